@@ -1,0 +1,36 @@
+//! Estimates how many distinct keys a stream has, in constant memory, to size a filter for it.
+
+use std::collections::HashSet;
+
+use crate::hash::Digest;
+
+/// At least half of this many hashes stay sampled, for a standard error of 0.55% at most.
+const SAMPLE: usize = 1 << 16;
+
+/// Keeps the hashes that start with `level` zero bits, and raises `level` as they pile up.
+#[derive(Default)]
+pub struct DistinctEstimate {
+    sample: HashSet<u64>,
+    level: u32,
+}
+
+impl DistinctEstimate {
+    pub fn add(&mut self, key: &[u8]) {
+        let hash = Digest::of(key, 0).low;
+        if hash.leading_zeros() >= self.level && self.sample.insert(hash) {
+            while self.sample.len() > SAMPLE {
+                self.level += 1;
+                self.sample.retain(|it| it.leading_zeros() >= self.level);
+            }
+        }
+    }
+
+    /// Exact for few keys. For many, over five standard errors above the estimate.
+    pub fn at_most(&self) -> u64 {
+        let estimate = (self.sample.len() as u64) << self.level;
+        match self.level {
+            0 => estimate,
+            _ => estimate.saturating_add(estimate / 33),
+        }
+    }
+}

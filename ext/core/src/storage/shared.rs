@@ -1,0 +1,139 @@
+//! Words in a mapped file, which other processes read and write at the same time.
+
+use std::fs::File;
+use std::slice;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::block::Line;
+use crate::shape::{Positions, Shape};
+use crate::{Error, Result};
+
+pub struct Shared {
+    map: MmapRaw,
+    /// The byte at which the words start. The word before it counts the bits that are set.
+    body: usize,
+    writable: bool,
+}
+
+impl Shared {
+    pub fn map(file: &File, body: usize, words: usize, writable: bool) -> Result<Self> {
+        assert!(body > 0 && body.is_multiple_of(64));
+        let mut options = MmapOptions::new();
+        options.len(body + words * 8);
+        let map = if writable {
+            options.map_raw(file)?
+        } else {
+            options.map_raw_read_only(file)?
+        };
+        Ok(Self {
+            map,
+            body,
+            writable,
+        })
+    }
+
+    #[inline(always)]
+    fn count_and_words(&self) -> &[AtomicU64] {
+        let start = self.body - 8;
+        // SAFETY: the range is aligned and inside the mapping, which lives as long as `self`.
+        // Every process touches it only with atomics. A read-only mapping gets only loads,
+        // because each write starts with `check_writable`.
+        unsafe {
+            let first = self.map.as_ptr().add(start).cast();
+            slice::from_raw_parts(first, (self.map.len() - start) / 8)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn words(&self) -> &[AtomicU64] {
+        &self.count_and_words()[1..]
+    }
+
+    /// A process killed in mid-add leaves this a few short, so a `clear` can take it below 0.
+    #[inline(always)]
+    pub fn used(&self) -> u64 {
+        (self.count_and_words()[0].load(Relaxed) as i64).max(0) as u64
+    }
+
+    #[inline(always)]
+    pub fn word(&self, index: u64) -> u64 {
+        self.words()[index as usize].load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn line(&self, index: u64) -> Line {
+        let line = &self.words().as_chunks::<8>().0[index as usize];
+        std::array::from_fn(|word| line[word].load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn check_writable(&self) -> Result<()> {
+        self.writable.then_some(()).ok_or(Error::ReadOnly)
+    }
+
+    /// Sets a key's bits, and tells at most one of any racing callers that the key is new.
+    ///
+    /// The key's last clear bit decides, and is set after all the others. Two callers cannot
+    /// both win, because each would have found or set the other's bit before flipping its own.
+    #[inline(always)]
+    pub fn insert(&self, shape: &Shape, key: impl Positions) -> Result<bool> {
+        self.check_writable()?;
+        let words = self.words();
+        let locate = |position: u64| (&words[(position / 64) as usize], 1 << (position % 64));
+        let flip = |position| {
+            let (word, bit) = locate(position);
+            word.fetch_or(bit, AcqRel) & bit == 0
+        };
+
+        let mut clear = [std::mem::MaybeUninit::uninit(); crate::shape::MAX_K as usize + 1];
+        let mut found = 0;
+        key.each(shape, |position| {
+            let (word, bit) = locate(position);
+            clear[found].write(position);
+            found += usize::from(word.load(Acquire) & bit == 0);
+        });
+        // SAFETY: each of the first `found` slots was written before `found` passed it.
+        let clear: &[u64] = unsafe { slice::from_raw_parts(clear.as_ptr().cast(), found) };
+        let Some((&decider, others)) = clear.split_last() else {
+            return Ok(false);
+        };
+        let others = others.iter().filter(|&&position| position != decider);
+        let flipped: u64 = others.map(|&position| u64::from(flip(position))).sum();
+        let won = flip(decider);
+        self.count_and_words()[0].fetch_add(flipped + u64::from(won), Relaxed);
+        Ok(won)
+    }
+
+    /// ORs `source` into the words from `start` on.
+    pub fn unite(&self, start: usize, source: &[u64]) -> Result<()> {
+        self.check_writable()?;
+        let mut flipped = 0;
+        for (word, &bits) in self.words()[start..].iter().zip(source) {
+            if bits & !word.load(Relaxed) != 0 {
+                flipped += u64::from((bits & !word.fetch_or(bits, AcqRel)).count_ones());
+            }
+        }
+        self.count_and_words()[0].fetch_add(flipped, Relaxed);
+        Ok(())
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        self.check_writable()?;
+        for page in self.words().chunks(512) {
+            // Words that are zero already are left alone, so their pages stay clean.
+            let in_use = page.iter().filter(|word| word.load(Relaxed) != 0);
+            let cleared: u32 = in_use.map(|word| word.swap(0, AcqRel).count_ones()).sum();
+            if cleared > 0 {
+                self.count_and_words()[0].fetch_sub(cleared.into(), Relaxed);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flush_header(&self) -> Result<()> {
+        Ok(self.map.flush_range(0, self.body)?)
+    }
+}
