@@ -1,0 +1,213 @@
+//! Calls on the lines of a `BloomFilter::LineSource`.
+
+use magnus::value::ReprValue;
+use magnus::{Error, Object, RArray, RModule, RString, Ruby, Value, function};
+use sbloomfilter_core::lines::{Framing, Splitter};
+use sbloomfilter_core::{BATCH, DistinctEstimate, Hash, Repeats};
+
+use crate::arrays::{Question, ask};
+use crate::errors::{Result, pause};
+use crate::handle::{self, This};
+use crate::single;
+
+const IS_NEW: Question = Question::IsNew(Repeats::Ignore);
+
+/// How many lines to prefetch together when they are added one at a time.
+const PREFETCHED: usize = 32;
+
+struct Lines {
+    source: Value,
+    framing: Framing,
+    splitter: Splitter,
+    ended: bool,
+}
+
+impl Lines {
+    fn new(source: Value) -> Result<Self> {
+        let terminator: Option<u8> = source.funcall("terminator", ())?;
+        let framing = terminator.map_or(Framing::Text, Framing::Exact);
+        Ok(Self {
+            source,
+            framing,
+            splitter: Splitter::new(framing),
+            ended: false,
+        })
+    }
+
+    /// Reads one chunk, runs `ready`, and gives `sink` the chunk's lines in batches.
+    /// On success `sink` must run no Ruby code, which could change the chunk under it.
+    fn step(
+        &mut self,
+        ready: impl FnOnce() -> Result<()>,
+        sink: impl FnMut(&[&[u8]]) -> Result<()>,
+    ) -> Result<()> {
+        pause(&Ruby::get_with(self.source))?;
+        let chunk: Option<RString> = self.source.funcall("read", ())?;
+        ready()?;
+        self.ended = chunk.is_none();
+        match chunk.filter(|chunk| !chunk.is_empty()) {
+            // SAFETY: `sink` runs no Ruby code and allocates no object while the slice is in use.
+            Some(chunk) => self.splitter.feed(unsafe { chunk.as_slice() }, sink),
+            None => self.splitter.finish(sink),
+        }
+    }
+
+    /// Gives `sink` copies of each chunk's lines, so it may run Ruby code.
+    fn each_copied(mut self, mut sink: impl FnMut(&[&[u8]]) -> Result<()>) -> Result<()> {
+        let terminator = self.framing.terminator();
+        while !self.ended {
+            let mut copy = Vec::new();
+            let outcome = self.step(
+                || Ok(()),
+                |lines| lines.iter().try_for_each(|it| append(&mut copy, it, terminator)),
+            );
+            let mut lines: Vec<_> = copy.split(|&byte| byte == terminator).collect();
+            lines.pop();
+            sink(&lines)?;
+            outcome?;
+        }
+        Ok(())
+    }
+
+    fn encoding(&self) -> Result<magnus::encoding::RbEncoding> {
+        Ok(self.source.funcall("encoding", ())?)
+    }
+}
+
+fn append(text: &mut Vec<u8>, line: &[u8], terminator: u8) -> Result<()> {
+    let bytes = (text.len() + line.len()) as u64;
+    let reserved = text.try_reserve(line.len() + 1);
+    reserved.map_err(|_| sbloomfilter_core::Error::OutOfMemory { bytes })?;
+    text.extend_from_slice(line);
+    text.push(terminator);
+    Ok(())
+}
+
+/// Returns how many lines were new, and yields each of them if there is a block.
+fn add_lines(ruby: &Ruby, this: This, source: Value) -> Result<usize> {
+    let mut lines = Lines::new(source)?;
+    let mut answers = [false; BATCH];
+    // Even with no lines, a frozen filter refuses to add.
+    let _ = ask(this, IS_NEW, &[], &mut answers)?;
+    if ruby.block_given() || handle::params(this)?.hash == Hash::Given {
+        return add_lines_in_turn(ruby, this, lines);
+    }
+    let mut new = 0;
+    while !lines.ended {
+        lines.step(
+            || handle::tick(this),
+            |batch| {
+                let progress = ask(this, IS_NEW, batch, &mut answers)?;
+                new += answers[..progress.done].iter().filter(|&&it| it).count();
+                Ok(progress.error.map_or(Ok(()), Err)?)
+            },
+        )?;
+    }
+    Ok(new)
+}
+
+/// Adds no line before the block has had the one before, so a `break` or an error in the
+/// block leaves no line remembered but unseen.
+fn add_lines_in_turn(ruby: &Ruby, this: This, lines: Lines) -> Result<usize> {
+    let encoding = magnus::encoding::Encoding::from(lines.encoding()?);
+    let custom_hash = handle::params(this)?.hash == Hash::Given;
+    let yields = ruby.block_given();
+    let mut new = 0;
+    lines.each_copied(|batch| {
+        for (index, &line) in batch.iter().enumerate() {
+            if index % PREFETCHED == 0 {
+                let upcoming = &batch[index..batch.len().min(index + PREFETCHED)];
+                handle::read(this, |filter| filter.prefetch_each(upcoming))?;
+            }
+            let text = || ruby.enc_str_new(line, encoding).as_value();
+            let is_new = if custom_hash {
+                single::add(this, text(), Repeats::Ignore)?
+            } else {
+                handle::tick(this)?;
+                single::add_bytes(this, line, Repeats::Ignore)?
+            };
+            new += usize::from(is_new);
+            if is_new && yields {
+                let _: Value = ruby.yield_value(text())?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(new)
+}
+
+/// For each chunk, yields the text of the lines whose answer is `wanted`. Returns their count.
+fn sift(this: This, source: Value, question: Question, wanted: bool) -> Result<usize> {
+    let ruby = Ruby::get_with(this);
+    let mut lines = Lines::new(source)?;
+    let terminator = lines.framing.terminator();
+    let (mut answers, mut text, mut count) = ([false; BATCH], Vec::new(), 0);
+    let buffer = ruby.str_buf_new(0);
+    while !lines.ended {
+        let outcome = lines.step(
+            || handle::tick(this),
+            |batch| {
+                let progress = ask(this, question, batch, &mut answers)?;
+                for (line, &answer) in batch.iter().zip(&answers[..progress.done]) {
+                    if answer == wanted {
+                        append(&mut text, line, terminator)?;
+                        count += 1;
+                    }
+                }
+                Ok(progress.error.map_or(Ok(()), Err)?)
+            },
+        );
+        // The lines before an error were added, so they are owed to the block.
+        if !text.is_empty() {
+            crate::stored::yield_bytes(buffer, &text)?;
+            text.clear();
+        }
+        outcome?;
+    }
+    Ok(count)
+}
+
+fn each_new_text(this: This, source: Value) -> Result<usize> {
+    sift(this, source, IS_NEW, true)
+}
+
+fn each_checked_text(this: This, source: Value, included: bool) -> Result<usize> {
+    sift(this, source, Question::IsIncluded, included)
+}
+
+/// Yields the lines as Arrays of Strings, one Array for each chunk.
+fn each_line_batch(ruby: &Ruby, source: Value) -> Result<()> {
+    let lines = Lines::new(source)?;
+    let encoding = magnus::encoding::Encoding::from(lines.encoding()?);
+    lines.each_copied(|batch| {
+        let strings: RArray = ruby.ary_new_capa(batch.len());
+        for line in batch {
+            strings.push(ruby.enc_str_new(line, encoding))?;
+        }
+        let _: Value = ruby.yield_value(strings)?;
+        Ok(())
+    })
+}
+
+fn distinct_lines_at_most(source: Value) -> Result<u64> {
+    let mut lines = Lines::new(source)?;
+    let mut estimate = DistinctEstimate::default();
+    while !lines.ended {
+        lines.step(
+            || Ok(()),
+            |batch| {
+                batch.iter().for_each(|line| estimate.add(line));
+                Ok(())
+            },
+        )?;
+    }
+    Ok(estimate.at_most())
+}
+
+pub fn define(native: RModule) -> std::result::Result<(), Error> {
+    native.define_singleton_method("add_lines", function!(add_lines, 2))?;
+    native.define_singleton_method("each_new_text", function!(each_new_text, 2))?;
+    native.define_singleton_method("each_checked_text", function!(each_checked_text, 3))?;
+    native.define_singleton_method("each_line_batch", function!(each_line_batch, 1))?;
+    native.define_singleton_method("distinct_lines_at_most", function!(distinct_lines_at_most, 1))
+}

@@ -1,0 +1,108 @@
+# frozen_string_literal: true
+
+require_relative "plan"
+require_relative "statistics"
+require_relative "batches"
+require_relative "set_operations"
+require_relative "persistence"
+require_relative "sharing"
+
+# A set that takes a few bits for each key. It never forgets a key, and now and then finds one
+# that was never added.
+#
+#   seen = BloomFilter.new(capacity: 1_000_000, error_rate: 0.01)
+#   seen << "ruby"
+#   seen.include?("ruby") # => true
+#
+# A key is a String's bytes, a Symbol's name or an Integer's decimal text.
+#
+# These methods are native, because a Ruby wrapper would double their cost:
+#
+# [include?(key), member?(key), ===(key)] Whether the key may have been added.
+# [new_entry?(key)] Whether the key was surely never added. Changes nothing.
+# [add(key), <<(key)] Adds the key and returns self.
+# [add?(key)] Adds the key. Returns self if it was new, and nil otherwise.
+# [insert(key)] Adds the key and returns nil.
+class BloomFilter
+  include Statistics
+  include Batches
+  include SetOperations
+  include Persistence
+  include Sharing
+  extend Persistence::ClassMethods
+  extend Sharing::ClassMethods
+
+  # Makes a filter that is sized to keep a promise, or one of exactly m bits.
+  #
+  #   BloomFilter.new(capacity:, error_rate: 0.01, seed: 0, on_full: :raise)
+  #   BloomFilter.new(m = 100_000_000, k = 4, seed = 0, hash: :xxh3)
+  #
+  # +hash+ may be +:crc32+, or a callable that returns at least k Integers for a String.
+  def initialize(*size, **options)
+    promised = options.keys & Native::Plan::PROMISE_KEYWORDS
+    plan = promised.any? ? promised_plan(size, promised, **options) : Native::Plan.from_size(*size, **options)
+    Native.create(self, plan)
+    @bloom_hash = options[:hash] if options[:hash].respond_to?(:call)
+  end
+
+  # How many keys have been passed to this object's adding methods, new or not.
+  def num_set = Native.inserts(self)
+
+  # An estimate, from the bits, of how many distinct keys the filter holds.
+  def approximate_count = Native.approximate_count(self)
+
+  # Forgets every key, and returns self.
+  def clear
+    Native.clear(self)
+    self
+  end
+
+  # The bits, as m characters "0" or "1". For the other kinds of filter, the same as +inspect+.
+  def to_s
+    return inspect unless plan.to_h[:kind] == :fixed
+
+    text = String.new(capacity: bytesize * 8, encoding: Encoding::US_ASCII)
+    Native.each_cells(self) { |bytes| text << bytes.unpack1("b*") }
+    text[m..] = ""
+    text
+  end
+
+  # One line, with the parameters.
+  def inspect
+    return "#<#{self.class} closed>" if closed?
+
+    "#<#{self.class} #{Native.ready?(self) ? summary : "uninitialized"}>"
+  end
+
+  private
+
+  # A copy is independent and in this process's memory, even when the original is shared.
+  def initialize_copy(original)
+    Native.copy(self, original)
+    remove_instance_variable(:@bloom_file) if defined?(@bloom_file)
+  end
+
+  def promised_plan(size, promised, hash: :xxh3, **options)
+    raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed; give one or the other" unless size.empty?
+    raise ArgumentError, "only hash: :xxh3 can keep an error_rate; give m and k to use another" unless hash == :xxh3
+
+    Native::Plan.from_capacity(:fixed, **options)
+  end
+
+  def plan = Native.plan(self)
+
+  def used_cells = Native.used(self)
+
+  # The binding calls this for each key of a filter with a custom hash.
+  def custom_positions(key)
+    m, k, = plan.size
+    numbers = @bloom_hash.call(key)
+    raise TypeError, "the hash must return an Array of Integers, not #{numbers.class}" unless numbers.is_a?(Enumerable)
+
+    numbers = numbers.first(k)
+    raise ArgumentError, "the hash returned #{numbers.size} Integers, but k is #{k}" if numbers.size < k
+    raise TypeError, "the hash must return Integers, not #{numbers.grep_v(Integer)[0].class}" unless numbers.all?(Integer)
+
+    numbers.map { |number| number % m }.pack("Q<*")
+  end
+end
