@@ -4,6 +4,8 @@ class BloomFilter
   # Feeds the native line splitter from a path or an IO.
   class LineSource
     CHUNK = 128 << 10
+    # From this size on, a second thread saves more than it costs.
+    LARGE = 1 << 20
 
     def self.open(source)
       lines = new(source)
@@ -32,6 +34,9 @@ class BloomFilter
     rescue EOFError
       nil
     end
+
+    # The file, if native code may read it directly and will gain by that.
+    def large_file = (@file if @io.equal?(@file) && @file.stat.file? && @file.size >= LARGE)
 
     # Closes only a file that was opened here.
     def close = @file&.close

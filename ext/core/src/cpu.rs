@@ -1,38 +1,55 @@
 //! What depends on the processor. Nothing here changes a result.
 
+/// Says which instructions may be used. It is a constant in each compiled copy of a hot path.
+#[derive(Clone, Copy)]
+pub struct Cpu {
+    avx2: bool,
+}
+
+impl Cpu {
+    pub const PORTABLE: Self = Self { avx2: false };
+
+    /// Only code that is compiled for AVX2 can ask, so this is proof that the processor has it.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi2,popcnt")]
+    #[inline]
+    pub fn avx2() -> Self {
+        Self { avx2: true }
+    }
+
+    pub fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        return Self {
+            avx2: is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt"),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        Self::PORTABLE
+    }
+
+    /// BMI2 and POPCNT come with it.
+    #[inline(always)]
+    pub fn has_avx2(self) -> bool {
+        self.avx2
+    }
+}
+
 /// Runs `work` compiled for the best instructions that this processor has.
 ///
-/// Only code inlined into `work` gains, which is why the hot paths are `#[inline(always)]`.
-/// Both versions come from the same source, so they set the same bits.
+/// Only code that is inlined into `work` gains, hence the `#[inline(always)]` on hot paths.
 #[inline(always)]
-pub fn accelerated<R>(work: impl FnOnce() -> R) -> R {
+pub fn accelerated<R>(work: impl FnOnce(Cpu) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if *x86::HAS_AVX2 {
+    if Cpu::detect().has_avx2() {
+        #[target_feature(enable = "avx2,bmi2,popcnt")]
+        fn with_avx2<R>(work: impl FnOnce(Cpu) -> R) -> R {
+            work(Cpu::avx2())
+        }
         // SAFETY: the processor has every feature that `with_avx2` is compiled for.
-        return unsafe { x86::with_avx2(work) };
+        return unsafe { with_avx2(work) };
     }
-    portable(work)
-}
-
-#[inline(never)]
-fn portable<R>(work: impl FnOnce() -> R) -> R {
-    work()
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::sync::LazyLock;
-
-    pub static HAS_AVX2: LazyLock<bool> = LazyLock::new(|| {
-        is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("popcnt")
-    });
-
-    #[target_feature(enable = "avx2,bmi2,popcnt")]
-    pub fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
+    work(Cpu::PORTABLE)
 }
 
 /// Starts to fetch the cache line at `address`.

@@ -1,19 +1,18 @@
-//! A filter of any kind, and its calls for one key.
+//! A filter of any kind: its parameters and its tables.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use crate::Result;
-use crate::cpu::accelerated;
-use crate::hash::{Digest, Hash};
-use crate::kinds::{Rules, with_rules};
+use crate::calls::Calls;
+use crate::kinds::calls_for;
+use crate::{Error, Result};
 use crate::params::{Kind, Params};
 use crate::plan::Plan;
-use crate::shape::{Crc32Positions, GivenPositions};
 use crate::storage::Storage;
 use crate::table::Table;
 
 pub struct Filter {
     pub(crate) params: Params,
+    pub(crate) calls: Calls,
     /// Never empty.
     pub(crate) tables: Vec<Table>,
     /// Atomic because queries, which may run in parallel, also move time forward.
@@ -36,6 +35,7 @@ impl Filter {
     pub(crate) fn from_tables(plan: &Plan, tables: Vec<Table>) -> Self {
         Self {
             params: plan.params,
+            calls: calls_for(&plan.params, &tables[0]),
             tables,
             latest_period: plan.latest_period.into(),
         }
@@ -69,40 +69,10 @@ impl Filter {
         self.tables.iter().map(bytes).sum()
     }
 
-    #[inline(always)]
-    pub fn contains(&self, key: &[u8]) -> bool {
-        let seed = self.params.seed;
-        match self.params.hash {
-            Hash::Xxh3 => with_rules!(self.params.kind, R => accelerated(
-                #[inline(always)]
-                || R::contains(self, Digest::of(key, seed))
-            )),
-            Hash::Crc32 => accelerated(|| self.tables[0].contains(Crc32Positions { key, seed })),
-            Hash::Given => accelerated(|| self.tables[0].contains(GivenPositions(key))),
-        }
-    }
-
-    /// Returns whether the key was new.
-    #[inline(always)]
-    pub fn add(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
-        let seed = self.params.seed;
-        match self.params.hash {
-            Hash::Xxh3 => with_rules!(self.params.kind, R => accelerated(
-                #[inline(always)]
-                || R::add(self, Digest::of(key, seed), repeats)
-            )),
-            Hash::Crc32 => accelerated(|| self.insert_into(0, Crc32Positions { key, seed })),
-            Hash::Given => accelerated(|| self.insert_into(0, GivenPositions(key))),
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn insert_into(
-        &mut self,
-        table: usize,
-        key: impl crate::shape::Positions,
-    ) -> Result<bool> {
-        self.tables[table].insert(key, || self.params.full())
+    /// Why a table would not take a key.
+    #[cold]
+    pub(crate) fn refusal(&self) -> Error {
+        self.tables[0].check_writable().err().unwrap_or(self.params.full())
     }
 
     pub fn clear(&mut self) -> Result<()> {

@@ -1,20 +1,21 @@
 //! Bloom filters with no Ruby in them.
 //!
 //! Data flows one way: a key's bytes become one digest (`hash`), the digest becomes k
-//! positions (`shape`), and a `table` tests or sets them in `storage`. Each of the `kinds`
+//! positions (`shape`, `key`), and a `table` tests or sets them in `storage`. Each of the `kinds`
 //! is a rule for using one or more tables, and a [`Filter`] holds the tables for any kind.
 
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("sbloomfilter needs a 64-bit, little-endian Unix system");
 
-mod batch;
 mod block;
+mod calls;
 mod cpu;
 mod distinct;
 mod error;
 mod filter;
 pub mod format;
 mod hash;
+mod key;
 mod kinds;
 pub mod lines;
 mod params;
@@ -27,7 +28,7 @@ mod storage;
 mod sweep;
 mod table;
 
-pub use batch::{BATCH, Progress};
+pub use calls::{BATCH, Progress};
 pub use cpu::prefetch;
 pub use distinct::DistinctEstimate;
 pub use error::{Error, Result};

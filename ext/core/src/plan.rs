@@ -3,7 +3,8 @@
 use crate::hash::{Digest, Hash};
 use crate::kinds::{expiring, scalable};
 use crate::params::{Kind, Params, Promise};
-use crate::shape::{Cell, Positions, Shape};
+use crate::key::Positions;
+use crate::shape::{Cell, Shape};
 use crate::sizing::{self, MAX_SEGMENT_BYTES};
 use crate::table::TableSpec;
 use crate::{Error, Result};

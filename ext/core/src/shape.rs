@@ -1,4 +1,4 @@
-//! From a digest to the positions of a key's cells.
+//! How a table's cells are laid out, and which blocks a digest picks.
 
 use crate::hash::{Digest, scale};
 use crate::{Error, Result};
@@ -136,77 +136,5 @@ impl Shape {
             }
         }
         true
-    }
-}
-
-/// A key's k positions, always in the same order.
-pub trait Positions: Copy {
-    /// Visits them until `visit` says false, and tells whether it never did.
-    fn all(self, shape: &Shape, visit: impl FnMut(u64) -> bool) -> bool;
-
-    #[inline(always)]
-    fn each(self, shape: &Shape, mut visit: impl FnMut(u64)) {
-        self.all(
-            shape,
-            #[inline(always)]
-            |position| {
-                visit(position);
-                true
-            },
-        );
-    }
-
-    /// The digest behind the positions, if one is, which allows probing by whole blocks.
-    #[inline(always)]
-    fn digest(self) -> Option<Digest> {
-        None
-    }
-}
-
-impl Positions for Digest {
-    #[inline(always)]
-    fn all(self, shape: &Shape, mut visit: impl FnMut(u64) -> bool) -> bool {
-        if shape.width == 0 {
-            return (0..shape.k).all(|index| visit(scale(self.draw(index), shape.m)));
-        }
-        let (width, cells) = (u64::from(shape.width), shape.cell.per_word());
-        shape.all_probes(self, |Probe { block, pattern }| {
-            (0..width).all(|word| {
-                visit((block * width + word) * cells + ((pattern >> (8 * word)) & (cells - 1)))
-            })
-        })
-    }
-
-    #[inline(always)]
-    fn digest(self) -> Option<Digest> {
-        Some(self)
-    }
-}
-
-/// The 2007 extension's positions: one CRC of the key for each.
-#[derive(Clone, Copy)]
-pub struct Crc32Positions<'a> {
-    pub key: &'a [u8],
-    pub seed: u64,
-}
-
-impl Positions for Crc32Positions<'_> {
-    #[inline(always)]
-    fn all(self, shape: &Shape, mut visit: impl FnMut(u64) -> bool) -> bool {
-        (0..shape.k).all(|index| {
-            let register = (self.seed as u32).wrapping_add(index);
-            visit(u64::from(crate::hash::bare_crc32(self.key, register)) % shape.m)
-        })
-    }
-}
-
-/// Positions that the caller worked out, as little-endian `u64`s.
-#[derive(Clone, Copy)]
-pub struct GivenPositions<'a>(pub &'a [u8]);
-
-impl Positions for GivenPositions<'_> {
-    fn all(self, shape: &Shape, mut visit: impl FnMut(u64) -> bool) -> bool {
-        let mut numbers = self.0.as_chunks().0.iter();
-        numbers.all(|&bytes| visit(u64::from_le_bytes(bytes) % shape.m))
     }
 }

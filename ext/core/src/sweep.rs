@@ -100,7 +100,7 @@ impl Filter {
         let ours = &mut private.words_mut()[span.words.clone()];
         let (before, after) = accelerated(
             #[inline(always)]
-            || match how {
+            |_| match how {
                 Combine::Union => update(shape.cell, ours, theirs, |a, b| a | b),
                 Combine::Intersection => update(shape.cell, ours, theirs, |a, b| a & b),
             },
@@ -119,7 +119,7 @@ impl Filter {
         let theirs = other.words(span, &mut their_scratch)?;
         accelerated(
             #[inline(always)]
-            || {
+            |_| {
                 let mut sum = *overlap;
                 for (a, b) in ours.iter().zip(theirs) {
                     sum.only_ours += u64::from((a & !b).count_ones());
@@ -177,7 +177,7 @@ fn used_in(cell: Cell, word: u64) -> u64 {
 pub fn count_used(cell: Cell, words: &[u64]) -> u64 {
     accelerated(
         #[inline(always)]
-        || {
+        |_| {
             let mut used = 0;
             for &word in words {
                 used += used_in(cell, word);

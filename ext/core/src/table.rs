@@ -1,10 +1,11 @@
 //! One array of cells: a shape joined to its storage.
 
-use crate::block;
+use crate::cpu::Cpu;
 use crate::hash::Digest;
-use crate::shape::{Positions, Shape};
+use crate::key::Positions;
+use crate::shape::{Probe, Shape};
 use crate::storage::{Private, Storage};
-use crate::{Error, Result};
+use crate::{Error, Result, block};
 
 /// A table's settings, as a file's header stores them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,87 +38,105 @@ impl Table {
     pub fn prefetch(&self, digest: Digest) {
         let shape = &self.spec.shape;
         if shape.width == 0 {
-            let per_word = shape.cell.per_word();
-            return digest.each(shape, |position| self.storage.prefetch(position / per_word));
+            let shift = shape.cell.per_word().ilog2();
+            return digest.each(shape, |position| self.storage.prefetch(position >> shift));
         }
         shape.all_probes(
             digest,
             #[inline(always)]
             |probe| {
-                self.storage.prefetch(probe.block * u64::from(shape.width));
+                self.prefetch_block(probe);
                 true
             },
         );
     }
 
-    /// Fetches only a key's first block, which turns away nearly all absent keys.
     #[inline(always)]
-    pub fn prefetch_first(&self, digest: Digest) {
-        let shape = &self.spec.shape;
-        let block = shape.first_probe(digest).block;
-        self.storage.prefetch(block * u64::from(shape.width));
+    pub fn prefetch_block(&self, probe: Probe) {
+        let width = u64::from(self.spec.shape.width);
+        self.storage.prefetch(probe.block * width);
     }
 
     /// Whether all of a key's bits are set.
     #[inline(always)]
-    pub fn contains(&self, key: impl Positions) -> bool {
+    pub fn contains(&self, cpu: Cpu, digest: Digest) -> bool {
         let shape = &self.spec.shape;
-        match key.digest() {
-            Some(digest) if shape.has_line_blocks() => shape.all_probes(
-                digest,
-                #[inline(always)]
-                |probe| match &self.storage {
-                    Storage::Private(it) => block::has_bits(it.line(probe.block), probe.pattern),
-                    Storage::Shared(it) => block::has_bits(&it.line(probe.block), probe.pattern),
-                },
-            ),
-            _ => key.all(shape, |at| (self.storage.word(at / 64) >> (at % 64)) & 1 == 1),
+        if !shape.has_line_blocks() {
+            return self.has_each(digest);
+        }
+        shape.all_probes(
+            digest,
+            #[inline(always)]
+            |probe| self.has_line(cpu, probe),
+        )
+    }
+
+    #[inline(always)]
+    pub fn has_line(&self, cpu: Cpu, Probe { block, pattern }: Probe) -> bool {
+        match &self.storage {
+            Storage::Private(private) => block::has_bits(cpu, private.line(block), pattern),
+            Storage::Shared(shared) => block::has_bits(cpu, &shared.line(block), pattern),
         }
     }
 
-    /// Sets a key's bits and tells whether any was clear. A full table answers `full()` instead.
     #[inline(always)]
-    pub fn insert(&mut self, key: impl Positions, full: impl FnOnce() -> Error) -> Result<bool> {
-        if self.is_full() {
-            return self.refuse(key, full());
-        }
+    pub fn has_each(&self, key: impl Positions) -> bool {
+        let is_set = |at: u64| (self.storage.word(at / 64) >> (at % 64)) & 1 == 1;
+        key.all(&self.spec.shape, is_set)
+    }
+
+    /// Sets a key's bits and tells whether any was clear. `None` if the table refuses it,
+    /// being full or read-only.
+    #[inline(always)]
+    pub fn insert(&mut self, cpu: Cpu, digest: Digest) -> Option<bool> {
         let shape = &self.spec.shape;
-        let private = match &mut self.storage {
-            Storage::Private(private) => private,
-            Storage::Shared(shared) => return shared.insert(shape, key),
-        };
-        let mut flipped = 0;
-        match key.digest() {
-            Some(digest) if shape.has_line_blocks() => {
+        match &mut self.storage {
+            Storage::Private(private) if shape.has_line_blocks() && private.used <= self.spec.limit => {
+                let mut flipped = 0;
                 shape.all_probes(
                     digest,
                     #[inline(always)]
-                    |probe| {
-                        flipped += block::set_bits(private.line_mut(probe.block), probe.pattern);
+                    |Probe { block, pattern }| {
+                        flipped += block::set_bits(cpu, private.line_mut(block), pattern);
                         true
                     },
                 );
+                private.gain(flipped);
+                Some(flipped > 0)
             }
-            _ => {
-                let words = private.words_mut();
-                key.each(shape, |at| {
-                    let word = &mut words[(at / 64) as usize];
-                    flipped += (!*word >> (at % 64)) & 1;
-                    *word |= 1 << (at % 64);
-                });
+            _ => self.insert_each(digest),
+        }
+    }
+
+    /// As `insert`, a bit at a time, which suits any layout and any storage.
+    #[inline(always)]
+    pub fn insert_each(&mut self, key: impl Positions) -> Option<bool> {
+        if self.is_full() {
+            return self.refuse_if_new(key);
+        }
+        let shape = &self.spec.shape;
+        match &mut self.storage {
+            Storage::Shared(shared) => shared.insert(shape, key),
+            Storage::Private(private) => {
+                let (words, mut flipped) = (private.words_mut(), 0);
+                key.each(shape, |at| flipped += block::set_bit(&mut words[(at / 64) as usize], at));
+                private.gain(flipped);
+                Some(flipped > 0)
             }
         }
-        private.used += flipped;
-        Ok(flipped > 0)
     }
 
     #[cold]
     #[inline(never)]
-    fn refuse(&self, key: impl Positions, full: Error) -> Result<bool> {
-        if let Storage::Shared(shared) = &self.storage {
-            shared.check_writable()?;
+    fn refuse_if_new(&self, key: impl Positions) -> Option<bool> {
+        (self.check_writable().is_ok() && self.has_each(key)).then_some(false)
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        match &self.storage {
+            Storage::Private(_) => Ok(()),
+            Storage::Shared(shared) => shared.check_writable(),
         }
-        if self.contains(key) { Ok(false) } else { Err(full) }
     }
 
     /// The storage of a kind that is never mapped from a file.

@@ -2,13 +2,14 @@
 
 use magnus::value::ReprValue;
 use magnus::{Error, Object, RArray, RModule, RString, Ruby, Value, function};
-use sbloomfilter_core::lines::{Framing, Splitter};
-use sbloomfilter_core::{BATCH, DistinctEstimate, Hash, Repeats};
+use sbloomfilter_core::lines::{Framing, Splitter, hash_file};
+use sbloomfilter_core::{BATCH, DistinctEstimate, Hash, Progress, Repeats};
 
 use crate::arrays::{Question, ask};
 use crate::errors::{Result, pause};
 use crate::handle::{self, This};
 use crate::single;
+use crate::stored::{duplicate, yield_bytes};
 
 const IS_NEW: Question = Question::IsNew(Repeats::Ignore);
 
@@ -92,18 +93,45 @@ fn add_lines(ruby: &Ruby, this: This, source: Value) -> Result<usize> {
     if ruby.block_given() || handle::params(this)?.hash == Hash::Given {
         return add_lines_in_turn(ruby, this, lines);
     }
+    if let Some(new) = add_large_file(ruby, this, &lines)? {
+        return Ok(new);
+    }
     let mut new = 0;
     while !lines.ended {
         lines.step(
             || handle::tick(this),
             |batch| {
-                let progress = ask(this, IS_NEW, batch, &mut answers)?;
-                new += answers[..progress.done].iter().filter(|&&it| it).count();
-                Ok(progress.error.map_or(Ok(()), Err)?)
+                new += count_new(ask(this, IS_NEW, batch, &mut answers)?, &answers)?;
+                Ok(())
             },
         )?;
     }
     Ok(new)
+}
+
+fn count_new(progress: Progress, answers: &[bool]) -> Result<usize> {
+    progress.error.map_or(Ok(()), Err)?;
+    Ok(answers[..progress.done].iter().filter(|&&it| it).count())
+}
+
+/// Adds the lines with the help of a second thread. `None` if the source or hash does not suit.
+fn add_large_file(ruby: &Ruby, this: This, lines: &Lines) -> Result<Option<usize>> {
+    let params = handle::params(this)?;
+    let file: Option<Value> = lines.source.funcall("large_file", ())?;
+    let Some(file) = file.filter(|_| params.hash == Hash::Xxh3) else {
+        return Ok(None);
+    };
+    let (mut answers, mut new) = (Vec::new(), 0);
+    let threaded = hash_file(&duplicate(file)?, lines.framing, params.seed, |digests| {
+        pause(ruby)?;
+        handle::tick(this)?;
+        answers.resize(digests.len(), false);
+        let progress = handle::write(this, |filter| filter.add_digests(digests, &mut answers))?;
+        this.count_inserts(progress.done);
+        new += count_new(progress, &answers)?;
+        Result::Ok(())
+    })?;
+    Ok(threaded.then_some(new))
 }
 
 /// Adds no line before the block has had the one before, so a `break` or an error in the
@@ -117,7 +145,7 @@ fn add_lines_in_turn(ruby: &Ruby, this: This, lines: Lines) -> Result<usize> {
         for (index, &line) in batch.iter().enumerate() {
             if index % PREFETCHED == 0 {
                 let upcoming = &batch[index..batch.len().min(index + PREFETCHED)];
-                handle::read(this, |filter| filter.prefetch_each(upcoming))?;
+                handle::read(this, |filter| upcoming.iter().for_each(|it| filter.prefetch(it)))?;
             }
             let text = || ruby.enc_str_new(line, encoding).as_value();
             let is_new = if custom_hash {
@@ -159,7 +187,7 @@ fn sift(this: This, source: Value, question: Question, wanted: bool) -> Result<u
         );
         // The lines before an error were added, so they are owed to the block.
         if !text.is_empty() {
-            crate::stored::yield_bytes(buffer, &text)?;
+            yield_bytes(buffer, &text)?;
             text.clear();
         }
         outcome?;

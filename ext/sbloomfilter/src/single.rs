@@ -16,12 +16,18 @@ use crate::keys;
 
 /// Runs all the Ruby code that a key needs, then gives `work` its bytes.
 fn with_bytes<R>(this: This, key: Value, work: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
+    let mut digits = itoa::Buffer::new();
+    // SAFETY: each `work` only passes the bytes to a borrow, which runs no Ruby code.
+    let plain = unsafe { keys::plain_bytes(key.as_raw(), &mut digits) };
+    if let Some(bytes) = plain.filter(|_| this.is_direct()) {
+        return work(bytes);
+    }
     let mut text = keys::text(key)?;
     if handle::params(this)?.hash == Hash::Given {
         text = this.funcall::<_, _, RString>("custom_positions", (text,))?;
     }
     handle::tick(this)?;
-    // SAFETY: each `work` only passes the bytes to a borrow, which runs no Ruby code.
+    // SAFETY: as above.
     work(unsafe { text.as_slice() })
 }
 
@@ -58,75 +64,66 @@ fn add_ignoring_repeats(this: This, key: Value) -> Result<bool> {
 
 type General = unsafe extern "C" fn(Value, Value) -> Value;
 
-/// Answers with `direct` if it can, and otherwise with `general`, which may raise.
+/// The filter and the bytes, if the key is a String and the filter needs no Ruby code.
 ///
 /// # Safety
 /// `this` must be a `BloomFilter` and `key` a live object, as in any call from Ruby.
+/// The results are valid only until Ruby code runs.
 #[inline(always)]
-unsafe fn answer(
-    this: VALUE,
-    key: VALUE,
-    direct: impl FnOnce(&Handle, &[u8]) -> Option<bool>,
-    general: General,
-) -> bool {
-    let mut digits = itoa::Buffer::new();
-    // SAFETY: every `BloomFilter` comes from our allocator, and so wraps a `Handle`. No Ruby
-    // code runs while the bytes are in use. A raise skips no destructor, as none is pending.
+unsafe fn direct<'a>(this: VALUE, key: VALUE) -> Option<(&'a Handle, &'a [u8])> {
+    // SAFETY: every `BloomFilter` comes from our allocator, and so wraps a `Handle`.
     unsafe {
         let handle = &*rb_sys::macros::RTYPEDDATA_GET_DATA(this).cast::<Handle>();
-        if handle.is_direct()
-            && let Some(bytes) = keys::plain_bytes(key, &mut digits)
-            && let Some(answer) = catch_unwind(AssertUnwindSafe(|| direct(handle, bytes)))
-                .ok()
-                .flatten()
-        {
-            return answer;
-        }
-        general(Value::from_raw(this), Value::from_raw(key)).to_bool()
+        Some((handle, keys::string_bytes(key).filter(|_| handle.is_direct())?))
     }
 }
 
+/// A panic becomes `None`, so that it cannot abort at the edge of an `extern "C"` function.
+#[inline(always)]
+fn caught(work: impl FnOnce() -> Option<bool>) -> Option<bool> {
+    catch_unwind(AssertUnwindSafe(work)).ok()?
+}
+
 /// # Safety
-/// As for [`answer`].
+/// As for [`direct`]. It may raise, so the caller must have no destructor pending.
+#[cold]
+#[inline(never)]
+unsafe fn call(general: General, this: VALUE, key: VALUE) -> bool {
+    // SAFETY: passed on from the caller.
+    unsafe { general(Value::from_raw(this), Value::from_raw(key)) }.to_bool()
+}
+
+/// # Safety
+/// As for [`call`].
 #[inline(always)]
 unsafe fn query(this: VALUE, key: VALUE) -> bool {
-    // SAFETY: passed on from the caller.
+    // SAFETY: passed on from the caller, and no Ruby code runs while the bytes are in use.
     unsafe {
-        answer(
-            this,
-            key,
-            #[inline(always)]
-            |handle, key| handle.peek(|filter| filter.contains(key)),
-            method!(contains, 1),
-        )
+        direct(this, key)
+            .and_then(|(handle, key)| caught(move || handle.peek(move |it| it.contains(key))))
+            .unwrap_or_else(|| call(method!(contains, 1), this, key))
     }
 }
 
 /// # Safety
-/// As for [`answer`].
+/// As for [`call`].
 #[inline(always)]
 unsafe fn store(this: VALUE, key: VALUE, repeats: Repeats) -> bool {
     let general: General = match repeats {
         Repeats::Count => method!(add_counting_repeats, 1),
         Repeats::Ignore => method!(add_ignoring_repeats, 1),
     };
-    // SAFETY: passed on from the caller, and `change` is reached only if `this` is not frozen.
-    // An add that fails changes nothing, so the general path can try it again.
+    // SAFETY: as in `query`, and `change` is reached only if `this` is not frozen.
     unsafe {
-        answer(
-            this,
-            key,
-            #[inline(always)]
-            |handle, key| {
-                if rb_sys::stable_api::get_default().frozen_p(this) {
-                    return None;
-                }
-                let new = handle.change(|filter| filter.add(key, repeats).ok())??;
-                handle.count_inserts(1);
-                Some(new)
-            },
-            general,
-        )
+        if !rb_sys::stable_api::get_default().frozen_p(this)
+            && let Some((handle, key)) = direct(this, key)
+            && let Some(new) = caught(move || handle.change(move |it| it.add(key, repeats).ok())?)
+        {
+            handle.count_inserts(1);
+            return new;
+        }
+        // An add that fails changes nothing, so this can try it again, and raise.
+        call(general, this, key)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::plan::{Plan, kind_name};
 use crate::whole::{each_span, plan_of};
 
 /// Our own descriptor for a Ruby File. It shares the File's lock, and outlives its `close`.
-fn duplicate(io: Value) -> Result<File> {
+pub fn duplicate(io: Value) -> Result<File> {
     let descriptor: i32 = io.funcall("fileno", ())?;
     // SAFETY: `fileno` raises unless the File is open, and no Ruby code has run since.
     let borrowed = unsafe { BorrowedFd::borrow_raw(descriptor) };

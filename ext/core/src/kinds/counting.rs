@@ -3,10 +3,11 @@
 
 use super::Rules;
 use crate::block::{self, COUNTER_MAX};
+use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
 use crate::hash::Digest;
 use crate::params::Kind;
-use crate::shape::Positions;
+use crate::key::Positions;
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -22,21 +23,23 @@ fn least_counter(table: &Table, digest: Digest) -> u64 {
 }
 
 impl Rules for Counting {
+    type Key<'a> = Digest;
+
     #[inline(always)]
     fn prefetch(filter: &Filter, digest: Digest) {
         filter.tables[0].prefetch(digest);
     }
 
     #[inline(always)]
-    fn contains(filter: &Filter, digest: Digest) -> bool {
+    fn contains(filter: &Filter, _: Cpu, digest: Digest) -> bool {
         least_counter(&filter.tables[0], digest) > 0
     }
 
     #[inline(always)]
-    fn add(filter: &mut Filter, digest: Digest, repeats: Repeats) -> Result<bool> {
+    fn add(filter: &mut Filter, cpu: Cpu, digest: Digest, repeats: Repeats) -> Result<bool> {
         let full = filter.tables[0].is_full();
         if full || repeats == Repeats::Ignore {
-            match Self::contains(filter, digest) {
+            match Self::contains(filter, cpu, digest) {
                 true if repeats == Repeats::Ignore => return Ok(false),
                 false if full => return Err(filter.params.full()),
                 _ => {}
@@ -49,7 +52,7 @@ impl Rules for Counting {
                 digest,
                 #[inline(always)]
                 |probe| {
-                    taken += block::raise_counters(private.line_mut(probe.block), probe.pattern);
+                    taken += block::raise_counters(cpu, private.line_mut(probe.block), probe.pattern);
                     true
                 },
             );
@@ -58,7 +61,7 @@ impl Rules for Counting {
                 taken += block::raise_counter(&mut private.words_mut()[(at / 16) as usize], at);
             });
         }
-        private.used += taken;
+        private.gain(taken);
         Ok(taken > 0)
     }
 }

@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Rules;
+use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
 use crate::hash::Digest;
 use crate::params::{Kind, Promise};
@@ -32,6 +33,8 @@ pub fn generations(promise: Promise) -> Result<Vec<TableSpec>> {
 }
 
 impl Rules for Expiring {
+    type Key<'a> = Digest;
+
     #[inline(always)]
     fn prefetch(filter: &Filter, digest: Digest) {
         for table in &filter.tables {
@@ -42,9 +45,9 @@ impl Rules for Expiring {
     }
 
     #[inline(always)]
-    fn contains(filter: &Filter, digest: Digest) -> bool {
+    fn contains(filter: &Filter, cpu: Cpu, digest: Digest) -> bool {
         for table in &filter.tables {
-            if filter.is_live(table) && table.contains(digest) {
+            if filter.is_live(table) && table.contains(cpu, digest) {
                 return true;
             }
         }
@@ -53,17 +56,18 @@ impl Rules for Expiring {
 
     /// A key that is present goes into the current table too, which renews its life.
     #[inline(always)]
-    fn add(filter: &mut Filter, digest: Digest, _: Repeats) -> Result<bool> {
+    fn add(filter: &mut Filter, cpu: Cpu, digest: Digest, _: Repeats) -> Result<bool> {
         let now = *filter.latest_period.get_mut();
         let current = now.rem_euclid(GENERATIONS as i64) as usize;
         if filter.tables[current].spec.period != now {
             filter.tables[current].clear()?;
             filter.tables[current].spec.period = now;
         }
-        let mut new = filter.insert_into(current, digest)?;
+        let answer = filter.tables[current].insert(cpu, digest);
+        let mut new = answer.ok_or_else(|| filter.refusal())?;
         for table in &filter.tables {
             if table.spec.period != now && filter.is_live(table) {
-                new &= !table.contains(digest);
+                new &= !table.contains(cpu, digest);
             }
         }
         Ok(new)

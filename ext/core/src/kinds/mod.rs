@@ -5,41 +5,39 @@ pub mod expiring;
 pub mod fixed;
 pub mod scalable;
 
-use crate::Result;
+use crate::calls::Calls;
+use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
-use crate::hash::Digest;
+use crate::hash::Hash;
+use crate::params::{Kind, Params};
+use crate::key::Key;
+use crate::storage::Storage;
+use crate::table::Table;
 
 pub trait Rules {
-    fn prefetch(filter: &Filter, digest: Digest);
+    type Key<'a>: Key<'a>;
 
-    fn contains(filter: &Filter, digest: Digest) -> bool;
+    fn prefetch(filter: &Filter, key: Self::Key<'_>);
+
+    fn contains(filter: &Filter, cpu: Cpu, key: Self::Key<'_>) -> bool;
 
     /// Returns whether the key was new. After an error, the filter holds what it held before.
-    fn add(filter: &mut Filter, digest: Digest, repeats: Repeats) -> Result<bool>;
+    fn add(filter: &mut Filter, cpu: Cpu, key: Self::Key<'_>, repeats: Repeats) -> crate::Result<bool>;
 }
 
-/// Evaluates `$work` with `$rules` naming the rules of `$kind`, so that each kind gets its
-/// own compiled copy of a loop, with no dispatch inside it.
-macro_rules! with_rules {
-    ($kind:expr, $rules:ident => $work:expr) => {
-        match $kind {
-            $crate::Kind::Fixed => {
-                type $rules = $crate::kinds::fixed::Fixed;
-                $work
-            }
-            $crate::Kind::Scalable => {
-                type $rules = $crate::kinds::scalable::Scalable;
-                $work
-            }
-            $crate::Kind::Counting => {
-                type $rules = $crate::kinds::counting::Counting;
-                $work
-            }
-            $crate::Kind::Expiring => {
-                type $rules = $crate::kinds::expiring::Expiring;
-                $work
-            }
-        }
-    };
+/// Picks a filter's compiled code once, so that no call has to ask what it is working on.
+pub fn calls_for(params: &Params, first: &Table) -> Calls {
+    let shape = &first.spec.shape;
+    let one_line = shape.has_line_blocks() && shape.blocks_per_key == 1;
+    let private = matches!(first.storage, Storage::Private(_));
+    match (params.kind, params.hash) {
+        (Kind::Fixed, Hash::Crc32) => Calls::of::<fixed::Crc32>(),
+        (Kind::Fixed, Hash::Given) => Calls::of::<fixed::Given>(),
+        (Kind::Fixed, _) if one_line => Calls::of::<fixed::OneLine>(),
+        (Kind::Fixed, _) if shape.width == 0 && private => Calls::of::<fixed::Classic>(),
+        (Kind::Fixed, _) => Calls::of::<fixed::Fixed>(),
+        (Kind::Scalable, _) => Calls::of::<scalable::Scalable>(),
+        (Kind::Counting, _) => Calls::of::<counting::Counting>(),
+        (Kind::Expiring, _) => Calls::of::<expiring::Expiring>(),
+    }
 }
-pub(crate) use with_rules;

@@ -2,12 +2,13 @@
 //! form a geometric series that sums to the promised one. New keys go to the newest layer.
 
 use super::Rules;
+use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
 use crate::hash::Digest;
 use crate::params::Promise;
 use crate::shape::Cell;
 use crate::table::{Table, TableSpec};
-use crate::{Error, Result, sizing};
+use crate::{Result, sizing};
 
 /// Each layer's rate over that of the one before. Near 1, the first layers are large;
 /// far from it, the later ones are.
@@ -33,18 +34,19 @@ pub fn layer(promise: Promise, index: usize) -> Result<TableSpec> {
 }
 
 #[cold]
-fn grow_and_insert(filter: &mut Filter, digest: Digest, full: Error) -> Result<bool> {
-    let index = filter.tables.len();
-    let promise = filter.params.promise.ok_or(full)?;
-    filter.tables.push(Table::empty(layer(promise, index)?)?);
-    filter.insert_into(index, digest)
+fn grow_and_insert(filter: &mut Filter, digest: Digest) -> Result<bool> {
+    let promise = filter.params.promise.ok_or_else(|| filter.refusal())?;
+    let mut table = Table::empty(layer(promise, filter.tables.len())?)?;
+    table.insert_each(digest);
+    filter.tables.push(table);
+    Ok(true)
 }
 
 #[inline(always)]
-fn any_contains(layers: &[Table], digest: Digest) -> bool {
+fn any_contains(layers: &[Table], cpu: Cpu, digest: Digest) -> bool {
     // The newer layers hold most of the keys.
     for layer in layers.iter().rev() {
-        if layer.contains(digest) {
+        if layer.contains(cpu, digest) {
             return true;
         }
     }
@@ -52,30 +54,33 @@ fn any_contains(layers: &[Table], digest: Digest) -> bool {
 }
 
 impl Rules for Scalable {
+    type Key<'a> = Digest;
+
     #[inline(always)]
     fn prefetch(filter: &Filter, digest: Digest) {
         if let Some((newest, older)) = filter.tables.split_last() {
             newest.prefetch(digest);
+            // A layer's first block turns away nearly all absent keys.
             for layer in older {
-                layer.prefetch_first(digest);
+                layer.prefetch_block(layer.spec.shape.first_probe(digest));
             }
         }
     }
 
     #[inline(always)]
-    fn contains(filter: &Filter, digest: Digest) -> bool {
-        any_contains(&filter.tables, digest)
+    fn contains(filter: &Filter, cpu: Cpu, digest: Digest) -> bool {
+        any_contains(&filter.tables, cpu, digest)
     }
 
     #[inline(always)]
-    fn add(filter: &mut Filter, digest: Digest, _: Repeats) -> Result<bool> {
+    fn add(filter: &mut Filter, cpu: Cpu, digest: Digest, _: Repeats) -> Result<bool> {
         let newest = filter.tables.len() - 1;
-        if any_contains(&filter.tables[..newest], digest) {
+        if any_contains(&filter.tables[..newest], cpu, digest) {
             return Ok(false);
         }
-        match filter.insert_into(newest, digest) {
-            Err(full @ Error::Full { .. }) => grow_and_insert(filter, digest, full),
-            answer => answer,
+        match filter.tables[newest].insert(cpu, digest) {
+            Some(new) => Ok(new),
+            None => grow_and_insert(filter, digest),
         }
     }
 }

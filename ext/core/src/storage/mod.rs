@@ -30,13 +30,18 @@ impl Storage {
         }
     }
 
+    /// The address of the first word, for prefetching.
     #[inline(always)]
-    pub fn prefetch(&self, word: u64) {
-        let start = match self {
+    pub fn start(&self) -> *const u64 {
+        match self {
             Self::Private(private) => private.words().as_ptr(),
             Self::Shared(shared) => shared.words().as_ptr().cast(),
-        };
-        crate::cpu::prefetch(start.wrapping_add(word as usize));
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, word: u64) {
+        crate::cpu::prefetch(self.start().wrapping_add(word as usize));
     }
 
     /// Words that hold still. Those that other processes may write are copied to `scratch`.

@@ -7,10 +7,13 @@ use memmap2::MmapMut;
 use crate::block::Line;
 use crate::{Error, Result};
 
-const HUGE_PAGE: usize = 2 << 20;
-
 /// Below this, whole pages would waste memory on a program that holds many small filters.
 const MAPPED_FROM: usize = 128 << 10;
+
+const PAGE: u64 = 4096;
+
+/// Takes about a millisecond to fetch.
+const STRETCH: usize = 2 << 20;
 
 pub struct Private {
     /// Aligned to a cache line, inside `owner`.
@@ -18,11 +21,14 @@ pub struct Private {
     len: usize,
     owner: Owner,
     pub used: u64,
+    /// With more cells than this in use, the next stretch of pages is fetched.
+    populate_at: u64,
+    populated_bytes: usize,
 }
 
 enum Owner {
     Heap(#[expect(dead_code, reason = "held to be freed")] Vec<u64>),
-    Pages(#[expect(dead_code, reason = "held to be unmapped")] MmapMut),
+    Pages(MmapMut),
 }
 
 // SAFETY: `start` points into memory that this value alone owns, as a `Box` does.
@@ -43,6 +49,8 @@ impl Private {
             len,
             owner,
             used: 0,
+            populate_at: bytes / PAGE / 2,
+            populated_bytes: 0,
         })
     }
 
@@ -68,6 +76,34 @@ impl Private {
         &mut self.words_mut().as_chunks_mut().0[index as usize]
     }
 
+    /// Counts cells that have come into use.
+    #[inline(always)]
+    pub fn gain(&mut self, cells: u64) {
+        self.used += cells;
+        if self.used > self.populate_at {
+            self.populate();
+        }
+    }
+
+    /// A page that is read and then written faults twice. Once keys are sure to reach every
+    /// page, asking for them in bulk is several times cheaper.
+    #[cold]
+    #[inline(never)]
+    fn populate(&mut self) {
+        let start = self.populated_bytes;
+        self.populated_bytes = (start + STRETCH).min(self.len * 8);
+        self.populate_at = u64::MAX;
+        #[cfg(target_os = "linux")]
+        if let Owner::Pages(pages) = &self.owner {
+            let advice = memmap2::Advice::PopulateWrite;
+            // An older kernel refuses, and then pages come one at a time.
+            let fetched = pages.advise_range(advice, start, self.populated_bytes - start);
+            if fetched.is_ok() && self.populated_bytes < self.len * 8 {
+                self.populate_at = self.used + STRETCH as u64 / PAGE / 2;
+            }
+        }
+    }
+
     pub fn clear(&mut self) {
         // Fresh pages cost nothing until they are used, and the old ones go back to the system.
         if matches!(self.owner, Owner::Pages(_))
@@ -82,24 +118,15 @@ impl Private {
 }
 
 fn allocate(len: usize) -> Option<(*mut u64, Owner)> {
-    let bytes = len * 8;
-    let align = |start: *mut u64, to: usize| start.map_addr(|at| at.next_multiple_of(to));
-    if bytes < MAPPED_FROM {
-        let mut words = Vec::new();
-        words.try_reserve_exact(len + 7).ok()?;
-        words.resize(len + 7, 0);
-        return Some((align(words.as_mut_ptr(), 64), Owner::Heap(words)));
+    if len * 8 >= MAPPED_FROM {
+        let mut pages = MmapMut::map_anon(len * 8).ok()?;
+        return Some((pages.as_mut_ptr().cast(), Owner::Pages(pages)));
     }
-    let slack = if bytes < HUGE_PAGE { 0 } else { HUGE_PAGE };
-    let mut pages = MmapMut::map_anon(bytes + slack).ok()?;
-    let start = align(pages.as_mut_ptr().cast(), slack.max(64));
-    // Random probes miss the TLB on small pages. This is only advice, so it may fail.
-    #[cfg(target_os = "linux")]
-    if slack > 0 {
-        let offset = start.addr() - pages.as_ptr().addr();
-        let _ = pages.advise_range(memmap2::Advice::HugePage, offset, bytes);
-    }
-    Some((start, Owner::Pages(pages)))
+    let mut words: Vec<u64> = Vec::new();
+    words.try_reserve_exact(len + 7).ok()?;
+    words.resize(len + 7, 0);
+    let start = words.as_mut_ptr().map_addr(|at| at.next_multiple_of(size_of::<Line>()));
+    Some((start, Owner::Heap(words)))
 }
 
 fn physical_memory() -> u64 {

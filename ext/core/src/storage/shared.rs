@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::block::Line;
-use crate::shape::{Positions, Shape};
+use crate::key::Positions;
+use crate::shape::{MAX_K, Shape};
 use crate::{Error, Result};
 
 pub struct Shared {
@@ -78,9 +79,10 @@ impl Shared {
     ///
     /// The key's last clear bit decides, and is set after all the others. Two callers cannot
     /// both win, because each would have found or set the other's bit before flipping its own.
-    #[inline(always)]
-    pub fn insert(&self, shape: &Shape, key: impl Positions) -> Result<bool> {
-        self.check_writable()?;
+    /// `None` if the file is read-only.
+    #[inline(never)]
+    pub fn insert(&self, shape: &Shape, key: impl Positions) -> Option<bool> {
+        self.check_writable().ok()?;
         let words = self.words();
         let locate = |position: u64| (&words[(position / 64) as usize], 1 << (position % 64));
         let flip = |position| {
@@ -88,7 +90,7 @@ impl Shared {
             word.fetch_or(bit, AcqRel) & bit == 0
         };
 
-        let mut clear = [std::mem::MaybeUninit::uninit(); crate::shape::MAX_K as usize + 1];
+        let mut clear = [std::mem::MaybeUninit::uninit(); MAX_K as usize + 1];
         let mut found = 0;
         key.each(shape, |position| {
             let (word, bit) = locate(position);
@@ -98,13 +100,13 @@ impl Shared {
         // SAFETY: each of the first `found` slots was written before `found` passed it.
         let clear: &[u64] = unsafe { slice::from_raw_parts(clear.as_ptr().cast(), found) };
         let Some((&decider, others)) = clear.split_last() else {
-            return Ok(false);
+            return Some(false);
         };
         let others = others.iter().filter(|&&position| position != decider);
         let flipped: u64 = others.map(|&position| u64::from(flip(position))).sum();
         let won = flip(decider);
         self.count_and_words()[0].fetch_add(flipped + u64::from(won), Relaxed);
-        Ok(won)
+        Some(won)
     }
 
     /// ORs `source` into the words from `start` on.

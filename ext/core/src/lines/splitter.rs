@@ -1,6 +1,8 @@
 //! Cuts a stream of chunks into keys.
 
-use crate::batch::BATCH;
+use super::ends::{self, WINDOW};
+use crate::calls::BATCH;
+use crate::cpu::accelerated;
 use crate::{Error, Result};
 
 pub const MAX_LINE: usize = 64 << 20;
@@ -66,13 +68,22 @@ impl Splitter {
         let mut lines = [&piece[..0]; BATCH];
         lines[0] = self.held_line(true)?;
         let (mut count, mut start) = (1, first_end + 1);
-        for end in memchr::memchr_iter(framing.terminator(), piece).skip(1) {
-            if count == BATCH {
-                sink(&lines)?;
-                count = 0;
+        let mut ends = [0; WINDOW + 4];
+        for base in (start..piece.len()).step_by(WINDOW) {
+            let window = &piece[base..piece.len().min(base + WINDOW)];
+            let ends = accelerated(
+                #[inline(always)]
+                |cpu| ends::find(cpu, framing.terminator(), window, &mut ends),
+            );
+            for &end in ends {
+                if count == BATCH {
+                    sink(&lines)?;
+                    count = 0;
+                }
+                let end = base + usize::from(end);
+                lines[count] = without_return(framing, &piece[start..end]);
+                (count, start) = (count + 1, end + 1);
             }
-            lines[count] = without_return(framing, &piece[start..end]);
-            (count, start) = (count + 1, end + 1);
         }
         sink(&lines[..count])?;
         self.at_first_line = false;

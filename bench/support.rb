@@ -1,0 +1,105 @@
+# frozen_string_literal: true
+
+require "etc"
+require "fileutils"
+require "open3"
+require "rbconfig"
+require "tempfile"
+
+# What the benchmarks share: test data, timing and tables.
+module Bench
+  ROOT = File.expand_path("..", __dir__)
+  LIB = File.join(ROOT, "lib")
+  SCRATCH = File.join(ROOT, "tmp", "bench")
+  RUBY = [RbConfig.ruby, "-I#{LIB}"].freeze
+  WEB2 = "/usr/share/dict/web2"
+
+  Run = Struct.new(:output, :seconds, :megabytes)
+
+  $LOAD_PATH.unshift(LIB)
+
+  module_function
+
+  # 50 bytes, distinct for each index.
+  def url(index)
+    format("https://example.com/%<site>08x/articles/%<index>012d", site: (index * 2_654_435_761) & 0xffffffff, index:)
+  end
+
+  def urls(count, from: 0) = Array.new(count) { |index| url(from + index) }
+
+  def scratch(name) = File.join(FileUtils.mkdir_p(SCRATCH).first, name)
+
+  # A file of distinct URLs, made on first use.
+  def url_file(count)
+    path = scratch("urls-#{count}.txt")
+    return path if File.size?(path) == count * 51
+
+    File.open(path, "w") { |file| count.times { |index| file << url(index) << "\n" } }
+    path
+  end
+
+  def seconds
+    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    yield
+    Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
+  end
+
+  # The fastest of several rounds. Each gets a fresh result of +setup+, made off the clock.
+  def best(rounds, setup = -> {})
+    Array.new(rounds) do
+      subject = setup.call
+      GC.start
+      seconds { yield subject }
+    end.min
+  end
+
+  # Times a `while` loop that calls +method+ with each key. A block would cost more than the call.
+  def each_call(method, keys, setup, rounds: 7)
+    caller = Module.new
+    caller.module_eval <<~RUBY, __FILE__, __LINE__ + 1
+      def self.run(subject, keys)
+        index = -1
+        count = keys.size
+        subject.#{method}(keys[index]) while (index += 1) < count # subject.insert(keys[index]) while ...
+      end
+    RUBY
+    best(rounds, setup) { |subject| caller.run(subject, keys) }
+  end
+
+  # The fastest of several runs of a command, with its peak memory from GNU time.
+  def run(*command, rounds: 1)
+    Tempfile.create do |report|
+      Array.new(rounds) do
+        output = status = nil
+        time = seconds { output, status = Open3.capture2("/usr/bin/time", "-f%M", "-o#{report.path}", *command) }
+        abort "failed: #{command.join(" ")}" unless status.success?
+        Run.new(output, time, File.read(report.path).to_i * 1024 / 1e6)
+      end.min_by(&:seconds)
+    end
+  end
+
+  # Runs a script in a new Ruby, and times the script alone.
+  def run_script(script, *arguments, requires: [], rounds: 1)
+    Array.new(rounds) do
+      run = run(*RUBY, *requires.map { |name| "-r#{name}" }, File.join(__dir__, "timed.rb"), script, *arguments)
+      run.tap { run.seconds = Float(run.output.lines.last) }
+    end.min_by(&:seconds)
+  end
+
+  def figure(number)
+    return number.round.to_s.reverse.scan(/\d{1,3}/).join(",").reverse if number.is_a?(Integer) || number >= 99.95
+
+    format("%#.3g", number)
+  end
+
+  def ratio(number) = "#{figure(number)}×"
+
+  # Prints Markdown, so that the docs can take it as it is.
+  def table(title, header, rows)
+    cells = [header, *rows].map { |row| row.map { |cell| cell.is_a?(Numeric) ? figure(cell) : cell.to_s.gsub("|", "\\|") } }
+    widths = cells.transpose.map { |column| column.map(&:size).max }
+    cells.insert(1, widths.map { |width| "-" * width })
+    puts "", "#{title} (Ruby #{RUBY_VERSION}, #{Etc.nprocessors} cores)", ""
+    cells.each { |row| puts "| #{row.zip(widths).map { |cell, width| cell.ljust(width) }.join(" | ")} |" }
+  end
+end
