@@ -4,9 +4,10 @@ use std::ops::Deref;
 
 use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
-use crate::hash::{Digest, Hash};
+use crate::hash::Digest;
 use crate::key::{Input, Key};
 use crate::kinds::Rules;
+use crate::params::Params;
 use crate::{Error, Result};
 
 /// The keys that callers should pass at a time: their slices and answers stay in the L1 cache.
@@ -132,9 +133,9 @@ impl Filter {
         unsafe { (self.calls.add_each)(self, keys, repeats, answers) }
     }
 
-    /// As `add_each`, ignoring repeats, for keys that were hashed with this filter's seed.
+    /// As `add_each`, ignoring repeats, for keys that were hashed by this filter's `Params`.
     pub fn add_digests(&mut self, digests: &[Digest], answers: &mut [bool]) -> Progress {
-        assert_eq!(self.params.hash, Hash::Xxh3);
+        assert!(self.params.hash.is_xxh3());
         // SAFETY: `Calls::of` chose code that this processor can run.
         unsafe { (self.calls.add_digests)(self, digests, answers) }
     }
@@ -142,11 +143,16 @@ impl Filter {
 
 #[inline(always)]
 fn hashed<'a, R: Rules>(filter: &Filter, key: &'a [u8]) -> R::Key<'a> {
-    Key::of_bytes(key, filter.params.seed)
+    Key::of_bytes(key, filter.params.hash, filter.params.seed)
 }
 
 #[inline(always)]
-fn query_all<R: Rules>(filter: &Filter, cpu: Cpu, keys: &[&[u8]], answers: &mut [bool]) -> Progress {
+fn query_all<R: Rules>(
+    filter: &Filter,
+    cpu: Cpu,
+    keys: &[&[u8]],
+    answers: &mut [bool],
+) -> Progress {
     pipeline::<R, _, _>(
         filter,
         keys,
@@ -183,11 +189,12 @@ fn pipeline<'a, R: Rules, F: Deref<Target = Filter>, I: Input<'a>>(
     apply: impl Fn(&mut F, R::Key<'a>) -> Result<bool>,
 ) -> Progress {
     let answers = &mut answers[..keys.len()];
+    let Params { hash, seed, .. } = filter.params;
     let mut ring = [R::Key::default(); AHEAD];
     for step in 0..keys.len() + AHEAD {
         let due = ring[step % AHEAD];
         if let Some(key) = keys.get(step) {
-            let upcoming = key.hashed(filter.params.seed);
+            let upcoming = key.hashed(hash, seed);
             R::prefetch(&filter, upcoming);
             ring[step % AHEAD] = upcoming;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::hash::Digest;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// At least half of this many hashes stay sampled, for a standard error of 0.55% at most.
 const SAMPLE: usize = 1 << 16;
@@ -16,7 +16,7 @@ pub struct DistinctEstimate {
 
 impl DistinctEstimate {
     pub fn add(&mut self, key: &[u8]) {
-        let hash = Digest::of(key, 0).low;
+        let hash = xxh3_64(key);
         if hash.leading_zeros() >= self.level && self.sample.insert(hash) {
             while self.sample.len() > SAMPLE {
                 self.level += 1;

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use crate::calls::Calls;
 use crate::kinds::calls_for;
-use crate::{Error, Result};
 use crate::params::{Kind, Params};
 use crate::plan::Plan;
 use crate::storage::Storage;
 use crate::table::Table;
+use crate::{Error, Result};
 
 pub struct Filter {
     pub(crate) params: Params,
@@ -72,7 +72,10 @@ impl Filter {
     /// Why a table would not take a key.
     #[cold]
     pub(crate) fn refusal(&self) -> Error {
-        self.tables[0].check_writable().err().unwrap_or(self.params.full())
+        self.tables[0]
+            .check_writable()
+            .err()
+            .unwrap_or(self.params.full())
     }
 
     pub fn clear(&mut self) -> Result<()> {

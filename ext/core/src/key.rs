@@ -1,6 +1,6 @@
 //! The forms of a hashed key, and the positions that each leads to.
 
-use crate::hash::{Digest, bare_crc32, scale};
+use crate::hash::{Digest, Hash, bare_crc32, scale};
 use crate::shape::{Probe, Shape};
 
 /// A key's k positions, always in the same order.
@@ -82,7 +82,7 @@ impl Positions for GivenPositions<'_> {
 
 /// What a key becomes once it is hashed.
 pub trait Key<'a>: Copy + Default {
-    fn of_bytes(bytes: &'a [u8], seed: u64) -> Self;
+    fn of_bytes(bytes: &'a [u8], hash: Hash, seed: u64) -> Self;
 
     fn of_digest(_: Digest) -> Self {
         unreachable!("only filters that hash with XXH3 take digests")
@@ -91,8 +91,8 @@ pub trait Key<'a>: Copy + Default {
 
 impl Key<'_> for Digest {
     #[inline(always)]
-    fn of_bytes(bytes: &[u8], seed: u64) -> Self {
-        Self::of(bytes, seed)
+    fn of_bytes(bytes: &[u8], hash: Hash, seed: u64) -> Self {
+        Self::of(bytes, hash, seed)
     }
 
     #[inline(always)]
@@ -103,8 +103,8 @@ impl Key<'_> for Digest {
 
 impl Key<'_> for Scattered {
     #[inline(always)]
-    fn of_bytes(bytes: &[u8], seed: u64) -> Self {
-        Self(Digest::of(bytes, seed))
+    fn of_bytes(bytes: &[u8], hash: Hash, seed: u64) -> Self {
+        Self(Digest::of(bytes, hash, seed))
     }
 
     #[inline(always)]
@@ -115,32 +115,32 @@ impl Key<'_> for Scattered {
 
 impl<'a> Key<'a> for Crc32Positions<'a> {
     #[inline(always)]
-    fn of_bytes(key: &'a [u8], seed: u64) -> Self {
+    fn of_bytes(key: &'a [u8], _: Hash, seed: u64) -> Self {
         Self { key, seed }
     }
 }
 
 impl<'a> Key<'a> for GivenPositions<'a> {
-    fn of_bytes(bytes: &'a [u8], _: u64) -> Self {
+    fn of_bytes(bytes: &'a [u8], _: Hash, _: u64) -> Self {
         Self(bytes)
     }
 }
 
 /// What a batch is made of: keys' bytes, or digests from another thread.
 pub trait Input<'a>: Copy {
-    fn hashed<K: Key<'a>>(self, seed: u64) -> K;
+    fn hashed<K: Key<'a>>(self, hash: Hash, seed: u64) -> K;
 }
 
 impl<'a> Input<'a> for &'a [u8] {
     #[inline(always)]
-    fn hashed<K: Key<'a>>(self, seed: u64) -> K {
-        K::of_bytes(self, seed)
+    fn hashed<K: Key<'a>>(self, hash: Hash, seed: u64) -> K {
+        K::of_bytes(self, hash, seed)
     }
 }
 
 impl<'a> Input<'a> for Digest {
     #[inline(always)]
-    fn hashed<K: Key<'a>>(self, _: u64) -> K {
+    fn hashed<K: Key<'a>>(self, _: Hash, _: u64) -> K {
         K::of_digest(self)
     }
 }

@@ -1,6 +1,6 @@
 //! What a user asks of a filter.
 
-use crate::hash::Hash;
+use crate::hash::{Digest, Hash};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,9 +49,14 @@ impl Params {
             "error_rate must be at least 1e-18 and less than 1",
         )?;
         require(
-            self.hash == Hash::Xxh3,
+            self.hash.is_xxh3(),
             "only hash: :xxh3 can keep an error_rate; give m and k to use another hash",
         )
+    }
+
+    #[inline(always)]
+    pub(crate) fn digest(&self, key: &[u8]) -> Digest {
+        Digest::of(key, self.hash, self.seed)
     }
 
     pub(crate) fn full(&self) -> Error {

@@ -1,9 +1,9 @@
 //! All that is known of a filter but its cells. A plan costs no memory.
 
-use crate::hash::{Digest, Hash};
+use crate::hash::Hash;
+use crate::key::Positions;
 use crate::kinds::{expiring, scalable};
 use crate::params::{Kind, Params, Promise};
-use crate::key::Positions;
 use crate::shape::{Cell, Shape};
 use crate::sizing::{self, MAX_SEGMENT_BYTES};
 use crate::table::TableSpec;
@@ -25,6 +25,11 @@ impl Plan {
                 "m must be at most 2**32 with hash: :crc32, which reaches no further",
             ));
         }
+        let hash = match hash {
+            // At its best size, a filter's rate is 2^-k.
+            Hash::Xxh3 => Hash::xxh3_for(0.5_f64.powf(k.into())),
+            other => other,
+        };
         let table = TableSpec {
             shape: Shape::classic(m, k)?,
             limit: u64::MAX,
@@ -47,7 +52,7 @@ impl Plan {
     pub fn sized(kind: Kind, promise: Promise, seed: u64, window: f64) -> Result<Self> {
         let params = Params {
             kind,
-            hash: Hash::Xxh3,
+            hash: Hash::xxh3_for(promise.error_rate),
             seed,
             promise: Some(promise),
             window,
@@ -104,7 +109,7 @@ impl Plan {
     /// Returns a key's segment, and visits the key's bits, counted from that segment's start.
     pub fn locate(&self, key: &[u8], mut visit: impl FnMut(u64)) -> u64 {
         let shape = &self.newest().shape;
-        let digest = Digest::of(key, self.params.seed);
+        let digest = self.params.digest(key);
         let segment = shape.segment(digest);
         let start = segment * (shape.m / shape.segments);
         digest.each(shape, |position| visit(position - start));

@@ -26,7 +26,10 @@ impl Layout {
         let classic = fill(hits).powi(self.k as i32);
         match self.k.checked_div(self.width) {
             // Uneven blocks only raise the rate, so the classic one bounds rounding errors.
-            Some(blocks) => self.block_rate(hits).powi(blocks as i32).clamp(classic, 1.0),
+            Some(blocks) => self
+                .block_rate(hits)
+                .powi(blocks as i32)
+                .clamp(classic, 1.0),
             None => classic,
         }
     }

@@ -52,12 +52,12 @@ impl Plan {
         let (ours, theirs) = (&self.params, &other.params);
         let cause = if ours.kind != theirs.kind || ours.window != theirs.window {
             "the filters are of different kinds"
+        } else if shapes(self) != shapes(other) {
+            "the filters differ in size (m), k or layout"
         } else if ours.hash != theirs.hash {
             "the filters have different hashes"
         } else if ours.seed != theirs.seed {
             "the filters have different seeds"
-        } else if shapes(self) != shapes(other) {
-            "the filters differ in size (m), k or layout"
         } else {
             return Ok(());
         };

@@ -91,7 +91,9 @@ impl Table {
     pub fn insert(&mut self, cpu: Cpu, digest: Digest) -> Option<bool> {
         let shape = &self.spec.shape;
         match &mut self.storage {
-            Storage::Private(private) if shape.has_line_blocks() && private.used <= self.spec.limit => {
+            Storage::Private(private)
+                if shape.has_line_blocks() && private.used <= self.spec.limit =>
+            {
                 let mut flipped = 0;
                 shape.all_probes(
                     digest,
@@ -119,7 +121,9 @@ impl Table {
             Storage::Shared(shared) => shared.insert(shape, key),
             Storage::Private(private) => {
                 let (words, mut flipped) = (private.words_mut(), 0);
-                key.each(shape, |at| flipped += block::set_bit(&mut words[(at / 64) as usize], at));
+                key.each(shape, |at| {
+                    flipped += block::set_bit(&mut words[(at / 64) as usize], at)
+                });
                 private.gain(flipped);
                 Some(flipped > 0)
             }

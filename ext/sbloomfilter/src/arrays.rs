@@ -22,7 +22,12 @@ pub enum Question {
 }
 
 /// Answers for each key, adding it if asked whether it is new. Runs no Ruby code on success.
-pub fn ask(this: This, question: Question, keys: &[&[u8]], answers: &mut [bool]) -> Result<Progress> {
+pub fn ask(
+    this: This,
+    question: Question,
+    keys: &[&[u8]],
+    answers: &mut [bool],
+) -> Result<Progress> {
     let Question::IsNew(repeats) = question else {
         handle::read(this, |filter| filter.contains_each(keys, answers))?;
         let (done, error) = (keys.len(), None);
@@ -79,7 +84,10 @@ fn sift(this: This, question: Question, keys: RArray, picked: Option<RArray>) ->
         let rest = unsafe { keys.as_slice() }.get(start..).unwrap_or_default();
         let Some(&first) = rest.first() else { break };
         let mut progress = match custom_hash {
-            true => Progress { done: 0, error: None },
+            true => Progress {
+                done: 0,
+                error: None,
+            },
             // SAFETY: the Array keeps its elements alive.
             false => unsafe { ask_plain(this, question, rest, &mut answers) }?,
         };
@@ -88,7 +96,11 @@ fn sift(this: This, question: Question, keys: RArray, picked: Option<RArray>) ->
             yes[count] = object;
             count += usize::from(answer);
         }
-        if let Progress { done: 0, error: None } = progress {
+        if let Progress {
+            done: 0,
+            error: None,
+        } = progress
+        {
             (yes[0], progress.done) = (first, 1);
             count = usize::from(match question {
                 Question::IsNew(repeats) => single::add(this, first, repeats)?,

@@ -7,9 +7,9 @@
 
 use std::cell::UnsafeCell;
 use std::fs::File;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use magnus::typed_data::Obj;
 use magnus::value::ReprValue;
@@ -106,7 +106,10 @@ fn type_error(this: This, message: &'static str) -> Failure {
 }
 
 fn uninitialized(this: This) -> Failure {
-    type_error(this, "uninitialized BloomFilter; initialize must call super")
+    type_error(
+        this,
+        "uninitialized BloomFilter; initialize must call super",
+    )
 }
 
 pub fn read<R>(this: This, work: impl FnOnce(&Filter) -> R + Send) -> Result<R> {

@@ -16,10 +16,12 @@ use crate::errors::Result;
 pub unsafe fn string_bytes<'a>(key: VALUE) -> Option<&'a [u8]> {
     // SAFETY: each macro is used only on the type that it is for.
     unsafe {
-        (!macros::SPECIAL_CONST_P(key) && macros::RB_BUILTIN_TYPE(key) == RUBY_T_STRING).then(|| {
-            let len = macros::RSTRING_LEN(key) as usize;
-            std::slice::from_raw_parts(macros::RSTRING_PTR(key).cast(), len)
-        })
+        (!macros::SPECIAL_CONST_P(key) && macros::RB_BUILTIN_TYPE(key) == RUBY_T_STRING).then(
+            || {
+                let len = macros::RSTRING_LEN(key) as usize;
+                std::slice::from_raw_parts(macros::RSTRING_PTR(key).cast(), len)
+            },
+        )
     }
 }
 

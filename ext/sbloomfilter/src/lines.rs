@@ -60,7 +60,11 @@ impl Lines {
             let mut copy = Vec::new();
             let outcome = self.step(
                 || Ok(()),
-                |lines| lines.iter().try_for_each(|it| append(&mut copy, it, terminator)),
+                |lines| {
+                    lines
+                        .iter()
+                        .try_for_each(|it| append(&mut copy, it, terminator))
+                },
             );
             let mut lines: Vec<_> = copy.split(|&byte| byte == terminator).collect();
             lines.pop();
@@ -118,11 +122,11 @@ fn count_new(progress: Progress, answers: &[bool]) -> Result<usize> {
 fn add_large_file(ruby: &Ruby, this: This, lines: &Lines) -> Result<Option<usize>> {
     let params = handle::params(this)?;
     let file: Option<Value> = lines.source.funcall("large_file", ())?;
-    let Some(file) = file.filter(|_| params.hash == Hash::Xxh3) else {
+    let Some(file) = file.filter(|_| params.hash.is_xxh3()) else {
         return Ok(None);
     };
     let (mut answers, mut new) = (Vec::new(), 0);
-    let threaded = hash_file(&duplicate(file)?, lines.framing, params.seed, |digests| {
+    let threaded = hash_file(&duplicate(file)?, lines.framing, &params, |digests| {
         pause(ruby)?;
         handle::tick(this)?;
         answers.resize(digests.len(), false);
@@ -145,7 +149,9 @@ fn add_lines_in_turn(ruby: &Ruby, this: This, lines: Lines) -> Result<usize> {
         for (index, &line) in batch.iter().enumerate() {
             if index % PREFETCHED == 0 {
                 let upcoming = &batch[index..batch.len().min(index + PREFETCHED)];
-                handle::read(this, |filter| upcoming.iter().for_each(|it| filter.prefetch(it)))?;
+                handle::read(this, |filter| {
+                    upcoming.iter().for_each(|it| filter.prefetch(it))
+                })?;
             }
             let text = || ruby.enc_str_new(line, encoding).as_value();
             let is_new = if custom_hash {
@@ -237,5 +243,8 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("each_new_text", function!(each_new_text, 2))?;
     native.define_singleton_method("each_checked_text", function!(each_checked_text, 3))?;
     native.define_singleton_method("each_line_batch", function!(each_line_batch, 1))?;
-    native.define_singleton_method("distinct_lines_at_most", function!(distinct_lines_at_most, 1))
+    native.define_singleton_method(
+        "distinct_lines_at_most",
+        function!(distinct_lines_at_most, 1),
+    )
 }

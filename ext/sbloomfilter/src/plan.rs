@@ -26,7 +26,7 @@ pub fn kind_name(kind: Kind) -> &'static str {
 
 fn hash_name(hash: Hash) -> &'static str {
     match hash {
-        Hash::Xxh3 => "xxh3",
+        Hash::Xxh3 | Hash::WideXxh3 => "xxh3",
         Hash::Crc32 => "crc32",
         Hash::Given => "custom",
     }
@@ -38,12 +38,19 @@ fn named<T: Copy>(all: &[T], name_of: fn(T) -> &'static str, name: Symbol) -> Re
     Ok(found.ok_or(core::Error::Argument("unknown kind or hash"))?)
 }
 
-#[magnus::wrap(class = "BloomFilter::Native::Plan", free_immediately, frozen_shareable)]
+#[magnus::wrap(
+    class = "BloomFilter::Native::Plan",
+    free_immediately,
+    frozen_shareable
+)]
 pub struct Plan(pub core::Plan);
 
 impl Plan {
     fn classic(m: u64, k: u64, seed: u64, hash: Symbol) -> Result<Self> {
-        let (k, hash) = (k.try_into().unwrap_or(u32::MAX), named(&HASHES, hash_name, hash)?);
+        let (k, hash) = (
+            k.try_into().unwrap_or(u32::MAX),
+            named(&HASHES, hash_name, hash)?,
+        );
         Ok(Self(core::Plan::classic(m, k, seed, hash)?))
     }
 

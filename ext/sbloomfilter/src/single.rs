@@ -47,11 +47,15 @@ pub fn add_bytes(this: This, key: &[u8], repeats: Repeats) -> Result<bool> {
 }
 
 fn count(this: This, key: Value) -> Result<u64> {
-    Ok(with_bytes(this, key, |key| handle::read(this, |it| it.count(key)))??)
+    Ok(with_bytes(this, key, |key| {
+        handle::read(this, |it| it.count(key))
+    })??)
 }
 
 fn delete(this: This, key: Value) -> Result<bool> {
-    Ok(with_bytes(this, key, |key| handle::write(this, |it| it.delete(key)))??)
+    Ok(with_bytes(this, key, |key| {
+        handle::write(this, |it| it.delete(key))
+    })??)
 }
 
 fn add_counting_repeats(this: This, key: Value) -> Result<bool> {
@@ -74,7 +78,10 @@ unsafe fn direct<'a>(this: VALUE, key: VALUE) -> Option<(&'a Handle, &'a [u8])> 
     // SAFETY: every `BloomFilter` comes from our allocator, and so wraps a `Handle`.
     unsafe {
         let handle = &*rb_sys::macros::RTYPEDDATA_GET_DATA(this).cast::<Handle>();
-        Some((handle, keys::string_bytes(key).filter(|_| handle.is_direct())?))
+        Some((
+            handle,
+            keys::string_bytes(key).filter(|_| handle.is_direct())?,
+        ))
     }
 }
 

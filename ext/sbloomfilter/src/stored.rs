@@ -30,7 +30,11 @@ pub fn yield_bytes(buffer: RString, bytes: &[u8]) -> Result<()> {
         unsafe {
             rb_sys::rb_str_modify(string);
             rb_sys::rb_str_set_len(string, 0);
-            rb_sys::rb_yield(rb_sys::rb_str_cat(string, bytes.as_ptr().cast(), bytes.len() as _))
+            rb_sys::rb_yield(rb_sys::rb_str_cat(
+                string,
+                bytes.as_ptr().cast(),
+                bytes.len() as _,
+            ))
         }
     })?;
     Ok(())
@@ -71,7 +75,9 @@ fn load_chunks(ruby: &Ruby, len: u64, source: Value) -> Result<This> {
         pause(ruby)?;
         while !into.is_empty() {
             // SAFETY: the slice is copied before any Ruby code runs.
-            let rest = unsafe { chunk.as_slice() }.get(offset..).unwrap_or_default();
+            let rest = unsafe { chunk.as_slice() }
+                .get(offset..)
+                .unwrap_or_default();
             let (now, later) = into.split_at_mut(rest.len().min(into.len()));
             now.copy_from_slice(&rest[..now.len()]);
             (into, offset) = (later, offset + now.len());

@@ -34,7 +34,9 @@ fn copy(ruby: &Ruby, this: This, original: This) -> Result<()> {
     let plan = plan_of(original)?;
     let mut copy = Filter::empty(&plan)?;
     each_span(ruby, &plan, |span| {
-        Ok(handle::read(original, |it| copy.combine(Combine::Union, it, span))??)
+        Ok(handle::read(original, |it| {
+            copy.combine(Combine::Union, it, span)
+        })??)
     })?;
     handle::install(this, copy, None)
 }
@@ -46,7 +48,9 @@ fn check_compatible(this: This, other: This) -> Result<()> {
 fn overlap(ruby: &Ruby, this: This, other: This) -> Result<Overlap> {
     let mut overlap = Overlap::default();
     each_span(ruby, &plan_of(this)?, |span| {
-        Ok(handle::read_both(this, other, |a, b| a.compare(b, span, &mut overlap))??)
+        Ok(handle::read_both(this, other, |a, b| {
+            a.compare(b, span, &mut overlap)
+        })??)
     })?;
     Ok(overlap)
 }

@@ -40,8 +40,13 @@ fn masks(pattern: u64) -> Halves {
 #[target_feature(enable = "avx2,popcnt")]
 fn count_zero_words(low: __m256i, high: __m256i) -> u64 {
     let zero = _mm256_setzero_si256();
-    let both = _mm256_packs_epi32(_mm256_cmpeq_epi64(low, zero), _mm256_cmpeq_epi64(high, zero));
-    _mm256_movemask_ps(_mm256_castsi256_ps(both)).count_ones().into()
+    let both = _mm256_packs_epi32(
+        _mm256_cmpeq_epi64(low, zero),
+        _mm256_cmpeq_epi64(high, zero),
+    );
+    _mm256_movemask_ps(_mm256_castsi256_ps(both))
+        .count_ones()
+        .into()
 }
 
 #[inline]
@@ -72,11 +77,17 @@ pub fn set_bits(line: &mut Line, pattern: u64) -> u64 {
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
 pub fn raise_counters(line: &mut Line, pattern: u64) -> u64 {
-    let (one, most) = (_mm256_set1_epi64x(1), _mm256_set1_epi64x(COUNTER_MAX as i64));
+    let (one, most) = (
+        _mm256_set1_epi64x(1),
+        _mm256_set1_epi64x(COUNTER_MAX as i64),
+    );
     let raise = |words, shifts| {
         let counts = _mm256_and_si256(_mm256_srlv_epi64(words, shifts), most);
         let steps = _mm256_andnot_si256(_mm256_cmpeq_epi64(counts, most), one);
-        (_mm256_add_epi64(words, _mm256_sllv_epi64(steps, shifts)), counts)
+        (
+            _mm256_add_epi64(words, _mm256_sllv_epi64(steps, shifts)),
+            counts,
+        )
     };
     let (words, shifts) = (split(line), spread((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4));
     let (low, high) = (raise(words[0], shifts[0]), raise(words[1], shifts[1]));

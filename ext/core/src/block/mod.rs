@@ -44,7 +44,9 @@ pub fn set_bits(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
 pub fn raise_counters(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
     prefer_vector!(cpu, raise_counters(line, pattern));
     let cells = line.iter_mut().zip(pattern.to_le_bytes());
-    cells.map(|(word, cell)| raise_counter(word, cell.into())).sum()
+    cells
+        .map(|(word, cell)| raise_counter(word, cell.into()))
+        .sum()
 }
 
 /// Returns 1 if the bit was clear.
@@ -79,7 +81,7 @@ pub fn lower_counter(word: &mut u64, cell: u64) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::hash::Digest;
+    use crate::hash::{Digest, Hash};
 
     #[test]
     fn this_processor_sets_the_same_bits_as_the_portable_code() {
@@ -88,7 +90,7 @@ mod tests {
             let (mut bits, mut counters) = ([[0; 8]; 2], [[0; 8]; 2]);
             // Enough keys to fill the bits and to saturate the counters.
             for index in 0..400 {
-                let pattern = Digest::of(b"", seed).draw(index);
+                let pattern = Digest::of(b"", Hash::Xxh3, seed).draw(index);
                 let [portable, ours] = [0, 1].map(|at| {
                     (
                         has_bits(cpus[at], &bits[at], pattern),

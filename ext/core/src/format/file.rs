@@ -149,7 +149,10 @@ pub fn map(file: &File, writable: bool) -> Result<Filter> {
         shared.flush_header()?;
     }
     let storage = Storage::Shared(shared);
-    Ok(Filter::from_tables(&header.plan, vec![Table { spec, storage }]))
+    Ok(Filter::from_tables(
+        &header.plan,
+        vec![Table { spec, storage }],
+    ))
 }
 
 /// Without this, a full disk would kill a writer with SIGBUS at some later add.

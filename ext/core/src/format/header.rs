@@ -12,7 +12,7 @@ pub const VERSION: u8 = 1;
 
 const MAGIC: &[u8; 7] = b"\x89SBLOOM";
 const KINDS: [Kind; 4] = [Kind::Fixed, Kind::Scalable, Kind::Counting, Kind::Expiring];
-const HASHES: [Hash; 2] = [Hash::Xxh3, Hash::Crc32];
+const HASHES: [Hash; 3] = [Hash::Xxh3, Hash::WideXxh3, Hash::Crc32];
 /// A scalable filter outgrows any machine long before this.
 const MAX_TABLES: usize = 64;
 
@@ -119,7 +119,9 @@ fn short_of(expected: usize, actual: u64) -> Error {
 }
 
 fn code_of<T: PartialEq>(all: &[T], value: T) -> Option<u8> {
-    all.iter().position(|it| *it == value).map(|at| at as u8 + 1)
+    all.iter()
+        .position(|it| *it == value)
+        .map(|at| at as u8 + 1)
 }
 
 fn from_code<T: Copy>(all: &[T], code: u8) -> Result<T> {

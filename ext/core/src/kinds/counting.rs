@@ -6,8 +6,8 @@ use crate::block::{self, COUNTER_MAX};
 use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
 use crate::hash::Digest;
-use crate::params::Kind;
 use crate::key::Positions;
+use crate::params::Kind;
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -52,7 +52,8 @@ impl Rules for Counting {
                 digest,
                 #[inline(always)]
                 |probe| {
-                    taken += block::raise_counters(cpu, private.line_mut(probe.block), probe.pattern);
+                    taken +=
+                        block::raise_counters(cpu, private.line_mut(probe.block), probe.pattern);
                     true
                 },
             );
@@ -72,7 +73,7 @@ impl Filter {
         if self.params.kind != Kind::Counting {
             return Err(Error::Unsupported("only a counting filter keeps counts"));
         }
-        let digest = Digest::of(key, self.params.seed);
+        let digest = self.params.digest(key);
         Ok(least_counter(&self.tables[0], digest))
     }
 
@@ -82,7 +83,7 @@ impl Filter {
             return Ok(false);
         }
         let (shape, private) = self.tables[0].private_mut()?;
-        Digest::of(key, self.params.seed).each(shape, |at| {
+        self.params.digest(key).each(shape, |at| {
             private.used -= block::lower_counter(&mut private.words_mut()[(at / 16) as usize], at);
         });
         Ok(true)

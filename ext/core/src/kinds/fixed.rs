@@ -85,7 +85,9 @@ macro_rules! bit_by_bit {
                 if $prefetch {
                     let table = &filter.tables[0];
                     let start = table.storage.start();
-                    key.each(&table.spec.shape, |at| prefetch(start.wrapping_add((at / 64) as usize)));
+                    key.each(&table.spec.shape, |at| {
+                        prefetch(start.wrapping_add((at / 64) as usize))
+                    });
                 }
             }
 

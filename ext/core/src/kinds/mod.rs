@@ -9,8 +9,8 @@ use crate::calls::Calls;
 use crate::cpu::Cpu;
 use crate::filter::{Filter, Repeats};
 use crate::hash::Hash;
-use crate::params::{Kind, Params};
 use crate::key::Key;
+use crate::params::{Kind, Params};
 use crate::storage::Storage;
 use crate::table::Table;
 
@@ -22,7 +22,12 @@ pub trait Rules {
     fn contains(filter: &Filter, cpu: Cpu, key: Self::Key<'_>) -> bool;
 
     /// Returns whether the key was new. After an error, the filter holds what it held before.
-    fn add(filter: &mut Filter, cpu: Cpu, key: Self::Key<'_>, repeats: Repeats) -> crate::Result<bool>;
+    fn add(
+        filter: &mut Filter,
+        cpu: Cpu,
+        key: Self::Key<'_>,
+        repeats: Repeats,
+    ) -> crate::Result<bool>;
 }
 
 /// Picks a filter's compiled code once, so that no call has to ask what it is working on.

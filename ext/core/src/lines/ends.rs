@@ -16,7 +16,10 @@ pub fn find<'a>(cpu: Cpu, terminator: u8, window: &[u8], ends: &'a mut Ends) -> 
     if cpu.has_avx2() {
         let blocks = window.as_chunks().0;
         // SAFETY: a `Cpu` has AVX2 only if the processor does.
-        (count, searched) = (unsafe { find_in_blocks(terminator, blocks, ends) }, blocks.len() * 64);
+        (count, searched) = (
+            unsafe { find_in_blocks(terminator, blocks, ends) },
+            blocks.len() * 64,
+        );
     }
     for offset in memchr::memchr_iter(terminator, &window[searched..]) {
         ends[count] = (searched + offset) as u16;
@@ -38,7 +41,8 @@ fn find_in_blocks(terminator: u8, blocks: &[[u8; 64]], ends: &mut Ends) -> usize
     for (index, &block) in blocks.iter().enumerate() {
         // SAFETY: the sizes are equal, and any bits make a valid vector.
         let halves = unsafe { std::mem::transmute::<[u8; 64], [__m256i; 2]>(block) };
-        let matches = |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, wanted)) as u32);
+        let matches =
+            |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, wanted)) as u32);
         let mut mask = matches(halves[0]) | matches(halves[1]) << 32;
         let total = count + mask.count_ones() as usize;
         // Writing three at a time, needed or not, spares a mispredicted branch for each line.
@@ -60,15 +64,19 @@ fn find_in_blocks(terminator: u8, blocks: &[[u8; 64]], ends: &mut Ends) -> usize
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::hash::Digest;
+    use crate::hash::{Digest, Hash};
 
     #[test]
     fn every_processor_finds_every_end() {
         for (seed, alphabet) in (0..200).zip([1, 2, 5, 50, 255].into_iter().cycle()) {
-            let random = Digest::of(b"", seed);
+            let random = Digest::of(b"", Hash::Xxh3, seed);
             let len = WINDOW - seed as usize / 5 * 7;
-            let text: Vec<_> = (0..len as u32).map(|at| (random.draw(at) % alphabet) as u8).collect();
-            let expected: Vec<_> = (0..len as u16).filter(|&at| text[usize::from(at)] == 0).collect();
+            let text: Vec<_> = (0..len as u32)
+                .map(|at| (random.draw(at) % alphabet) as u8)
+                .collect();
+            let expected: Vec<_> = (0..len as u16)
+                .filter(|&at| text[usize::from(at)] == 0)
+                .collect();
             for cpu in [Cpu::PORTABLE, Cpu::detect()] {
                 assert_eq!(find(cpu, 0, &text, &mut [0; WINDOW + 4]), expected);
             }

@@ -8,8 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Framing, Splitter};
-use crate::Error;
 use crate::hash::Digest;
+use crate::{Error, Params};
 
 const CHUNK: usize = 128 << 10;
 
@@ -28,13 +28,13 @@ type Parcel = (Vec<Digest>, Option<Error>);
 pub fn hash_file<E: From<Error>>(
     file: &File,
     framing: Framing,
-    seed: u64,
+    params: &Params,
     mut consume: impl FnMut(&[Digest]) -> Result<(), E>,
 ) -> Result<bool, E> {
     thread::scope(|scope| {
         // Dropped on any return, which stops the reader at its next handover.
         let (sender, parcels) = sync_channel(8);
-        let reader = move || send_digests(file, framing, seed, &sender);
+        let reader = move || send_digests(file, framing, params, &sender);
         if thread::Builder::new().spawn_scoped(scope, reader).is_err() {
             return Ok(false);
         }
@@ -51,7 +51,7 @@ pub fn hash_file<E: From<Error>>(
     })
 }
 
-fn send_digests(mut file: &File, framing: Framing, seed: u64, sender: &SyncSender<Parcel>) {
+fn send_digests(mut file: &File, framing: Framing, params: &Params, sender: &SyncSender<Parcel>) {
     let mut splitter = Splitter::new(framing);
     let (mut chunk, mut digests) = (vec![0; CHUNK], Vec::new());
     let mut unsent_bytes = 0;
@@ -61,7 +61,7 @@ fn send_digests(mut file: &File, framing: Framing, seed: u64, sender: &SyncSende
                 #[inline(always)]
                 |_| {
                     for line in lines {
-                        digests.push(Digest::of(line, seed));
+                        digests.push(params.digest(line));
                     }
                 },
             );

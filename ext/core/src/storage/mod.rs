@@ -8,6 +8,7 @@ use std::ops::Range;
 pub use private::Private;
 pub use shared::Shared;
 
+#[repr(u8)]
 pub enum Storage {
     Private(Private),
     Shared(Shared),

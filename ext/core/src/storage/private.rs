@@ -15,6 +15,7 @@ const PAGE: u64 = 4096;
 /// Takes about a millisecond to fetch.
 const STRETCH: usize = 2 << 20;
 
+#[repr(C)]
 pub struct Private {
     /// Aligned to a cache line, inside `owner`.
     start: *mut u64,
@@ -125,7 +126,9 @@ fn allocate(len: usize) -> Option<(*mut u64, Owner)> {
     let mut words: Vec<u64> = Vec::new();
     words.try_reserve_exact(len + 7).ok()?;
     words.resize(len + 7, 0);
-    let start = words.as_mut_ptr().map_addr(|at| at.next_multiple_of(size_of::<Line>()));
+    let start = words
+        .as_mut_ptr()
+        .map_addr(|at| at.next_multiple_of(size_of::<Line>()));
     Some((start, Owner::Heap(words)))
 }
 

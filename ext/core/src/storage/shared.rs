@@ -12,12 +12,20 @@ use crate::key::Positions;
 use crate::shape::{MAX_K, Shape};
 use crate::{Error, Result};
 
+// The same first fields as `Private`, so that reaching the words needs no branch.
+#[repr(C)]
 pub struct Shared {
+    /// Inside `map`. The word before them counts the bits that are set.
+    start: *const AtomicU64,
+    len: usize,
     map: MmapRaw,
-    /// The byte at which the words start. The word before it counts the bits that are set.
-    body: usize,
     writable: bool,
 }
+
+// SAFETY: `start` points into `map`, which this value owns, and is used only for atomics.
+unsafe impl Send for Shared {}
+// SAFETY: as above.
+unsafe impl Sync for Shared {}
 
 impl Shared {
     pub fn map(file: &File, body: usize, words: usize, writable: bool) -> Result<Self> {
@@ -30,33 +38,31 @@ impl Shared {
             options.map_raw_read_only(file)?
         };
         Ok(Self {
+            start: map.as_ptr().wrapping_add(body).cast(),
+            len: words,
             map,
-            body,
             writable,
         })
     }
 
     #[inline(always)]
-    fn count_and_words(&self) -> &[AtomicU64] {
-        let start = self.body - 8;
-        // SAFETY: the range is aligned and inside the mapping, which lives as long as `self`.
-        // Every process touches it only with atomics. A read-only mapping gets only loads,
-        // because each write starts with `check_writable`.
-        unsafe {
-            let first = self.map.as_ptr().add(start).cast();
-            slice::from_raw_parts(first, (self.map.len() - start) / 8)
-        }
+    pub(super) fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the words are aligned and inside the mapping, which lives as long as `self`.
+        // Every process touches them only with atomics. A read-only mapping gets only relaxed
+        // loads, because each write starts with `check_writable`.
+        unsafe { slice::from_raw_parts(self.start, self.len) }
     }
 
     #[inline(always)]
-    pub(super) fn words(&self) -> &[AtomicU64] {
-        &self.count_and_words()[1..]
+    fn count(&self) -> &AtomicU64 {
+        // SAFETY: as in `words`. The header's last word lies just before them.
+        unsafe { &*self.start.sub(1) }
     }
 
     /// A process killed in mid-add leaves this a few short, so a `clear` can take it below 0.
     #[inline(always)]
     pub fn used(&self) -> u64 {
-        (self.count_and_words()[0].load(Relaxed) as i64).max(0) as u64
+        (self.count().load(Relaxed) as i64).max(0) as u64
     }
 
     #[inline(always)]
@@ -105,7 +111,7 @@ impl Shared {
         let others = others.iter().filter(|&&position| position != decider);
         let flipped: u64 = others.map(|&position| u64::from(flip(position))).sum();
         let won = flip(decider);
-        self.count_and_words()[0].fetch_add(flipped + u64::from(won), Relaxed);
+        self.count().fetch_add(flipped + u64::from(won), Relaxed);
         Some(won)
     }
 
@@ -118,7 +124,7 @@ impl Shared {
                 flipped += u64::from((bits & !word.fetch_or(bits, AcqRel)).count_ones());
             }
         }
-        self.count_and_words()[0].fetch_add(flipped, Relaxed);
+        self.count().fetch_add(flipped, Relaxed);
         Ok(())
     }
 
@@ -129,13 +135,13 @@ impl Shared {
             let in_use = page.iter().filter(|word| word.load(Relaxed) != 0);
             let cleared: u32 = in_use.map(|word| word.swap(0, AcqRel).count_ones()).sum();
             if cleared > 0 {
-                self.count_and_words()[0].fetch_sub(cleared.into(), Relaxed);
+                self.count().fetch_sub(cleared.into(), Relaxed);
             }
         }
         Ok(())
     }
 
     pub fn flush_header(&self) -> Result<()> {
-        Ok(self.map.flush_range(0, self.body)?)
+        Ok(self.map.flush_range(0, self.map.len() - self.len * 8)?)
     }
 }
