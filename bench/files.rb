@@ -14,9 +14,9 @@ large, other = [0, 1].map do |part|
 end
 bytes = large.to_bytes
 write = -> { File.open(path, "wb") { |file| file.write(bytes) && file.fsync } }
-saves = Array.new(3) { [Bench.best(1, remove) { large.save(path) }, Bench.best(1, remove) { write.call }] }
+saves = { ours: -> { Bench.best(1, remove) { large.save(path) } }, plain: -> { Bench.best(1, remove) { write.call } } }
 rows = {
-  "save, write and fsync" => saves.transpose.map(&:min),
+  "save, write and fsync" => Bench.best_of_turns(5, saves).values,
   "load, File.binread" => [Bench.best(3) { BloomFilter.load(path) }, Bench.best(3) { File.binread(path) }],
   # Writing to a String's copy makes Ruby copy its bytes.
   "merge, copying a String" => [Bench.best(3) { large.merge(other) }, Bench.best(3) { bytes.dup.setbyte(0, 0) }]
@@ -25,12 +25,15 @@ Bench.table("A filter of 1 GB", ["Work", "Ours, ms", "Plain, ms", "Time"], rows)
 
 COUNT = 1_000_000
 keys = Bench.urls(COUNT)
-probes = Bench.urls(COUNT, from: COUNT / 2)
-makers = [-> { remove.call && BloomFilter.open(path, capacity: COUNT) }, -> { BloomFilter.new(capacity: COUNT) }]
-filled = makers.map { |make| make.call.tap { |filter| filter.add_all(keys) } }
+probes = Bench.probes(COUNT, added: COUNT)
+makers = { shared: -> { remove.call && BloomFilter.open(path, capacity: COUNT) }, local: -> { BloomFilter.new(capacity: COUNT) } }
+filled = makers.transform_values { |make| make.call.tap { |filter| filter.add_all(keys) } }
 rows = {
-  "include?" => filled.map { |filter| Bench.each_call(:include?, probes, -> { filter }, rounds: 15) },
-  "add?" => makers.map { |make| Bench.each_call(:add?, keys, make, rounds: 15) }
-}.map { |name, (shared, private)| [name, shared / COUNT * 1e9, private / COUNT * 1e9, Bench.ratio(shared / private)] }
+  "include?" => filled.transform_values { |filter| -> { Bench.each_call(filter, :include?, probes) } },
+  "add?" => makers.transform_values { |make| -> { Bench.each_call(make.call, :add?, keys) } }
+}.map do |name, jobs|
+  Bench.best_of_turns(21, jobs) => { shared:, local: }
+  [name, shared / COUNT * 1e9, local / COUNT * 1e9, Bench.ratio(shared / local)]
+end
 Bench.table("1M URLs at 1%", ["Call", "Shared, ns", "In memory, ns", "Time"], rows)
 remove.call

@@ -8,19 +8,30 @@ require "sbloomfilter"
 
 COUNT = 1_000_000
 keys = Bench.urls(COUNT)
-probes = Bench.urls(COUNT, from: COUNT / 2).shuffle(random: Random.new(1)).map { |key| "#{key} ".chop }
+probes = Bench.probes(COUNT, added: COUNT)
 empty = -> { BloomFilter.new(capacity: COUNT, error_rate: 0.01) }
 filled = empty.call.tap { |filter| filter.add_all(keys) }
 set = keys.to_set
 
 # BasicObject#equal? is a C method that does one comparison.
-call = Bench.each_call(:equal?, keys, -> { Object.new })
+jobs = {
+  call: -> { Bench.each_call(Object.new, :equal?, keys) },
+  insert: -> { Bench.each_call(empty.call, :insert, keys) },
+  include: -> { Bench.each_call(filled, :include?, probes) },
+  add_all: -> { Bench.best(1, empty) { |filter| filter.add_all(keys) } },
+  select: -> { Bench.best(1) { filled.select_included(probes) } },
+  set_add: -> { Bench.each_call(Set.new, :add, keys) },
+  set_include: -> { Bench.each_call(set, :include?, probes) },
+  set_merge: -> { Bench.best(1) { Set.new.merge(keys) } },
+  set_select: -> { Bench.best(1) { probes.select { |key| set.include?(key) } } }
+}
+times = Bench.best_of_turns(21, jobs)
+call = times[:call]
 pairs = {
-  "insert, Set#add" => [Bench.each_call(:insert, keys, empty), Bench.each_call(:add, keys, -> { Set.new })],
-  "include?" => [filled, set].map { |subject| Bench.each_call(:include?, probes, -> { subject }) },
-  "add_all, Set#merge" => [Bench.best(7, empty) { |filter| filter.add_all(keys) }, Bench.best(7) { Set.new.merge(keys) }],
-  "select_included, select" => [Bench.best(7) { filled.select_included(probes) },
-                                Bench.best(7) { probes.select { |key| set.include?(key) } }]
+  "insert, Set#add" => times.values_at(:insert, :set_add),
+  "include?" => times.values_at(:include, :set_include),
+  "add_all, Set#merge" => times.values_at(:add_all, :set_merge),
+  "select_included, select" => times.values_at(:select, :set_select)
 }
 
 rows = pairs.map do |name, (ours, theirs)|

@@ -13,7 +13,7 @@ kinds = {
   "Expiring" => -> { BloomFilter::Expiring.new(capacity: COUNT, window: 3600) },
   "Scalable" => -> { BloomFilter::Scalable.new }
 }
-times = kinds.transform_values { |make| Bench.best(5, make) { |filter| filter.add_all(keys) } }
+times = Bench.best_of_turns(7, kinds.transform_values { |make| -> { Bench.best(1, make) { _1.add_all(keys) } } })
 rows = kinds.map do |name, make|
   bits = make.call.tap { |filter| filter.add_all(keys) }.bytesize * 8.0 / COUNT
   [name, times[name] / COUNT * 1e9, Bench.ratio(times[name] / times["BloomFilter"]), bits]
@@ -21,7 +21,7 @@ end
 Bench.table("add_all of 10M URLs at 1%", ["Kind", "ns a key", "Time over fixed", "Bits a key"], rows)
 
 # Sizes are spaced evenly on a log scale, so that every doubling weighs the same.
-rows = [[100_000, 0.01], [1, 0.01], [100_000, 1e-9]].map do |start, error_rate|
+rows = [[100_000, 0.01], [1, 0.01], [100_000, 1e-9], [1, 1e-9]].map do |start, error_rate|
   filter = BloomFilter::Scalable.new(capacity: start, error_rate:)
   costs = [0, *(500..800).map { |step| (10**(step / 100.0)).round }].each_cons(2).map do |from, to|
     filter.add_all(from...to)

@@ -4,6 +4,7 @@ require "etc"
 require "fileutils"
 require "open3"
 require "rbconfig"
+require "stringio"
 require "tempfile"
 
 # What the benchmarks share: test data, timing and tables.
@@ -25,7 +26,16 @@ module Bench
     format("https://example.com/%<site>08x/articles/%<index>012d", site: (index * 2_654_435_761) & 0xffffffff, index:)
   end
 
-  def urls(count, from: 0) = Array.new(count) { |index| url(from + index) }
+  # Strings as a program gets them from a file. Those from +format+ have over twice the room.
+  def urls(count, from: 0) = reread(Array.new(count) { |index| url(from + index) })
+
+  # Half were added and half were not, in no order that a branch predictor can learn.
+  def probes(count, added:)
+    random = Random.new(1)
+    reread(Array.new(count) { url(random.rand(2 * added)) })
+  end
+
+  def reread(lines) = StringIO.new(lines.join("\n")).readlines(chomp: true)
 
   def scratch(name) = File.join(FileUtils.mkdir_p(SCRATCH).first, name)
 
@@ -53,8 +63,14 @@ module Bench
     end.min
   end
 
+  # The fastest time of each job. The jobs take turns, so a busy moment slows them all alike.
+  def best_of_turns(rounds, jobs)
+    times = Array.new(rounds) { jobs.values.map(&:call) }
+    jobs.keys.zip(times.transpose.map(&:min)).to_h
+  end
+
   # Times a `while` loop that calls +method+ with each key. A block would cost more than the call.
-  def each_call(method, keys, setup, rounds: 7)
+  def each_call(subject, method, keys)
     caller = Module.new
     caller.module_eval <<~RUBY, __FILE__, __LINE__ + 1
       def self.run(subject, keys)
@@ -63,7 +79,7 @@ module Bench
         subject.#{method}(keys[index]) while (index += 1) < count # subject.insert(keys[index]) while ...
       end
     RUBY
-    best(rounds, setup) { |subject| caller.run(subject, keys) }
+    seconds { caller.run(subject, keys) }
   end
 
   # The fastest of several runs of a command, with its peak memory from GNU time.

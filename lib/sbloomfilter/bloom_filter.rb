@@ -61,8 +61,10 @@ class BloomFilter
   def to_s
     return inspect unless plan.to_h[:kind] == :fixed
 
-    text = String.new(capacity: bytesize * 8, encoding: Encoding::US_ASCII)
-    Native.each_cells(self) { |bytes| text << bytes.unpack1("b*") }
+    size = bytesize
+    step = 1 << 16
+    text = String.new(capacity: size * 8, encoding: Encoding::US_ASCII)
+    (0...size).step(step) { |start| text << Native.cells(self, start, [step, size - start].min).unpack1("b*") }
     text[m..] = ""
     text
   end

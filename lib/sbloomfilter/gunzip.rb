@@ -31,7 +31,9 @@ class BloomFilter
     private
 
     def refill
-      return true if !@input.empty? || @file.read(STEP, @input)
+      @file.readpartial(STEP, @input) if @input.empty?
+      true
+    rescue EOFError
       raise FormatError, "truncated gzip data" if @inflater.total_in.positive?
 
       false

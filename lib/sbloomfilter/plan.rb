@@ -31,6 +31,9 @@ class BloomFilter
         from_capacity(:fixed, **options) if options.key?(:capacity)
       end
 
+      # With +capacity:+ the keywords describe a whole filter, so the defaults count as well.
+      def self.described_by(options) = options.key?(:capacity) ? DEFAULTS.merge(options) : options
+
       def self.check_keywords(options)
         unknown = options.keys - PROMISE_KEYWORDS
         raise ArgumentError, "unknown keyword: #{unknown.map(&:inspect).join(", ")}" if unknown.any?
@@ -52,9 +55,7 @@ class BloomFilter
       end
 
       # Raises unless this stored plan agrees with the keywords that a user gave to reach it.
-      # With +capacity:+ they describe a whole filter, so the defaults count as well.
-      def check_agrees(options)
-        wanted = options.key?(:capacity) ? DEFAULTS.merge(options) : options
+      def check_agrees(wanted)
         stored = to_h
         wanted.each do |name, value|
           value = Arguments.real(name, value) if name == :error_rate

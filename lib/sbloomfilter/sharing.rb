@@ -51,7 +51,7 @@ class BloomFilter
       private
 
       def attach(type, file, lock, verify, options)
-        Native.file_plan(file).check_agrees(options)
+        Native.file_plan(file).check_agrees(Native::Plan.described_by(options))
         Native.verify_file(file) if verify
         Native.map_file(file, lock) do
           type.allocate.tap { |filter| filter.instance_variable_set(:@bloom_file, [-file.path, file.stat.ino].freeze) }

@@ -15,13 +15,21 @@ pub struct DistinctEstimate {
 }
 
 impl DistinctEstimate {
-    pub fn add(&mut self, key: &[u8]) {
-        let hash = xxh3_64(key);
-        if hash.leading_zeros() >= self.level && self.sample.insert(hash) {
-            while self.sample.len() > SAMPLE {
-                self.level += 1;
-                self.sample.retain(|it| it.leading_zeros() >= self.level);
+    pub fn add_each(&mut self, keys: &[&[u8]]) {
+        for key in keys {
+            let hash = xxh3_64(key);
+            if hash <= u64::MAX >> self.level {
+                self.keep(hash);
             }
+        }
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, hash: u64) {
+        self.sample.insert(hash);
+        while self.sample.len() > SAMPLE {
+            self.level += 1;
+            self.sample.retain(|&it| it <= u64::MAX >> self.level);
         }
     }
 

@@ -7,7 +7,7 @@ use crate::filter::Filter;
 use crate::params::Kind;
 use crate::plan::Plan;
 use crate::shape::Cell;
-use crate::storage::Storage;
+use crate::storage::{Storage, as_bytes};
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -85,6 +85,11 @@ impl Filter {
     pub(crate) fn words<'a>(&'a self, span: &Span, scratch: &'a mut Vec<u64>) -> Result<&'a [u64]> {
         let storage = &self.table_of(span)?.storage;
         Ok(storage.snapshot(span.words.clone(), scratch))
+    }
+
+    pub fn first_table_bytes(&self, words: Range<usize>) -> Result<Vec<u8>> {
+        let span = Span { table: 0, words };
+        Ok(as_bytes(self.words(&span, &mut Vec::new())?).to_vec())
     }
 
     /// Combines one span of `other`, which is alike, into this filter.

@@ -1,7 +1,9 @@
 //! Calls on the lines of a `BloomFilter::LineSource`.
 
+use std::cell::RefCell;
+
 use magnus::value::ReprValue;
-use magnus::{Error, Object, RArray, RModule, RString, Ruby, Value, function};
+use magnus::{Error, Module, Object, RArray, RModule, RString, Ruby, Value, function, method};
 use sbloomfilter_core::lines::{Framing, Splitter, hash_file};
 use sbloomfilter_core::{BATCH, DistinctEstimate, Hash, Progress, Repeats};
 
@@ -223,19 +225,29 @@ fn each_line_batch(ruby: &Ruby, source: Value) -> Result<()> {
     })
 }
 
-fn distinct_lines_at_most(source: Value) -> Result<u64> {
-    let mut lines = Lines::new(source)?;
-    let mut estimate = DistinctEstimate::default();
-    while !lines.ended {
-        lines.step(
-            || Ok(()),
-            |batch| {
-                batch.iter().for_each(|line| estimate.add(line));
-                Ok(())
-            },
-        )?;
+/// `BloomFilter::Native::DistinctLines`: an estimate over any number of sources.
+#[derive(Default)]
+#[magnus::wrap(class = "BloomFilter::Native::DistinctLines", free_immediately)]
+struct DistinctLines(RefCell<DistinctEstimate>);
+
+impl DistinctLines {
+    fn add(&self, source: Value) -> Result<()> {
+        let mut lines = Lines::new(source)?;
+        while !lines.ended {
+            lines.step(
+                || Ok(()),
+                |batch| {
+                    self.0.borrow_mut().add_each(batch);
+                    Ok(())
+                },
+            )?;
+        }
+        Ok(())
     }
-    Ok(estimate.at_most())
+
+    fn at_most(&self) -> u64 {
+        self.0.borrow().at_most()
+    }
 }
 
 pub fn define(native: RModule) -> std::result::Result<(), Error> {
@@ -243,8 +255,8 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("each_new_text", function!(each_new_text, 2))?;
     native.define_singleton_method("each_checked_text", function!(each_checked_text, 3))?;
     native.define_singleton_method("each_line_batch", function!(each_line_batch, 1))?;
-    native.define_singleton_method(
-        "distinct_lines_at_most",
-        function!(distinct_lines_at_most, 1),
-    )
+    let class = native.define_class("DistinctLines", Ruby::get_with(native).class_object())?;
+    class.define_singleton_method("new", function!(DistinctLines::default, 0))?;
+    class.define_method("add", method!(DistinctLines::add, 1))?;
+    class.define_method("at_most", method!(DistinctLines::at_most, 0))
 }

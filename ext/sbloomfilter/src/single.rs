@@ -16,17 +16,18 @@ use crate::keys;
 
 /// Runs all the Ruby code that a key needs, then gives `work` its bytes.
 fn with_bytes<R>(this: This, key: Value, work: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
+    handle::tick(this)?;
+    let custom_hash = handle::params(this)?.hash == Hash::Given;
     let mut digits = itoa::Buffer::new();
     // SAFETY: each `work` only passes the bytes to a borrow, which runs no Ruby code.
     let plain = unsafe { keys::plain_bytes(key.as_raw(), &mut digits) };
-    if let Some(bytes) = plain.filter(|_| this.is_direct()) {
+    if let Some(bytes) = plain.filter(|_| !custom_hash) {
         return work(bytes);
     }
     let mut text = keys::text(key)?;
-    if handle::params(this)?.hash == Hash::Given {
+    if custom_hash {
         text = this.funcall::<_, _, RString>("custom_positions", (text,))?;
     }
-    handle::tick(this)?;
     // SAFETY: as above.
     work(unsafe { text.as_slice() })
 }

@@ -12,7 +12,7 @@ use sbloomfilter_core::{Error as Core, Filter};
 use crate::errors::{Result, pause};
 use crate::handle::{self, This};
 use crate::plan::{Plan, kind_name};
-use crate::whole::{each_span, plan_of};
+use crate::whole::each_span;
 
 /// Our own descriptor for a Ruby File. It shares the File's lock, and outlives its `close`.
 pub fn duplicate(io: Value) -> Result<File> {
@@ -42,23 +42,21 @@ pub fn yield_bytes(buffer: RString, bytes: &[u8]) -> Result<()> {
 
 /// Yields the cells of `plan`, which is the filter's, and returns the header that seals them.
 fn dump(ruby: &Ruby, this: This, plan: &Plan) -> Result<RString> {
-    let writer = write_cells(ruby, this, &plan.0)?;
-    Ok(ruby.str_from_slice(&writer.finish().encode()?))
-}
-
-fn each_cells(ruby: &Ruby, this: This) -> Result<()> {
-    write_cells(ruby, this, &plan_of(this)?).map(drop)
-}
-
-fn write_cells(ruby: &Ruby, this: This, plan: &sbloomfilter_core::Plan) -> Result<Writer> {
-    let mut writer = Writer::new(plan.clone());
+    let mut writer = Writer::new(plan.0.clone());
     let (mut bytes, buffer) = (Vec::new(), ruby.str_buf_new(0));
-    each_span(ruby, plan, |span| {
+    each_span(ruby, &plan.0, |span| {
         bytes.clear();
         handle::read(this, |filter| writer.write(filter, span, &mut bytes))??;
         yield_bytes(buffer, &bytes)
     })?;
-    Ok(writer)
+    Ok(ruby.str_from_slice(&writer.finish().encode()?))
+}
+
+/// Some of the first table's bytes. `start` and `len` are multiples of 8.
+fn cells(ruby: &Ruby, this: This, start: usize, len: usize) -> Result<RString> {
+    let words = start / 8..(start + len) / 8;
+    let bytes = handle::read(this, |filter| filter.first_table_bytes(words))??;
+    Ok(ruby.str_from_slice(&bytes))
 }
 
 /// The block gets the filter's kind, and returns an uninitialized object to hold it.
@@ -124,7 +122,7 @@ fn writer_descriptor(this: This) -> Result<Option<i32>> {
 
 pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("dump", function!(dump, 2))?;
-    native.define_singleton_method("each_cells", function!(each_cells, 1))?;
+    native.define_singleton_method("cells", function!(cells, 3))?;
     native.define_singleton_method("load_chunks", function!(load_chunks, 2))?;
     native.define_singleton_method("load_file", function!(load_file, 1))?;
     native.define_singleton_method("map_file", function!(map_file, 2))?;

@@ -18,7 +18,7 @@ pub fn each_span(
     })
 }
 
-pub fn plan_of(this: This) -> Result<sbloomfilter_core::Plan> {
+fn plan_of(this: This) -> Result<sbloomfilter_core::Plan> {
     handle::read(this, Filter::plan)
 }
 

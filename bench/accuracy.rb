@@ -1,0 +1,39 @@
+# frozen_string_literal: true
+
+# Measured against predicted error rates over many seeds, for both hashes.
+
+require_relative "chart"
+require_relative "support"
+require "sbloomfilter"
+
+SEEDS = (1..30).map { |index| index * 1000 }.freeze
+HASHES = %i[xxh3 crc32].freeze
+COUNT = 100_000
+
+random = Random.new(1)
+words = File.readlines(Bench::WEB2, chomp: true).shuffle(random:)
+uuids = Array.new(COUNT * 5) { random.bytes(16).unpack("H8H4H4H4H12").join("-") }
+numbers = Array.new(COUNT * 5, &:to_s)
+
+# The first six are the rows of Fan et al.'s table.
+cases = [[4, 3], [6, 4], [8, 6], [10, 7], [12, 8], [15, 8]].map { |bits, k| ["words", words, bits * COUNT, k] }
+cases += [["UUIDs", uuids], ["numbers", numbers]].product([[1_000_003, 7], [2**20, 7], [2**21, 7]]).map { _1 + _2 }
+
+points = HASHES.to_h { |hash| [hash, []] }
+rows = cases.map do |name, keys, m, k|
+  members = keys.first(COUNT)
+  others = keys.drop(COUNT)
+  predicted = (1 - Math.exp(-k * COUNT.fdiv(m)))**k
+  cells = HASHES.map do |hash|
+    rates = SEEDS.map do |seed|
+      BloomFilter.new(m, k, seed, hash:).tap { _1.add_all(members) }.select_included(others).size.fdiv(others.size)
+    end
+    points[hash].concat(rates.select(&:positive?).map { |rate| [predicted, rate] })
+    mean = rates.sum / rates.size
+    format("%<mean>#.3g%% ± %<spread>#.2g", mean: mean * 100, spread: Math.sqrt(rates.sum { (_1 - mean)**2 } / (rates.size - 1)) * 100)
+  end
+  [name, m, k, format("%#.3g%%", predicted * 100), *cells]
+end
+
+Bench.table("100,000 keys: the mean and standard deviation over #{SEEDS.size} seeds", %w[Keys m k Predicted XXH3 CRC32], rows)
+Chart.scatter("accuracy", points.transform_keys(&:upcase).transform_keys(&:to_s))

@@ -1,0 +1,39 @@
+# frozen_string_literal: true
+
+require "optparse"
+
+class BloomFilter
+  module CLI
+    # An error that is already worded for the user.
+    class Failure < StandardError
+      CAUSES = [Error, SystemCallError, IOError, ArgumentError, NoMemoryError, OptionParser::ParseError].freeze
+
+      class << self
+        # Words the block's errors as being about the file called +name+.
+        def about(name)
+          yield
+        rescue Errno::EPIPE
+          raise
+        rescue *CAUSES => e
+          raise Failure, "#{name}: #{describe(e).delete_prefix("#{name}: ")}"
+        end
+
+        # One line, with no control characters from a file name.
+        def describe(error)
+          cause_of(error).b.gsub(/[\x00-\x1f\x7f]/n) { |byte| byte.dump[1..-2] }
+        end
+
+        private
+
+        def cause_of(error)
+          case error
+          when SystemCallError then SystemCallError.new(error.errno).message
+          when FullError then "#{error.message[/\A[^;]*/]}; make it with a larger --capacity"
+          when OptionParser::ParseError then "#{error.reason}: #{error.args.join(" ")}"
+          else error.message
+          end
+        end
+      end
+    end
+  end
+end

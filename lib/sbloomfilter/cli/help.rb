@@ -1,0 +1,54 @@
+# frozen_string_literal: true
+
+class BloomFilter
+  module CLI
+    # What each command takes, and the text of --help.
+    module Help
+      Command = Struct.new(:operands, :options, :job, :examples)
+
+      SIZING = %i[capacity error_rate seed].freeze
+
+      COMMANDS = {
+        "count" => Command.new("[FILE...]", [*SIZING, :zero], "Print the number of distinct lines",
+                               ["count access.log", "count --capacity 10M --error-rate 0.01 urls.txt.gz"]),
+        "uniq" => Command.new("[FILE...]", [*SIZING, :zero, :state], "Print each line the first time it is seen",
+                              ["uniq urls.txt", "uniq --state seen.bloom today.txt"]),
+        "build" => Command.new("FILTER [FILE...]", [*SIZING, :zero], "Make a filter file from lines",
+                               ["build names.bloom names.txt", "build --capacity 1e9 --error-rate 0.01 ids.bloom ids.txt"]),
+        "add" => Command.new("FILTER [FILE...]", %i[zero], "Add lines to a filter file", ["add names.bloom more.txt"]),
+        "check" => Command.new("FILTER [FILE...]", %i[invert zero],
+                               "Print the lines that may be present; exit 1 if none is printed",
+                               ["check names.bloom wanted.txt", "check -v names.bloom wanted.txt"]),
+        "merge" => Command.new("OUT FILTER...", [], "Write the union of filters that were built with the same options",
+                               ["merge all.bloom monday.bloom tuesday.bloom"]),
+        "info" => Command.new("FILTER", %i[json], "Print a filter's kind, parameters, fill, count and current rate",
+                              ["info --json names.bloom"]),
+        "size" => Command.new("--capacity N", %i[capacity error_rate json], "Print what a filter would cost",
+                              ["size --capacity 1e9 --error-rate 0.001"])
+      }.freeze
+
+      module_function
+
+      def overview
+        <<~TEXT
+          Usage: sbloomfilter COMMAND [OPTIONS] [FILE...]
+
+          Counts, deduplicates and looks up lines with a Bloom filter, in a few bytes a line.
+
+          Commands:
+          #{COMMANDS.map { |name, command| "  #{name.ljust(6)} #{command.job}" }.join("\n")}
+
+          A FILE of -, or none, is standard input. Files that end in .gz are decompressed.
+          sbloomfilter COMMAND --help lists a command's options, and --version prints the version.
+
+          Examples:
+          #{examples(COMMANDS.values.map { |command| command.examples.first })}
+        TEXT
+      end
+
+      def usage(name) = "sbloomfilter #{name} [OPTIONS] #{COMMANDS[name].operands}"
+
+      def examples(lines) = lines.map { |line| "  sbloomfilter #{line}" }.join("\n")
+    end
+  end
+end

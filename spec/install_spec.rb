@@ -1,0 +1,64 @@
+# frozen_string_literal: true
+
+# Each way to install, from a copy of the gem's files, with the checkout out of reach.
+RSpec.describe "Installing" do
+  let(:gem_home) { path_to("gem home") }
+  let(:environment) { { "GEM_HOME" => gem_home, "GEM_PATH" => gem_home, "RUBYLIB" => nil, "RUBYOPT" => nil } }
+  let(:count_words) { "p BloomFilter.new(100_000_000, 4, 1).add_lines(#{Helpers::WEB2.dump})" }
+  let(:without_rust) { ENV["PATH"].split(":").reject { |folder| File.exist?("#{folder}/cargo") }.join(":") }
+
+  let(:source) do
+    path_to("source").tap do |copy|
+      files = Gem::Specification.load("#{Helpers::ROOT}/bloomfilter.gemspec").files + %w[bloomfilter.gemspec]
+      files.each { |file| FileUtils.install("#{Helpers::ROOT}/#{file}", FileUtils.mkdir_p(File.dirname("#{copy}/#{file}"))[0]) }
+    end
+  end
+
+  def shell(*command, chdir: directory, **variables)
+    output, status = Open3.capture2e(environment.merge(variables.transform_keys(&:to_s)), *command, chdir:)
+    status.success? ? output : raise("#{command.join(" ")} failed:\n#{output}")
+  end
+
+  def gem(*arguments, **options) = shell(RbConfig.ruby, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", *arguments, **options)
+
+  def expect_it_to_count(**variables)
+    expect(shell(RbConfig.ruby, "-rsbloomfilter", "-e", count_words, **variables)).to eq "234937\n"
+    expect(shell(RbConfig.ruby, "#{gem_home}/bin/sbloomfilter", "count", Helpers::WEB2, **variables)).to eq "234937\n"
+    expect(shell(RbConfig.ruby, "-rbloomfilter", "-e", "p BloomFilter::Redis", **variables)).to eq "BloomFilter::Redis\n"
+  end
+
+  it "works from the source gem, and leaves no build folder" do
+    gem("build", "bloomfilter.gemspec", "--output", path_to("source.gem"), chdir: source)
+    gem("install", "--local", "--no-document", "source.gem")
+    expect_it_to_count
+    expect(Dir.glob("**/{target,spec,bench}", base: gem_home)).to be_empty
+  end
+
+  it "works from the platform gem, with no Rust" do
+    built = ruby("-rrake", "-e", "Rake.application.run", "gem:native", chdir: Helpers::ROOT)[/File: (.*)/, 1]
+    gem("install", "--local", "--no-document", Dir["#{Helpers::ROOT}/pkg/#{File.basename(built)}"].first, PATH: without_rust)
+    expect_it_to_count(PATH: without_rust)
+  end
+
+  it "works from git, with Bundler.require" do
+    [%w[init], %w[add .], %w[-c user.name=spec -c user.email=spec@example.com commit -m gem]].each { shell("git", *_1, chdir: source) }
+    file_with(%(gem "bloomfilter", git: "file://#{source}"\n), "Gemfile")
+    with_bundler = { GEM_PATH: nil, BUNDLE_PATH: path_to("bundle") }
+    shell(RbConfig.ruby, "-e", 'load Gem.bin_path("bundler", "bundle")', "install", **with_bundler)
+    expect(shell(RbConfig.ruby, "-rbundler", "-e", "Bundler.require; #{count_words}", **with_bundler)).to eq "234937\n"
+  end
+
+  it "works the 2007 way" do
+    shell("sh", "-c", '"$0" extconf.rb && make && make install DESTDIR="$1"', RbConfig.ruby, path_to("root"),
+          chdir: "#{source}/ext/sbloomfilter")
+    FileUtils.rm_rf(source)
+    site = RbConfig::CONFIG.values_at("sitelibdir", "sitearchdir").map { |folder| "-I#{path_to("root")}#{folder}" }
+    expect(shell(RbConfig.ruby, *site, "-rsbloomfilter", "-e", count_words)).to eq "234937\n"
+  end
+
+  it "says what to install when cargo or libclang is missing" do
+    extconf = [RbConfig.ruby, "#{source}/ext/sbloomfilter/extconf.rb"]
+    expect { shell(*extconf, PATH: without_rust) }.to raise_error(/needs cargo.*Install Rust/)
+    expect { shell(*extconf, LIBCLANG_PATH: directory) }.to raise_error(/needs libclang.*libclang-dev/)
+  end
+end

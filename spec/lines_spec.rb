@@ -1,0 +1,102 @@
+# frozen_string_literal: true
+
+RSpec.describe BloomFilter, "#add_lines" do
+  let(:filter) { described_class.new(capacity: 400_000, error_rate: 1e-9) }
+
+  def lines_of(source) = [].tap { |lines| filter.clear.add_lines(source) { |line| lines << line.b } }
+
+  def trickle(text, size)
+    io = StringIO.new(text)
+    Object.new.tap { |source| source.define_singleton_method(:read) { |_, buffer| io.read(size, buffer) } }
+  end
+
+  {
+    "" => [], "\n" => [""], "a" => %w[a], "a\nb\n" => %w[a b], "a\r\nb\r\n" => %w[a b], "a\r\nb" => %w[a b],
+    "\xEF\xBB\xBFa\nb" => %w[a b], "\xEF\xBB\xBF" => [], "\xEF\xBB\xBF\r\n" => [""], "a\n\n\r\nb\n" => ["a", "", "b"],
+    "a\n\xEF\xBB\xBFa\n" => ["a", "\xEF\xBB\xBFa"], " a\t\na\rb\nc\r\r\n" => [" a\t", "a\rb", "c\r"],
+    "a\0b\n\xFF\xFE\n" => ["a\0b", "\xFF\xFE"]
+  }.each do |text, expected|
+    it "splits #{text.inspect}, wherever the chunks end", :gc do
+      expect([file_with(text), trickle(text, 1), trickle(text, 2)].map { lines_of(_1) }).to all eq expected.map(&:b)
+    end
+  end
+
+  it "reads paths and every sort of IO", :gc do
+    pipe = IO.popen(["printf", 'a\nb\n'])
+    gzip = Zlib.gzip("a\nb\n")
+    sources = [Pathname(file_with("a\nb")), pipe, Zlib::GzipReader.new(StringIO.new(gzip)), file_with(gzip, "in.gz")]
+    expect(sources.map { lines_of(_1) }).to all eq %w[a b]
+    expect(pipe).not_to be_closed
+  end
+
+  it "goes on from an IO's position, and yields its encoding", :gc do
+    File.open(file_with("header\ncaf\xE9\n"), "r:ISO-8859-1") do |file|
+      file.gets
+      expect { |block| filter.add_lines(file, &block) }.to yield_successive_args("café".encode("ISO-8859-1"))
+    end
+  end
+
+  it "survives a block that compacts the heap", :gc do
+    seen = []
+    filter.add_lines(StringIO.new(keys(5).join("\n"))) { |line| seen << line if GC.compact }
+    expect(seen).to eq keys(5)
+  end
+
+  it "keeps ARGF's files apart" do
+    files = ["a\nb", "", "\xEF\xBB\xBFc\n", "a"].each_with_index.map { |text, index| file_with(text, "#{index}.txt") }
+    expect(lines_of(ARGF.class.new(*files))).to eq %w[a b c]
+  end
+
+  it "gives the same bits from a large file, which a second thread reads, as from single adds" do
+    random = Random.new(3)
+    lines = Array.new(150_000) { random.bytes(random.rand(40)).delete("\r\n") }.unshift("first")
+    path = file_with("\xEF\xBB\xBF".b + lines.join("\r\n"))
+    [-> { described_class.new(capacity: 150_000) }, -> { described_class.new(1_000_003, 3, 9) },
+     -> { described_class.new(1_000_003, 3, hash: :crc32) }, -> { BloomFilter::Scalable.new(capacity: 9, error_rate: 1e-9) }].each do |make|
+      threaded, plain, single = Array.new(3) { make.call }
+      count = lines.count { |line| single.add?(line) }
+      expect([threaded.add_lines(path), File.open(path) { plain.add_lines(_1) }]).to all eq count
+      expect([threaded, plain]).to all eq(single).and have_attributes(num_set: lines.size)
+    end
+  end
+
+  it "stops at the line that finds the filter full" do
+    small, single = Array.new(2) { described_class.new(capacity: 50_000) }
+    expect { small.add_lines(file_with(keys(200_000).join("\n"))) }.to raise_error(BloomFilter::FullError)
+    expect { keys(200_000).each { |key| single << key } }.to raise_error(BloomFilter::FullError)
+    expect(small).to eq single
+  end
+
+  it "reads all the members of a gzip file, and refuses a damaged one" do
+    gzip = Zlib.gzip(keys(50_000).join("\n"))
+    expect(filter.add_lines(file_with(gzip + Zlib.gzip("") + Zlib.gzip("\nlast\n"), "joined.gz"))).to eq 50_001
+    [gzip[0..-5], "#{gzip}junk", "plain text"].each do |bytes|
+      expect { filter.add_lines(file_with(bytes, "bad.gz")) }.to raise_error(BloomFilter::FormatError, /gzip/)
+    end
+  end
+
+  it "names UTF-16, with or without its mark" do
+    %w[UTF-16LE UTF-16BE].product(["\uFEFF", ""]) do |encoding, mark|
+      path = file_with("#{mark}one\r\ntwo\r\n".encode(encoding))
+      expect { filter.add_lines(path) }.to raise_error(BloomFilter::FormatError, /UTF-16/)
+      expect { File.open(path, "rb:#{encoding}") { filter.add_lines(_1) } }.to raise_error(BloomFilter::FormatError, /UTF-16/)
+    end
+    expect(filter).to be_empty
+  end
+
+  it "takes a line of 64 MiB, and refuses a longer one after adding those before" do
+    longest = "x" * (64 << 20)
+    expect(filter.add_lines(StringIO.new("#{longest}\r\n"))).to eq 1
+    [file_with("a\n#{longest}y\n"), "/dev/zero"].each do |source|
+      expect { filter.add_lines(source) }.to raise_error(BloomFilter::FormatError, /longer than 64 MiB/)
+    end
+    expect(filter.select_included(["a", longest]).size).to eq 2
+  end
+
+  it "refuses what is not a source" do
+    expect { filter.add_lines(path_to("missing")) }.to raise_error(Errno::ENOENT)
+    expect { filter.add_lines("|echo a") }.to raise_error(Errno::ENOENT)
+    expect { filter.add_lines(directory) }.to raise_error(Errno::EISDIR)
+    expect { filter.add_lines(%w[a]) }.to raise_error(TypeError, /path or an IO/)
+  end
+end

@@ -1,0 +1,222 @@
+# frozen_string_literal: true
+
+require "connection_pool"
+require_relative "support/lossy_proxy"
+require_relative "support/redis_server"
+
+RSpec.describe BloomFilter::Redis do
+  before(:context) { @server = RedisServer.new }
+  after(:context) { @server.stop }
+  before { @server.call(:flushall) }
+
+  let(:client) { Redis.new(url: @server.url) }
+  let(:filter) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6) }
+  let(:sharded) { described_class.new(client, "big", capacity: 5_000_000) }
+
+  def build(**options) = described_class.new(client, "filter#{client.dbsize}", **options)
+
+  def connect(name, **options) = described_class.new(Redis.new(url: @server.url), name, **options)
+
+  it_behaves_like "any filter"
+  it_behaves_like "a filter that fills up"
+
+  describe "through a pool" do
+    def build(**options) = described_class.new(ConnectionPool.new { Redis.new(url: @server.url) }, "f#{client.dbsize}", **options)
+
+    it_behaves_like "any filter"
+
+    it "serves many threads" do
+      shared = build(capacity: 1000, error_rate: 1e-9)
+      expect(Array.new(4) { Thread.new { keys(300).select { shared.add?(_1) } } }.flat_map(&:value)).to match_array keys(300)
+    end
+  end
+
+  it "is loaded on first use, and loads no client" do
+    expect(script('p $".grep(/redis/).size, BloomFilter::Redis.name, defined?(::Redis)')).to eq %(0\n"BloomFilter::Redis"\nnil\n)
+  end
+
+  it "attaches by name alone, and refuses other parameters" do
+    filter << "a"
+    expect(connect(:seen)).to have_attributes(capacity: 10_000, error_rate: 1e-6, approximate_count: 1)
+    [{ capacity: 9, error_rate: 1e-6 }, { capacity: 10_000 }, { seed: 1 }, { ttl: 5 }].each do |options|
+      expect { connect("seen", **options) }.to raise_error(BloomFilter::IncompatibleError)
+    end
+    expect { connect("unknown") }.to raise_error(BloomFilter::MissingError)
+    expect(filter.include?("a")).to be true
+  end
+
+  it "refuses bad arguments, foreign keys and newer formats" do
+    expect { described_class.new("redis://", "a", capacity: 9) }.to raise_error(TypeError, /client/)
+    expect { connect(nil) }.to raise_error(TypeError, /name/)
+    expect { connect("a", capacity: 9, ttl: 0) }.to raise_error(ArgumentError, /ttl/)
+    client.set("sbloomfilter:foreign:0", "data")
+    expect { connect("foreign", capacity: 9) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
+    client.setrange("sbloomfilter:seen:0", 4, "\2") if filter
+    expect { connect("seen") }.to raise_error(BloomFilter::FormatError, /version 2/)
+  end
+
+  it "opens a shard that format 1 stored" do
+    client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"))
+    expect(connect("golden").to_local).to eq BloomFilter.load("#{__dir__}/fixtures/format-1/one-line.bloom")
+  end
+
+  it "has one filter and one winner for each key when processes race" do
+    won = race(4) do |index|
+      shared = connect("race", capacity: 3_000_000, error_rate: 1e-9)
+      index.even? ? keys(2000).select { shared.add?(_1) } : shared.add_new(keys(2000))
+    end
+    expect(won.flatten).to match_array keys(2000)
+  end
+
+  it "works through a client that was inherited by fork" do
+    filter << "parent"
+    expect(race(3) { |index| !filter.add?(index).nil? }).to all be true
+    expect(filter.add?("after")).to be filter
+  end
+
+  it "takes over from a creator that was killed" do
+    stub_const("#{described_class}::Creation::PATIENCE", 0.2)
+    kill_after(0) do |pipe|
+      Thread.new { pipe.write(".") if RedisServer.wait_until { @server.call(:dbsize) > 1 }.nil? }
+      connect("half", capacity: 3_000_000_000)
+    end
+    expect(connect("half", capacity: 9).add?("a")).to be_truthy
+    expect(client.dbsize).to eq 1
+  end
+
+  it "takes one round trip for a key, and never sends the key" do
+    [filter.add?("warm"), filter.include?("warm")]
+    client.config(:set, "slowlog-log-slower-than", 0)
+    client.slowlog(:reset)
+    [filter.add?("secret"), filter.include?("secret")]
+    sent = client.slowlog(:get, 100).reject { |entry| entry[4] == "?:0" }.map { |entry| entry[3] }
+    expect(sent.map(&:first)).to eq %w[evalsha evalsha slowlog]
+    expect(sent.join.b).not_to include "secret"
+  end
+
+  it "splits into small shards, and copies to a local filter and back" do
+    local = BloomFilter.new(capacity: 1_000_000, error_rate: 1e-9)
+    remote = described_class.new(client, "big", capacity: 1_000_000, error_rate: 1e-9)
+    expect(remote.add_new(keys(5000) * 2)).to eq local.add_new(keys(5000))
+    expect(client.keys.map { client.strlen(_1) }).to have_attributes(size: 3).and all(be <= 2 << 20)
+    expect(remote.to_local.to_bytes == local.to_bytes).to be true
+
+    copy = described_class.upload(client, "copy", local, ttl: 100)
+    expect([copy.select_included(keys(5100)), copy.fill_ratio]).to eq [keys(5000), local.fill_ratio]
+    expect { described_class.upload(client, "copy", local) }.to raise_error(BloomFilter::Error, /exists/)
+    [BloomFilter.new(100), BloomFilter::Scalable.new].each do |other|
+      expect { described_class.upload(client, "other", other) }.to raise_error(BloomFilter::Error, /fixed filter/)
+    end
+  end
+
+  it "grows past 2**32 bits" do
+    huge = described_class.new(client, "huge", capacity: 450_000_000)
+    expect([huge.m > 2**32, huge.add_all(keys(3000)), huge.select_included(keys(6000))]).to eq [true, 3000, keys(3000)]
+  end
+
+  it "clears and destroys only its own keys, whatever the names" do
+    names = ["a", "a:0", "a*", "{a}", "%7Ba%7D", "a b\n", "[a]", "東京", "\xFF".b]
+    client.set("a", "kept")
+    filters = names.map { |name| connect(name, capacity: 100, error_rate: 1e-6) << name }
+    expect(filters.map { _1.select_included(names) }).to eq names.zip
+    expect([filters[2].clear.empty?, filters[0].destroy]).to eq [true, nil]
+    expect(filters.drop(3).map(&:empty?) << filters[1].empty?).to all be false
+    filters.each(&:destroy)
+    expect(client.keys).to eq %w[a]
+  end
+
+  describe "when it is gone" do
+    def expect_missing(subject)
+      [[:include?, "a"], [:add?, "a"], [:add_all, keys(50)], [:select_included, keys(50)], [:empty?], [:clear], [:to_local]].each do |call|
+        expect { subject.public_send(*call) }.to raise_error(BloomFilter::MissingError)
+      end
+    end
+
+    it "raises after a flush, and writes nothing" do
+      client.flushall if filter
+      expect_missing(filter)
+      expect(client.dbsize).to eq 0
+    end
+
+    it "raises after its ttl, which neither adds nor a clear put off" do
+      lasting = connect("lasting", capacity: 5_000_000, ttl: 100)
+      lasting.clear.add_all(keys(50))
+      expect(client.keys.map { client.ttl(_1) }).to all be_between(1, 100)
+      brief = connect("brief", capacity: 5_000_000, ttl: 0.2)
+      sleep 0.25
+      expect_missing(brief)
+      expect(connect("brief", capacity: 9)).to be_empty
+    end
+
+    it "raises when it was made again, and spares its successor" do
+      filter.destroy
+      successor = connect("seen", capacity: 50) << "b"
+      expect_missing(filter)
+      filter.destroy
+      expect(successor.include?("b")).to be true
+    end
+
+    it "does not start afresh over what is left" do
+      client.del("sbloomfilter:big:0") if sharded
+      expect { connect("big", capacity: 5_000_000) }.to raise_error(BloomFilter::MissingError, /destroy/)
+      described_class.destroy(client, "big")
+      expect(client.dbsize).to eq 0
+    end
+
+    it "raises after real eviction, and never answers absent" do
+      RedisServer.with("--maxmemory", "16mb", "--maxmemory-policy", "allkeys-lru") do |server|
+        evicted = described_class.new(Redis.new(url: server.url), "big", capacity: 5_000_000).tap { _1.add_all(keys(50)) }
+        200.times { |index| server.call(:set, index, "x" * 500_000) }
+        expect(keys(50).map { |key| outcome { evicted.include?(key) } }).to all(be(true).or(be_a(BloomFilter::MissingError)))
+        expect { evicted.select_included(keys(50)) }.to raise_error(BloomFilter::MissingError)
+      end
+    end
+  end
+
+  describe "when the server fails" do
+    it "leaves nothing if there is no room to create it" do
+      RedisServer.with("--maxmemory", "8mb") do |server|
+        expect { described_class.new(Redis.new(url: server.url), "big", capacity: 10**8) }.to raise_error(/OOM/)
+        expect(server.call(:dbsize)).to eq 0
+      end
+    end
+
+    it "recovers from SCRIPT FLUSH" do
+      client.script(:flush) if filter << "a"
+      expect([filter.include?("a"), filter.add?("b")]).to eq [true, filter]
+    end
+
+    it "raises while the server is down, and recovers after a restart with persistence" do
+      RedisServer.with("--appendonly", "yes", "--appendfsync", "always") do |server|
+        kept = described_class.new(Redis.new(url: server.url), "kept", capacity: 1000) << "a"
+        server.kill
+        %i[add? include?].each { |method| expect { kept.public_send(method, "a") }.to raise_error(Redis::BaseConnectionError) }
+        server.start
+        expect([kept.add?("a"), kept.add?("b")]).to eq [nil, kept]
+      end
+    end
+
+    describe "and a reply is lost" do
+      let(:proxy) { LossyProxy.new(@server.port) }
+
+      after { proxy.stop }
+
+      it "raises, where the client's retry would call a new key seen" do
+        lossy = described_class.new(Redis.new(url: proxy.url), "seen", capacity: 100) << "warm"
+        proxy.lose_next_reply
+        expect { lossy.add?("a") }.to raise_error(Redis::BaseConnectionError)
+        proxy.lose_next_reply
+        expect(lossy.include?("a")).to be true
+      end
+
+      it "detects the retry of a client that cannot be told not to, as cluster clients cannot" do
+        stubborn = Redis.new(url: proxy.url)
+        stubborn.define_singleton_method(:without_reconnect) { |&block| block.call }
+        lossy = described_class.new(stubborn, "seen", capacity: 100) << "warm"
+        expect(%w[a a].map { |key| proxy.lose_next_reply && lossy.add?(key) }).to eq [lossy, nil]
+        proxy.lose_next_reply
+        expect { lossy.add_new(%w[b c]) }.to raise_error(BloomFilter::Error, /dropped/)
+      end
+    end
+  end
+end

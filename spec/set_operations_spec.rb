@@ -1,0 +1,51 @@
+# frozen_string_literal: true
+
+RSpec.describe BloomFilter, "as a set" do
+  def filter_of(range) = BloomFilter.new(capacity: 300_000).tap { |filter| filter.add_all(range) }
+
+  let(:left) { filter_of(0...200_000) }
+  let(:right) { filter_of(100_000...300_000) }
+
+  it "unites, and counts the overlap once" do
+    union = left | right
+    expect(union).to eq(filter_of(0...300_000)).and eq(Marshal.load(Marshal.dump(union)))
+    expect(union.approximate_count).to be_within(1500).of(300_000)
+    expect(left).to eq filter_of(0...200_000)
+    expect(left.merge(right).merge(left)).to be(left).and eq(union)
+  end
+
+  it "intersects" do
+    both = left & right
+    expect(both.select_included(100_000...200_000).size).to eq 100_000
+    expect(both.select_included(0...100_000).size).to be < 300
+    expect([both.subset?(left), both.subset?(right), left.superset?(both), left.subset?(both), left.subset?(left)])
+      .to eq [true, true, true, false, true]
+    expect(both.fill_ratio).to eq both.to_s.count("1").fdiv(both.m)
+  end
+
+  it "refuses a union that would break the rate, and changes nothing" do
+    other = filter_of(-200_000...0)
+    expect { left.merge(other) }.to raise_error(BloomFilter::FullError)
+    expect { left | other }.to raise_error(BloomFilter::FullError)
+    expect(left).to eq filter_of(0...200_000)
+    expect(BloomFilter.new(capacity: 300_000, on_full: :continue).merge(left).merge(other).false_positive_rate).to be > 0.02
+  end
+
+  it "refuses filters of another size, k, layout, hash, seed or kind" do
+    filter = BloomFilter.new(left.m, left.k) << "a"
+    [BloomFilter.new(left.m + 1, left.k), BloomFilter.new(left.m, 3), left, BloomFilter.new(left.m, left.k, hash: :crc32),
+     BloomFilter.new(left.m, left.k, 1), BloomFilter::Scalable.new].each do |other|
+      before = [filter, other << "b"].map(&:to_bytes)
+      %i[| & merge subset? superset?].each do |method|
+        expect { filter.public_send(method, other) }.to raise_error(BloomFilter::IncompatibleError)
+      end
+      expect([filter.compatible?(other), filter == other, [filter, other].map(&:to_bytes) == before]).to eq [false, false, true]
+    end
+  end
+
+  it "refuses what is not a filter, and a merge when frozen" do
+    expect { left | Set[1] }.to raise_error(TypeError, /not Set/)
+    expect([left.compatible?(Set[1]), left.compatible?(right)]).to eq [false, true]
+    expect { left.freeze.merge(right) }.to raise_error(FrozenError)
+  end
+end

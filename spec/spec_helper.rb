@@ -1,0 +1,36 @@
+# frozen_string_literal: true
+
+require "fileutils"
+require "open3"
+require "pathname"
+require "set"
+require "stringio"
+require "timeout"
+require "tmpdir"
+require "zlib"
+require "sbloomfilter"
+
+require_relative "support/helpers"
+require_relative "support/any_filter"
+require_relative "support/local_filter"
+
+RSpec.configure do |config|
+  config.disable_monkey_patching!
+  config.fail_if_no_examples = true
+  config.include Helpers
+  config.after { FileUtils.rm_rf(@directory) if @directory }
+
+  case ENV.fetch("GC_MODE", nil)
+  when "stress"
+    config.around do |example|
+      # 1 asks for a minor collection at every allocation. Major ones would take hours.
+      GC.stress = 1
+      example.run
+    ensure
+      GC.stress = false
+    end
+  when "compact"
+    GC.auto_compact = true
+    config.before { GC.compact }
+  end
+end

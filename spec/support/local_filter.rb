@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+# For every kind that lives in this process or in a mapped file.
+RSpec.shared_examples "a local filter" do
+  it_behaves_like "any filter"
+
+  let(:filter) { build(capacity: 300, error_rate: 1e-4).tap { |made| made.add_all(keys(200)) } }
+
+  def expect_independent_copy(copy)
+    expect(copy).to be_an_instance_of(filter.class).and eq(filter)
+    expect([copy.approximate_count, copy.select_included(keys(200))]).to eq [filter.approximate_count, keys(200)]
+    copy << "only in the copy"
+    expect(filter.include?("only in the copy")).to be false
+    expect(copy).not_to eq filter
+  end
+
+  it("copies with dup") { expect_independent_copy(filter.freeze.dup) }
+  it("copies with clone") { expect_independent_copy(filter.clone) }
+  it("copies through bytes") { expect_independent_copy(BloomFilter.from_bytes(filter.to_bytes)) }
+  it("copies through Marshal") { expect_independent_copy(Marshal.load(Marshal.dump(filter))) }
+
+  it "copies through a file, with the same bytes" do
+    expect(filter.save(path_to("saved"))).to be filter
+    expect(File.binread(path_to("saved"))).to eq filter.to_bytes
+    expect_independent_copy(BloomFilter.load(Pathname(path_to("saved"))))
+  end
+
+  it "keeps its keys through dump, load, add, dump and load" do
+    again = Marshal.load(Marshal.dump(Marshal.load(Marshal.dump(filter)) << "later"))
+    expect(again.select_included([*keys(200), "later"]).size).to eq 201
+  end
+
+  it "equals only a filter with the same seed" do
+    expect(build(capacity: 10)).to eq build(capacity: 10)
+    expect([build(capacity: 10, seed: 1), build(capacity: 1000), "text", nil].map { build(capacity: 10) == _1 }).to all be false
+  end
+
+  it "is Ractor-shareable once frozen" do
+    expect([Ractor.shareable?(filter), Ractor.shareable?(filter.freeze)]).to eq [false, true]
+  end
+
+  it "stays safe when a key closes it or empties the batch", :gc do
+    batch = keys(10)
+    batch[3] = Helpers::Stringish.new("new", -> { batch.clear })
+    expect(filter.add_all(batch)).to eq 1
+    expect { filter.add_all([Helpers::Stringish.new("a", -> { filter.close }), "b"]) }.to raise_error(IOError, /closed/)
+  end
+
+  it "allocates nothing for a call" do
+    allocations = Array.new(2) do
+      before = GC.stat(:total_allocated_objects)
+      1000.times { filter.insert("key1") || filter.add?(:key2) || filter.include?(12) }
+      GC.stat(:total_allocated_objects) - before
+    end
+    expect(allocations.last).to eq 0
+  end
+end
