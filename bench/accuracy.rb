@@ -17,7 +17,8 @@ numbers = Array.new(COUNT * 5, &:to_s)
 
 # The first six are the rows of Fan et al.'s table.
 cases = [[4, 3], [6, 4], [8, 6], [10, 7], [12, 8], [15, 8]].map { |bits, k| ["words", words, bits * COUNT, k] }
-cases += [["UUIDs", uuids], ["numbers", numbers]].product([[1_000_003, 7], [2**20, 7], [2**21, 7]]).map { _1 + _2 }
+sizes = [[1_000_003, 7], [2**20, 7], [2**21, 7]]
+cases += [["UUIDs", uuids], ["numbers", numbers]].product(sizes).map { |keys, size| keys + size }
 
 points = HASHES.to_h { |hash| [hash, []] }
 rows = cases.map do |name, keys, m, k|
@@ -28,12 +29,14 @@ rows = cases.map do |name, keys, m, k|
     rates = SEEDS.map do |seed|
       BloomFilter.new(m, k, seed, hash:).tap { _1.add_all(members) }.select_included(others).size.fdiv(others.size)
     end
-    points[hash].concat(rates.select(&:positive?).map { |rate| [predicted, rate] })
+    points[hash].concat(rates.select { |rate| rate >= 1e-4 }.map { |rate| [predicted, rate] })
     mean = rates.sum / rates.size
-    format("%<mean>#.3g%% ± %<spread>#.2g", mean: mean * 100, spread: Math.sqrt(rates.sum { (_1 - mean)**2 } / (rates.size - 1)) * 100)
+    variance = rates.sum { |rate| (rate - mean)**2 } / (rates.size - 1)
+    format("%#.3g%% ± %#.2g", mean * 100, Math.sqrt(variance) * 100)
   end
   [name, m, k, format("%#.3g%%", predicted * 100), *cells]
 end
 
-Bench.table("100,000 keys: the mean and standard deviation over #{SEEDS.size} seeds", %w[Keys m k Predicted XXH3 CRC32], rows)
+Bench.table("100,000 keys: the mean and standard deviation over #{SEEDS.size} seeds",
+            %w[Keys m k Predicted XXH3 CRC32], rows)
 Chart.scatter("accuracy", points.transform_keys(&:upcase).transform_keys(&:to_s))

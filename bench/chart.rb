@@ -23,7 +23,8 @@ module Chart
   end
 
   def line(points, colour)
-    %(<polyline points="#{points.map { |point| point.map(&:round).join(",") }.join(" ")}" fill="none" stroke="#{colour}"/>)
+    path = points.map { |point| point.map(&:round).join(",") }.join(" ")
+    %(<polyline points="#{path}" fill="none" stroke="#{colour}"/>)
   end
 
   def dot(left, top, colour) = %(<circle cx="#{left.round}" cy="#{top.round}" r="3" fill="#{colour}" opacity="0.6"/>)
@@ -32,11 +33,14 @@ module Chart
   def bars(name, title, values)
     scale = (WIDTH - 240.0) / values.values.max
     parts = values.each_with_index.map do |(label, value), index|
-      top = 44 + (index * 28)
-      [text(170, top + 15, label, "end"), text(186 + (value * scale), top + 15, value.round.to_s),
-       %(<rect x="180" y="#{top}" width="#{(value * scale).round}" height="20" fill="#{COLOURS[index.clamp(0, 1)]}"/>)]
+      bar(44 + (index * 28), (value * scale).round, label, value, COLOURS[index.clamp(0, 1)])
     end
     write(name, 54 + (values.size * 28), [text(180, 24, title), parts])
+  end
+
+  def bar(top, length, label, value, colour)
+    [text(170, top + 15, label, "end"), text(186 + length, top + 15, value.round.to_s),
+     %(<rect x="180" y="#{top}" width="#{length}" height="20" fill="#{colour}"/>)]
   end
 
   # Measured against predicted rates, on log scales. +series+ maps a name to such pairs.
@@ -55,6 +59,7 @@ module Chart
       [line([[80, top], [680, top]], "#ddd"), line([[left, 30], [left, 390]], "#ddd"),
        text(72, top + 4, label, "end"), text(left, 408, label, "middle")]
     end
-    [grid, line([[80, 390], [680, 30]], "black"), text(380, 430, "Predicted rate", "middle"), text(20, 16, "Measured rate")]
+    [grid, line([[80, 390], [680, 30]], "black"), text(380, 430, "Predicted rate", "middle"),
+     text(20, 16, "Measured rate")]
   end
 end

@@ -24,7 +24,8 @@ pairs = {
 if installed.call("bloom")
   ours, theirs = %w[ours.bloom dcso.bloom].map { |name| Bench.scratch(name) }
   create = shell.call("bloom create -p 0.01 -n 10000000 #{theirs} <\"$0\"", 2)
-  pairs["build --error-rate 0.01, bloom create"] = [shell.call("#{OURS} build --error-rate 0.01 #{ours} \"$0\""), create]
+  pairs["build --error-rate 0.01, bloom create"] =
+    [shell.call("#{OURS} build --error-rate 0.01 #{ours} \"$0\""), create]
   pairs["build #{SIZED}, bloom create"] = [shell.call("#{OURS} build #{SIZED} #{ours} \"$0\""), create]
   pairs["check, bloom check"] = [shell.call("#{OURS} check #{ours} \"$0\" >/dev/null"),
                                  shell.call("bloom check #{theirs} <\"$0\" >/dev/null", 2)]
@@ -40,7 +41,9 @@ Bench.table("10M URL lines", ["Ours, theirs", "Ours, ms", "Theirs, ms", "Speed",
 
 large = Bench.url_file(100_000_000)
 rows = [%w[count count], %w[uniq uniq], ["count #{SIZED}", "count --capacity 100M --error-rate 0.01"]].map do |commands|
-  small, big = commands.zip([file, large]).map { |command, path| shell.call("#{OURS} #{command} #{path} >/dev/null", 2) }
+  small, big = commands.zip([file, large]).map do |command, path|
+    shell.call("#{OURS} #{command} #{path} >/dev/null", 2)
+  end
   [commands.last, small.seconds * 100, big.seconds * 10, Bench.ratio(big.seconds / small.seconds / 10), big.megabytes]
 end
 Bench.table("100M URL lines", ["Command", "ns a line at 10M", "ns a line at 100M", "Time a line", "MB at 100M"], rows)

@@ -10,7 +10,9 @@ remove = -> { FileUtils.rm_f(path) }
 
 # 30M keys touch every page of 1 GB.
 large, other = [0, 1].map do |part|
-  BloomFilter.new(capacity: 790_000_000).tap { |filter| filter.add_all((part * 30_000_000)...((part + 1) * 30_000_000)) }
+  BloomFilter.new(capacity: 790_000_000).tap do |filter|
+    filter.add_all((part * 30_000_000)...((part + 1) * 30_000_000))
+  end
 end
 bytes = large.to_bytes
 write = -> { File.open(path, "wb") { |file| file.write(bytes) && file.fsync } }
@@ -26,7 +28,10 @@ Bench.table("A filter of 1 GB", ["Work", "Ours, ms", "Plain, ms", "Time"], rows)
 COUNT = 1_000_000
 keys = Bench.urls(COUNT)
 probes = Bench.probes(COUNT, added: COUNT)
-makers = { shared: -> { remove.call && BloomFilter.open(path, capacity: COUNT) }, local: -> { BloomFilter.new(capacity: COUNT) } }
+makers = {
+  shared: -> { remove.call && BloomFilter.open(path, capacity: COUNT) },
+  local: -> { BloomFilter.new(capacity: COUNT) }
+}
 filled = makers.transform_values { |make| make.call.tap { |filter| filter.add_all(keys) } }
 rows = {
   "include?" => filled.transform_values { |filter| -> { Bench.each_call(filter, :include?, probes) } },

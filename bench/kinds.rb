@@ -28,7 +28,8 @@ rows = [[100_000, 0.01], [1, 0.01], [100_000, 1e-9], [1, 1e-9]].map do |start, e
     filter.bytesize.fdiv(BloomFilter.new(capacity: to, error_rate:).bytesize)
   end
   measured = filter.select_included(-10_000_000...0).size / 1e7
-  [start, error_rate.to_s, Bench.ratio(costs.sum / costs.size), Bench.ratio(costs.max), filter.false_positive_rate, measured]
+  [start, error_rate.to_s, Bench.ratio(costs.sum / costs.size), Bench.ratio(costs.max), filter.false_positive_rate,
+   measured]
 end
 Bench.table("Scalable from 100,000 to 100M keys, against a fixed filter of each size",
             ["Start", "error_rate", "Mean memory", "Worst memory", "Rate from the bits", "Rate on 10M probes"], rows)

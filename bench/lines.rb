@@ -6,7 +6,9 @@ require_relative "support"
 
 COUNT = 10_000_000
 file = Bench.url_file(COUNT)
-ours = ->(*capacity) { Bench.run_script("#{__dir__}/distinct/add_lines.rb", *capacity, file, requires: %w[sbloomfilter], rounds: 9) }
+ours = lambda { |*capacity|
+  Bench.run_script("#{__dir__}/distinct/add_lines.rb", *capacity, file, requires: %w[sbloomfilter], rounds: 9)
+}
 
 runs = {
   "LC_ALL=C sort -u | wc -l" => Bench.run("sh", "-c", 'LC_ALL=C sort -u "$0" | wc -l', file, rounds: 2),

@@ -23,7 +23,7 @@ end
 
 def figures(output) = output.split.map { |text| Float(text, exception: false) || text }
 
-def row(name, count, add, query, batch, bits, rate) = [name, count, add, query, batch, bits, format("%.2f%%", rate * 100)]
+def row(*cells, rate) = [*cells, format("%.2f%%", rate * 100)]
 
 flags = GEMS.to_h { |library| [library, load_flags(library)] }
 worker = "#{__dir__}/peers/worker.rb"
@@ -33,7 +33,8 @@ commands = {
   **flags.transform_values { |found| found && [RbConfig.ruby, *found, worker] },
   "rbloom" => python, "rbloom, hashes cached" => python
 }
-cargo = %W[cargo run --quiet --release --locked --manifest-path #{__dir__}/core/Cargo.toml --target-dir #{Bench.scratch("target")}]
+cargo = %W[cargo run --quiet --release --locked --manifest-path #{__dir__}/core/Cargo.toml --target-dir
+           #{Bench.scratch("target")}]
 
 rows = SIZES.flat_map do |count|
   files = { "probes" => Bench.probes(1_000_000, added: count), "absent" => Bench.urls(1_000_000, from: count) }
@@ -52,14 +53,17 @@ rows = SIZES.flat_map do |count|
   end
 end
 queries = rows.select { |name, count, add| count == 1_000_000 && add.is_a?(Float) && !name.include?("cached") }
-if ENV["CHART"]
-  Chart.bars("peers", "Nanoseconds for one query, 1M 50-byte URLs at 1%", queries.to_h { |cells| cells.values_at(0, 3) })
-end
+bars = queries.to_h { |cells| cells.values_at(0, 3) }
+Chart.bars("peers", "Nanoseconds for one query, 1M 50-byte URLs at 1%", bars) if ENV["CHART"]
 Bench.table("50-byte URLs, and 16-byte keys in Rust",
             ["Filter", "Keys", "Add, ns", "Query, ns", "Batch add, ns", "Bits a key", "Measured rate"], rows)
 
-loops = { "sbloomfilter" => [[*Bench::RUBY, "-rsbloomfilter"], "../examples/sbf.rb"], "Hash" => [[RbConfig.ruby], "../examples/hash-distinct.rb"] }
-loops["bloomfilter-rb"] = [[RbConfig.ruby, *flags["bloomfilter-rb"], "-rbloomfilter-rb"], "peers/bloomfilter_rb_loop.rb"] if flags["bloomfilter-rb"]
+loops = {
+  "sbloomfilter" => [[*Bench::RUBY, "-rsbloomfilter"], "../examples/sbf.rb"],
+  "Hash" => [[RbConfig.ruby], "../examples/hash-distinct.rb"],
+  "bloomfilter-rb" => [[RbConfig.ruby, *flags["bloomfilter-rb"], "-rbloomfilter-rb"], "peers/bloomfilter_rb_loop.rb"]
+}
+loops.delete("bloomfilter-rb") unless flags["bloomfilter-rb"]
 jobs = loops.transform_values do |ruby, script|
   -> { Float(Bench.run(*ruby, "#{__dir__}/timed.rb", "#{__dir__}/#{script}", Bench::WEB2).output.lines.last) }
 end

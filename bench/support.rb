@@ -110,12 +110,16 @@ module Bench
 
   def ratio(number) = "#{figure(number)}×"
 
+  def cell(value) = value.is_a?(Numeric) ? figure(value) : value.to_s.gsub("|") { "\\|" }
+
+  def line(cells, widths) = "| #{cells.zip(widths).map { |text, width| text.ljust(width) }.join(" | ")} |"
+
   # Prints Markdown, so that the docs can take it as it is.
   def table(title, header, rows)
-    cells = [header, *rows].map { |row| row.map { |cell| cell.is_a?(Numeric) ? figure(cell) : cell.to_s.gsub("|", "\\|") } }
+    cells = [header, *rows].map { |row| row.map { |value| cell(value) } }
     widths = cells.transpose.map { |column| column.map(&:size).max }
     cells.insert(1, widths.map { |width| "-" * width })
     puts "", "#{title} (Ruby #{RUBY_VERSION}, #{Etc.nprocessors} cores)", ""
-    cells.each { |row| puts "| #{row.zip(widths).map { |cell, width| cell.ljust(width) }.join(" | ")} |" }
+    cells.each { |row| puts line(row, widths) }
   end
 end

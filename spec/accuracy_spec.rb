@@ -28,7 +28,8 @@ RSpec.describe "Accuracy" do
     end
   end
 
-  [[4, 3, 0.147], [6, 4, 0.0561], [8, 6, 0.0216], [10, 7, 0.00819], [12, 8, 0.00314], [15, 8, 0.000852]].each do |bits, k, rate|
+  [[4, 3, 0.147], [6, 4, 0.0561], [8, 6, 0.0216], [10, 7, 0.00819], [12, 8, 0.00314],
+   [15, 8, 0.000852]].each do |bits, k, rate|
     it "matches Fan et al. at m/n = #{bits} and k = #{k}" do
       filter = filled(BloomFilter.new(bits * 200_000, k), 200_000)
       expect(measured_rate(filter, 1_000_000)).to be_within_sampling_error_of(rate, 1_000_000)
@@ -52,7 +53,9 @@ RSpec.describe "Accuracy" do
   [1, 10, 100].each do |capacity|
     it "holds 1e-6 at a capacity of #{capacity}" do
       probes = (-200_000...0).to_a
-      found = (1..100).sum { |seed| filled(BloomFilter.new(capacity:, error_rate: 1e-6, seed:), capacity).select_included(probes).size }
+      found = (1..100).sum do |seed|
+        filled(BloomFilter.new(capacity:, error_rate: 1e-6, seed:), capacity).select_included(probes).size
+      end
       expect(found / 2e7).to be <= 1e-6
     end
   end

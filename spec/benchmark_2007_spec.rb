@@ -3,12 +3,15 @@
 require "json"
 
 RSpec.describe "The 2007 extension" do
-  def set_bits(filter) = filter.to_s.then { |text| Enumerator.produce(text.index("1")) { text.index("1", _1 + 1) }.take_while(&:itself) }
+  def bits_of(filter)
+    text = filter.to_s
+    Enumerator.produce(text.index("1")) { |last| text.index("1", last + 1) }.take_while(&:itself)
+  end
 
   it "has its bits reproduced by hash: :crc32" do
     JSON.parse(File.read("#{__dir__}/fixtures/crc32-vectors.json")).each do |vector|
       filter = BloomFilter.new(*vector.values_at("m", "k", "seed"), hash: :crc32) << [vector["key_hex"]].pack("H*")
-      expect(set_bits(filter)).to eq vector["bits"].uniq.sort
+      expect(bits_of(filter)).to eq vector["bits"].uniq.sort
     end
   end
 
@@ -23,7 +26,7 @@ RSpec.describe "The 2007 extension" do
       m, k, seed = [100_000, 9, 2**32].map { |limit| random.rand(1...limit) }
       key = random.bytes(random.rand(300))
       expected = Array.new(k) { |index| crc.call((seed + index) % (2**32), key) % m }
-      expect(set_bits(BloomFilter.new(m, k, seed, hash: :crc32) << key)).to eq expected.uniq.sort
+      expect(bits_of(BloomFilter.new(m, k, seed, hash: :crc32) << key)).to eq expected.uniq.sort
     end
   end
 
@@ -32,7 +35,8 @@ RSpec.describe "The 2007 extension" do
     let(:words) { file_with(File.binread(Helpers::WEB2).sub("\nPersephone\n", "\n")) }
 
     def count(name, program, *arguments)
-      *output, seconds = ruby("-rsbloomfilter", "-rzlib", "bench/timed.rb", program, *arguments, words, chdir: Helpers::ROOT).lines
+      *output, seconds = ruby("-rsbloomfilter", "-rzlib", "bench/timed.rb", program, *arguments, words,
+                              chdir: Helpers::ROOT).lines
       puts format("\n  %<name>-28s %<seconds>8.3f s  %<line>s", name:, seconds: Float(seconds), line: output.join)
       output.join
     end

@@ -7,7 +7,8 @@ RSpec.describe "sbloomfilter" do
   let(:command) { [*Helpers::RUBY, "#{Helpers::ROOT}/exe/sbloomfilter"] }
 
   def attempt(*arguments, input: "", env: {})
-    output, errors, status = Open3.capture3(env, *command, *arguments, stdin_data: input, binmode: true, chdir: directory)
+    output, errors, status = Open3.capture3(env, *command, *arguments, stdin_data: input, binmode: true,
+                                                                       chdir: directory)
     [output, errors, status.exitstatus]
   end
 
@@ -22,6 +23,11 @@ RSpec.describe "sbloomfilter" do
   end
 
   def streaming(*arguments, &) = Open3.popen3(*command, *arguments, chdir: directory, &)
+
+  def echo(input, output, line)
+    input.puts(line)
+    expect(output.gets).to eq "#{line}\n"
+  end
 
   def text(lines) = lines.map { |line| "#{line}\n" }.join
 
@@ -43,7 +49,8 @@ RSpec.describe "sbloomfilter" do
     end
 
     it "read files as people save them, gzip and standard input" do
-      files = [file_with("\xEF\xBB\xBFa\r\nb", "caf\xE9.txt"), "-", file_with(Zlib.gzip("d\n") + Zlib.gzip("a\n"), "c.gz")]
+      files = [file_with("\xEF\xBB\xBFa\r\nb", "caf\xE9.txt"), "-",
+               file_with(Zlib.gzip("d\n") + Zlib.gzip("a\n"), "c.gz")]
       expect(run("uniq", *files, input: "c\nb\n", env: { "LC_ALL" => "C.UTF-8" })).to eq "a\nb\nc\nd\n"
       expect(run("count")).to eq "0\n"
       expect_failure("wide.txt: .*UTF-16", "count", file_with("\uFEFFa\n".encode("UTF-16LE"), "wide.txt"))
@@ -59,7 +66,7 @@ RSpec.describe "sbloomfilter" do
 
     it "print lines as they arrive" do
       streaming("uniq") do |input, output|
-        answers = ["a\n", "a\nb\n"].map { |lines| input.write(lines) && Timeout.timeout(20) { output.gets } }
+        answers = %W[a\n a\nb\n].map { |lines| input.write(lines) && Timeout.timeout(20) { output.gets } }
         expect(answers).to eq %W[a\n b\n]
       end
     end
@@ -70,7 +77,7 @@ RSpec.describe "sbloomfilter" do
         expect([errors.read, waiter.value.termsig]).to eq ["", Signal.list["PIPE"]]
       end
       streaming("uniq") do |input, output, errors, waiter|
-        input.puts("a") || output.gets
+        echo(input, output, "a")
         Process.kill(:INT, waiter.pid)
         expect([errors.read, waiter.value.termsig]).to eq ["", Signal.list["INT"]]
       end
@@ -89,16 +96,18 @@ RSpec.describe "sbloomfilter" do
 
   describe "uniq --state" do
     it "remembers across runs" do
-      expect(%W[a\nb\r\r\na b\r\r\nc\nb\n].map { |input| run("uniq", "--state", "seen", input:) }).to eq %W[a\nb\r\n c\nb\n]
+      expect(run("uniq", "--state", "seen", input: "a\nb\r\r\na")).to eq "a\nb\r\n"
+      expect(run("uniq", "--state", "seen", input: "b\r\r\nc\nb\n")).to eq "c\nb\n"
       expect(Dir.children(directory)).to eq %w[seen]
       expect_failure("seen: the stored filter has error_rate", "uniq", "--state", "seen", "--error-rate", "0.1")
     end
 
     it "keeps the lines of two runs at once" do
       streaming("uniq", "--state", "seen") do |input, output, _, waiter|
-        input.puts("slow") || output.gets
+        echo(input, output, "slow")
         expect(run("uniq", "--state", "seen", input: "quick\n")).to eq "quick\n"
-        input.close || waiter.join
+        input.close
+        waiter.join
       end
       race(4) { |index| attempt("uniq", "--state", "seen", input: text(keys(50_000, "#{index}-"))) }
       all = %w[slow quick] + (0..3).flat_map { |index| keys(50_000, "#{index}-") }
@@ -107,7 +116,7 @@ RSpec.describe "sbloomfilter" do
 
     it "remembers what it wrote before a signal or a bad input" do
       streaming("uniq", "--state", "seen") do |input, output, _, waiter|
-        %w[a b].each { |line| input.puts(line) || output.gets }
+        %w[a b].each { |line| echo(input, output, line) }
         Process.kill(:TERM, waiter.pid) && waiter.join
       end
       expect_failure("missing: No such file", "uniq", "--state", "seen", "-", "missing", input: "c\n")
@@ -115,7 +124,11 @@ RSpec.describe "sbloomfilter" do
     end
 
     it "remembers nothing when its output fails" do
-      streaming("uniq", "--state", "seen", Helpers::WEB2) { |_, output, _, waiter| output.read(300_000) && output.close || waiter.join }
+      streaming("uniq", "--state", "seen", Helpers::WEB2) do |_, output, _, waiter|
+        output.read(300_000)
+        output.close
+        waiter.join
+      end
       system(*command, "uniq", "--state", path_to("seen"), Helpers::WEB2, out: "/dev/full", err: path_to("errors"))
       expect(File.read(path_to("errors"))).to eq "sbloomfilter: standard output: No space left on device\n"
       expect(stored("seen")).to be_empty
@@ -153,7 +166,8 @@ RSpec.describe "sbloomfilter" do
     it "are described, and priced before they exist" do
       run("build", "--capacity", "10M", "--error-rate", "0.01", "big", input: "a\nb\n")
       info = JSON.parse(run("info", "--json", "big"))
-      expect(info).to include("kind" => "fixed", "capacity" => 10**7, "error_rate" => 0.01, "approximate_count" => 2, "k" => 8)
+      expect(info).to include("kind" => "fixed", "capacity" => 10**7, "error_rate" => 0.01, "approximate_count" => 2,
+                              "k" => 8)
       expect(run("info", "big")).to match(/^approximate_count: +2$/)
       expect(run("size", "--capacity", "1e7", "--error-rate", "0.01")).to match(/^bytesize: +#{info["bytesize"]} /)
       expect(JSON.parse(run("size", "--json", "--capacity", "1T"))["bytesize"]).to be > 5 * (10**12)
@@ -192,12 +206,14 @@ RSpec.describe "sbloomfilter" do
 
   {
     [] => "no command", %w[sort] => "unknown command sort", %w[count --nope] => "invalid option: --nope",
-    %w[uniq -v] => "invalid option: -v", %w[count --capacity] => "missing argument", %w[count --capacity lots] => "--capacity must be",
+    %w[uniq -v] => "invalid option: -v", %w[count --capacity] => "missing argument",
+    %w[count --capacity lots] => "--capacity must be",
     %w[count --capacity 0] => "capacity must be at least 1", %w[count --capacity 1e15] => "memory",
     %w[count --error-rate 1] => "error_rate must be", %w[count --error-rate x] => "--error-rate must be",
     %w[build] => "usage", %w[size] => "usage", %w[merge out] => "usage", %w[info a b] => "usage",
-    %w[count .] => '\.: Is a directory', ["count", "two\nlines"] => 'two\\\\nlines: No such file',
-    %w[check gone] => "gone: No such file", %w[add gone] => "gone: No such file", %w[build no/such] => "no/such: No such file"
+    %w[count .] => '\.: Is a directory', %W[count two\nlines] => 'two\\\\nlines: No such file',
+    %w[check gone] => "gone: No such file", %w[add gone] => "gone: No such file",
+    %w[build no/such] => "no/such: No such file"
   }.each do |arguments, message|
     it("fails in one line for #{arguments.inspect}") { expect_failure(message, *arguments) }
   end

@@ -11,14 +11,20 @@ RSpec.describe BloomFilter, "among threads and the GC" do
   def endless_lines(&) = IO.popen(%w[yes], &)
 
   it "loses no bit and has one winner for each key" do
-    winners = Array.new(4) { Thread.new { (0...200_000).each_slice(500).flat_map { filter.add_new(_1).tap { Thread.pass } } } }
+    add_slice = ->(slice) { filter.add_new(slice).tap { Thread.pass } }
+    winners = Array.new(4) { Thread.new { (0...200_000).each_slice(500).flat_map(&add_slice) } }
     expect(winners.flat_map(&:value).tally.values).to all eq 1
     expect(filter).to eq described_class.new(capacity: 1_000_000).tap { _1.add_all(0...200_000) }
   end
 
   it "stops a long call on a timeout" do
-    [-> { filter.add_all(endless_keys) }, -> { filter.select_included(endless_keys) }, -> { filter.add_all(Enumerator.produce { 1 }) },
-     -> { endless_lines { filter.add_lines(_1) } }, -> { IO.pipe { |silent, _| filter.add_lines(silent) } }].each do |call|
+    [
+      -> { filter.add_all(endless_keys) },
+      -> { filter.select_included(endless_keys) },
+      -> { filter.add_all([1].cycle) },
+      -> { endless_lines { |io| filter.add_lines(io) } },
+      -> { IO.pipe { |silent, _| filter.add_lines(silent) } }
+    ].each do |call|
       expect { Timeout.timeout(0.05) { call.call } }.to raise_error(Timeout::Error)
     end
   end

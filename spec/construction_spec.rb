@@ -33,7 +33,8 @@ RSpec.describe BloomFilter, ".new" do
     [1, 2, 3, 4] => /wrong number/, [{ hash: :md5 }] => /hash must be/, [{ size: 1 }] => /unknown keyword/,
     [(2**32) + 1, { hash: :crc32 }] => /2\*\*32/, [100, { capacity: 1 }] => /mixed/, [100, 2, { seed: 1 }] => /mixed/,
     [{ error_rate: 0.1 }] => /missing keyword: :capacity/, [{ capacity: 0 }] => /capacity/,
-    [{ capacity: 10**15 }] => /memory/, [{ capacity: 2**63 }] => /memory/, [{ capacity: 1, rate: 1 }] => /unknown keyword/,
+    [{ capacity: 10**15 }] => /memory/, [{ capacity: 2**63 }] => /memory/,
+    [{ capacity: 1, rate: 1 }] => /unknown keyword/,
     [{ capacity: 1, hash: :crc32 }] => /xxh3/, [{ capacity: 1, on_full: :grow }] => /on_full/,
     **[0, 1, -0.1, 2, Float::NAN, 1e-300].to_h { |error_rate| [[{ capacity: 1, error_rate: }], /error_rate/] }
   }.each do |arguments, message|
@@ -76,7 +77,7 @@ RSpec.describe BloomFilter, ".new" do
       end
     end)
     filter = Named.new("users") << "a"
-    expect([filter.dup, filter | filter, filter & filter, Marshal.load(Marshal.dump(filter))])
+    expect([filter.dup, filter | filter.dup, filter & filter.dup, Marshal.load(Marshal.dump(filter))])
       .to all be_an_instance_of(Named).and eq(filter).and have_attributes(name: "users")
     expect(Named.from_bytes(filter.to_bytes)).to be_an_instance_of(Named)
     expect { Named.from_bytes(BloomFilter::Scalable.new.to_bytes) }.to raise_error(BloomFilter::IncompatibleError)

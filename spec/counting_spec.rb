@@ -23,7 +23,11 @@ RSpec.describe BloomFilter::Counting do
 
   it "changes nothing for a key that tests absent" do
     filter.add_all(0...10_000)
-    expect { (-10_000...0).each { |key| filter.delete(key) unless filter.include?(key) } }.not_to change(filter, :to_bytes)
+    expect do
+      (-10_000...0).each do |key|
+        filter.delete(key) unless filter.include?(key)
+      end
+    end.not_to change(filter, :to_bytes)
   end
 
   it "sticks at 15" do

@@ -7,7 +7,9 @@ RSpec.describe "The examples" do
     require "digest/md5"
     words = keys(60, "w")
     bits = words.flat_map { |word| Digest::MD5.digest(word).bytes.first(4) } + Digest::MD5.digest("its").bytes.first(4)
-    lucky, absent = keys(200, "x").partition { |word| (Digest::MD5.digest(word).bytes.first(4) - bits).empty? }.map(&:first)
+    lucky, absent = keys(200, "x").partition do |word|
+      (Digest::MD5.digest(word).bytes.first(4) - bits).empty?
+    end.map(&:first)
     expect(example("word_check", "its", lucky, absent, "w59", stdin_data: "\uFEFFit's,  #{words.join(" ")}.\r\n"))
       .to eq "its: present\n#{lucky}: present (false positive)\n#{absent}: absent\nw59: present\n"
   end

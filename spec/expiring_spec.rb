@@ -47,8 +47,8 @@ RSpec.describe BloomFilter::Expiring do
     filter << "expired"
     at(1100) { filter << "live" }
     at(1000) { filter << "added meanwhile" }
-    expect(at(0) { BloomFilter.from_bytes(filter.to_bytes, clock:).select_included(["expired", "live", "added meanwhile"]) })
-      .to eq ["live", "added meanwhile"]
+    loaded = BloomFilter.from_bytes(filter.to_bytes, clock:)
+    expect(at(0) { loaded.select_included(["expired", "live", "added meanwhile"]) }).to eq ["live", "added meanwhile"]
     expect(at(1160) { filter.select_included(["live", "added meanwhile"]).size }).to eq 2
     expect(at(1190) { filter.empty? }).to be true
   end
@@ -56,7 +56,8 @@ RSpec.describe BloomFilter::Expiring do
   it "goes on expiring after a fork, and after a save and a load" do
     (filter << "a").save(path_to("saved"))
     expect(in_child { [1060, 1090].map { |now| at(now) { filter.include?("a") } } }.call).to eq [true, false]
-    expect([1060, 1090].map { |now| at(now) { BloomFilter.load(path_to("saved"), clock:).include?("a") } }).to eq [true, false]
+    loaded = BloomFilter.load(path_to("saved"), clock:)
+    expect([1060, 1090].map { |now| at(now) { loaded.include?("a") } }).to eq [true, false]
   end
 
   it "follows real time by default, with no thread" do

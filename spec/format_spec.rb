@@ -5,9 +5,12 @@ require_relative "support/golden"
 RSpec.describe "The file format" do
   # Debian's xxhash module is for Debian's Python, which need not be the first on the PATH.
   def read_independently(path, keys)
-    output, status = Open3.capture2("/usr/bin/python3", "#{__dir__}/support/reader.py", path, stdin_data: keys.join("\n"))
+    output, status = Open3.capture2("/usr/bin/python3", "#{__dir__}/support/reader.py", path,
+                                    stdin_data: keys.join("\n"))
     status.success? ? output.lines(chomp: true) : raise("the reader failed")
   end
+
+  def flip(bytes, bit) = bytes.dup.tap { |copy| copy.setbyte(bit / 8, copy.getbyte(bit / 8) ^ (1 << (bit % 8))) }
 
   let(:probes) { Golden::KEYS + keys(3000, "absent") }
 
@@ -36,9 +39,8 @@ RSpec.describe "The file format" do
     [BloomFilter.new(100, 2), BloomFilter::Scalable.new(capacity: 1), BloomFilter::Counting.new(capacity: 5),
      BloomFilter::Expiring.new(capacity: 5, window: 9)].each do |filter|
       bytes = filter.tap { filter.add_all(1..4) }.to_bytes
-      flipped = Array.new(bytes.size * 8) { |bit| bytes.dup.tap { _1.setbyte(bit / 8, _1.getbyte(bit / 8) ^ (1 << (bit % 8))) } }
-      truncated = Array.new(bytes.size) { |size| bytes[0, size] }
-      expect((flipped + truncated).map { |bad| outcome { BloomFilter.from_bytes(bad) }.class }.uniq).to eq [BloomFilter::FormatError]
+      damaged = Array.new(bytes.size * 8) { |bit| flip(bytes, bit) } + Array.new(bytes.size) { |size| bytes[0, size] }
+      expect(damaged.map { |bad| outcome { BloomFilter.from_bytes(bad) } }).to all be_a(BloomFilter::FormatError)
     end
   end
 
@@ -46,7 +48,8 @@ RSpec.describe "The file format" do
     bytes = BloomFilter.new(64).to_bytes
     bytes[64, 8] = [2**36].pack("Q<")
     bytes[12, 4] = [Zlib.crc32(bytes[0, 12] + bytes[16, 40] + bytes[64, 56])].pack("V")
-    code = "begin; BloomFilter.from_bytes($stdin.binmode.read); rescue BloomFilter::FormatError => e; print e.message; end"
-    expect(script(code, stdin_data: bytes, binmode: true, rlimit_as: 2**31)).to eq "truncated filter: 136 bytes of #{(2**33) + 128}"
+    code = "begin; BloomFilter.from_bytes($stdin.binmode.read); rescue => e; print e.message; end"
+    message = script(code, stdin_data: bytes, binmode: true, rlimit_as: 2**31)
+    expect(message).to eq "truncated filter: 136 bytes of #{(2**33) + 128}"
   end
 end

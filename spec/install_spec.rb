@@ -10,7 +10,9 @@ RSpec.describe "Installing" do
   let(:source) do
     path_to("source").tap do |copy|
       files = Gem::Specification.load("#{Helpers::ROOT}/bloomfilter.gemspec").files + %w[bloomfilter.gemspec]
-      files.each { |file| FileUtils.install("#{Helpers::ROOT}/#{file}", FileUtils.mkdir_p(File.dirname("#{copy}/#{file}"))[0]) }
+      files.each do |file|
+        FileUtils.install("#{Helpers::ROOT}/#{file}", FileUtils.mkdir_p(File.dirname("#{copy}/#{file}"))[0])
+      end
     end
   end
 
@@ -19,12 +21,13 @@ RSpec.describe "Installing" do
     status.success? ? output : raise("#{command.join(" ")} failed:\n#{output}")
   end
 
-  def gem(*arguments, **options) = shell(RbConfig.ruby, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", *arguments, **options)
+  def gem(...) = shell(RbConfig.ruby, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", ...)
 
   def expect_it_to_count(**variables)
     expect(shell(RbConfig.ruby, "-rsbloomfilter", "-e", count_words, **variables)).to eq "234937\n"
     expect(shell(RbConfig.ruby, "#{gem_home}/bin/sbloomfilter", "count", Helpers::WEB2, **variables)).to eq "234937\n"
-    expect(shell(RbConfig.ruby, "-rbloomfilter", "-e", "p BloomFilter::Redis", **variables)).to eq "BloomFilter::Redis\n"
+    expect(shell(RbConfig.ruby, "-rbloomfilter", "-e", "p BloomFilter::Redis",
+                 **variables)).to eq "BloomFilter::Redis\n"
   end
 
   it "works from the source gem, and leaves no build folder" do
@@ -36,12 +39,14 @@ RSpec.describe "Installing" do
 
   it "works from the platform gem, with no Rust" do
     built = ruby("-rrake", "-e", "Rake.application.run", "gem:native", chdir: Helpers::ROOT)[/File: (.*)/, 1]
-    gem("install", "--local", "--no-document", Dir["#{Helpers::ROOT}/pkg/#{File.basename(built)}"].first, PATH: without_rust)
+    gem("install", "--local", "--no-document", Dir["#{Helpers::ROOT}/pkg/#{File.basename(built)}"].first,
+        PATH: without_rust)
     expect_it_to_count(PATH: without_rust)
   end
 
   it "works from git, with Bundler.require" do
-    [%w[init], %w[add .], %w[-c user.name=spec -c user.email=spec@example.com commit -m gem]].each { shell("git", *_1, chdir: source) }
+    shell("sh", "-c", "git init && git add . && git -c user.name=spec -c user.email=spec@example.com commit -m gem",
+          chdir: source)
     file_with(%(gem "bloomfilter", git: "file://#{source}"\n), "Gemfile")
     with_bundler = { GEM_PATH: nil, BUNDLE_PATH: path_to("bundle") }
     shell(RbConfig.ruby, "-e", 'load Gem.bin_path("bundler", "bundle")', "install", **with_bundler)

@@ -37,9 +37,12 @@ RSpec.describe "Every kind of filter" do
   end
 
   it "says what the other kinds cannot do" do
-    [BloomFilter::Scalable.new, BloomFilter::Counting.new(capacity: 9), BloomFilter::Expiring.new(capacity: 9, window: 1)].each do |filter|
+    [BloomFilter::Scalable.new, BloomFilter::Counting.new(capacity: 9),
+     BloomFilter::Expiring.new(capacity: 9, window: 1)].each do |filter|
       %i[| & merge subset? superset?].each do |method|
-        expect { filter.public_send(method, filter.dup) }.to raise_error(BloomFilter::IncompatibleError, /cannot be combined/)
+        expect do
+          filter.public_send(method, filter.dup)
+        end.to raise_error(BloomFilter::IncompatibleError, /cannot be combined/)
       end
       expect([filter.compatible?(filter), filter.to_s]).to eq [false, filter.inspect]
       expect { filter.class.open(path_to("new"), capacity: 9) }.to raise_error(BloomFilter::Error, /cannot be shared/)

@@ -51,9 +51,9 @@ RSpec.describe BloomFilter, "#add_lines" do
     random = Random.new(3)
     lines = Array.new(150_000) { random.bytes(random.rand(40)).delete("\r\n") }.unshift("first")
     path = file_with("\xEF\xBB\xBF".b + lines.join("\r\n"))
-    [-> { described_class.new(capacity: 150_000) }, -> { described_class.new(1_000_003, 3, 9) },
-     -> { described_class.new(1_000_003, 3, hash: :crc32) }, -> { BloomFilter::Scalable.new(capacity: 9, error_rate: 1e-9) }].each do |make|
-      threaded, plain, single = Array.new(3) { make.call }
+    [described_class.new(capacity: 150_000), described_class.new(1_000_003, 3, 9),
+     described_class.new(1_000_003, 3, hash: :crc32), BloomFilter::Scalable.new(error_rate: 1e-9)].each do |empty|
+      threaded, plain, single = Array.new(3) { empty.dup }
       count = lines.count { |line| single.add?(line) }
       expect([threaded.add_lines(path), File.open(path) { plain.add_lines(_1) }]).to all eq count
       expect([threaded, plain]).to all eq(single).and have_attributes(num_set: lines.size)
@@ -79,7 +79,9 @@ RSpec.describe BloomFilter, "#add_lines" do
     %w[UTF-16LE UTF-16BE].product(["\uFEFF", ""]) do |encoding, mark|
       path = file_with("#{mark}one\r\ntwo\r\n".encode(encoding))
       expect { filter.add_lines(path) }.to raise_error(BloomFilter::FormatError, /UTF-16/)
-      expect { File.open(path, "rb:#{encoding}") { filter.add_lines(_1) } }.to raise_error(BloomFilter::FormatError, /UTF-16/)
+      File.open(path, "rb:#{encoding}") do |file|
+        expect { filter.add_lines(file) }.to raise_error(BloomFilter::FormatError, /UTF-16/)
+      end
     end
     expect(filter).to be_empty
   end

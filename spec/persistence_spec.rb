@@ -44,7 +44,11 @@ RSpec.describe BloomFilter, "#save and .load" do
   end
 
   it "lets processes race to save, and to load meanwhile" do
-    sizes = race(4) { |index| Array.new(30) { described_class.new(1000 + index).save(path) && described_class.load(path).m } }
+    sizes = race(4) do |index|
+      Array.new(30) do
+        described_class.new(1000 + index).save(path) && described_class.load(path).m
+      end
+    end
     expect(sizes.flatten).to all be_between(1000, 1003)
   end
 
@@ -56,7 +60,7 @@ RSpec.describe BloomFilter, "#save and .load" do
   end
 
   it "is not changed by default encodings" do
-    code = 'f = BloomFilter.new(999); f.add_all(1..99); p BloomFilter.load(f.save(ARGV[0]) && ARGV[0]) == f'
+    code = "f = BloomFilter.new(999); f.add_all(1..99); p BloomFilter.load(f.save(ARGV[0]) && ARGV[0]) == f"
     expect(ruby("-EISO-8859-1:UTF-8", "-rsbloomfilter", "-e", code, path)).to eq "true\n"
   end
 
@@ -68,7 +72,8 @@ RSpec.describe BloomFilter, "#save and .load" do
   end
 
   it "loads from a pipe" do
-    expect(script('p BloomFilter.load("/dev/stdin").include?("old")', stdin_data: old.to_bytes, binmode: true)).to eq "true\n"
+    expect(script('p BloomFilter.load("/dev/stdin").include?("old")', stdin_data: old.to_bytes,
+                                                                      binmode: true)).to eq "true\n"
   end
 
   it "names the file and the cause when it refuses one" do
@@ -80,7 +85,9 @@ RSpec.describe BloomFilter, "#save and .load" do
     }.each do |content, cause|
       File.binwrite(path, content)
       %i[load open].each do |method|
-        expect { described_class.public_send(method, path) }.to raise_error(BloomFilter::FormatError, /#{path}: .*#{cause}/)
+        expect do
+          described_class.public_send(method, path)
+        end.to raise_error(BloomFilter::FormatError, /#{path}: .*#{cause}/)
       end
       expect(File.binread(path) == content).to be true
     end

@@ -29,7 +29,8 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
 
   it "spreads over the nodes, even with braces in its name, and leaves them all" do
     filter = described_class.new(client, "{tag}", capacity: 30_000_000)
-    expect([filter.add_all(keys(5000)), described_class.new(client, "{tag}").select_included(keys(6000))]).to eq [5000, keys(5000)]
+    expect([filter.add_all(keys(5000)),
+            described_class.new(client, "{tag}").select_included(keys(6000))]).to eq [5000, keys(5000)]
     expect(sizes).to all be_positive
     filter.destroy
     expect(sizes).to all eq 0
@@ -44,6 +45,7 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
     filter = described_class.new(client, "moving", capacity: 1000) << "before"
     @nodes.each { |node| node.call(:script, :flush) }
     move_slot_of("sbloomfilter:moving:0") { expect(filter.add_new(%w[before during])).to eq %w[during] }
-    expect([filter.add?("after"), filter.select_included(%w[before during after never])]).to eq [filter, %w[before during after]]
+    expect([filter.add?("after"),
+            filter.select_included(%w[before during after never])]).to eq [filter, %w[before during after]]
   end
 end

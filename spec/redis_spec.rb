@@ -21,18 +21,22 @@ RSpec.describe BloomFilter::Redis do
   it_behaves_like "a filter that fills up"
 
   describe "through a pool" do
-    def build(**options) = described_class.new(ConnectionPool.new { Redis.new(url: @server.url) }, "f#{client.dbsize}", **options)
+    let(:pool) { ConnectionPool.new { Redis.new(url: @server.url) } }
+
+    def build(**options) = described_class.new(pool, "filter#{client.dbsize}", **options)
 
     it_behaves_like "any filter"
 
     it "serves many threads" do
       shared = build(capacity: 1000, error_rate: 1e-9)
-      expect(Array.new(4) { Thread.new { keys(300).select { shared.add?(_1) } } }.flat_map(&:value)).to match_array keys(300)
+      threads = Array.new(4) { Thread.new { keys(300).select { |key| shared.add?(key) } } }
+      expect(threads.flat_map(&:value)).to match_array keys(300)
     end
   end
 
   it "is loaded on first use, and loads no client" do
-    expect(script('p $".grep(/redis/).size, BloomFilter::Redis.name, defined?(::Redis)')).to eq %(0\n"BloomFilter::Redis"\nnil\n)
+    code = "p $LOADED_FEATURES.grep(/redis/), BloomFilter::Redis, defined?(::Redis)"
+    expect(script(code)).to eq "[]\nBloomFilter::Redis\nnil\n"
   end
 
   it "attaches by name alone, and refuses other parameters" do
@@ -85,10 +89,10 @@ RSpec.describe BloomFilter::Redis do
   end
 
   it "takes one round trip for a key, and never sends the key" do
-    [filter.add?("warm"), filter.include?("warm")]
+    filter.add("warm").include?("warm")
     client.config(:set, "slowlog-log-slower-than", 0)
     client.slowlog(:reset)
-    [filter.add?("secret"), filter.include?("secret")]
+    filter.add("secret").include?("secret")
     sent = client.slowlog(:get, 100).reject { |entry| entry[4] == "?:0" }.map { |entry| entry[3] }
     expect(sent.map(&:first)).to eq %w[evalsha evalsha slowlog]
     expect(sent.join.b).not_to include "secret"
@@ -127,7 +131,8 @@ RSpec.describe BloomFilter::Redis do
 
   describe "when it is gone" do
     def expect_missing(subject)
-      [[:include?, "a"], [:add?, "a"], [:add_all, keys(50)], [:select_included, keys(50)], [:empty?], [:clear], [:to_local]].each do |call|
+      [[:include?, "a"], [:add?, "a"], [:add_all, keys(50)], [:select_included, keys(50)], [:empty?], [:clear],
+       [:to_local]].each do |call|
         expect { subject.public_send(*call) }.to raise_error(BloomFilter::MissingError)
       end
     end
@@ -165,9 +170,11 @@ RSpec.describe BloomFilter::Redis do
 
     it "raises after real eviction, and never answers absent" do
       RedisServer.with("--maxmemory", "16mb", "--maxmemory-policy", "allkeys-lru") do |server|
-        evicted = described_class.new(Redis.new(url: server.url), "big", capacity: 5_000_000).tap { _1.add_all(keys(50)) }
+        evicted = described_class.new(Redis.new(url: server.url), "big", capacity: 5_000_000)
+        evicted.add_all(keys(50))
         200.times { |index| server.call(:set, index, "x" * 500_000) }
-        expect(keys(50).map { |key| outcome { evicted.include?(key) } }).to all(be(true).or(be_a(BloomFilter::MissingError)))
+        answers = keys(50).map { |key| outcome { evicted.include?(key) } }
+        expect(answers).to all(be(true).or(be_a(BloomFilter::MissingError)))
         expect { evicted.select_included(keys(50)) }.to raise_error(BloomFilter::MissingError)
       end
     end
@@ -190,7 +197,8 @@ RSpec.describe BloomFilter::Redis do
       RedisServer.with("--appendonly", "yes", "--appendfsync", "always") do |server|
         kept = described_class.new(Redis.new(url: server.url), "kept", capacity: 1000) << "a"
         server.kill
-        %i[add? include?].each { |method| expect { kept.public_send(method, "a") }.to raise_error(Redis::BaseConnectionError) }
+        expect { kept.add?("a") }.to raise_error(Redis::BaseConnectionError)
+        expect { kept.include?("a") }.to raise_error(Redis::BaseConnectionError)
         server.start
         expect([kept.add?("a"), kept.add?("b")]).to eq [nil, kept]
       end

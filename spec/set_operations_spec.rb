@@ -28,18 +28,20 @@ RSpec.describe BloomFilter, "as a set" do
     expect { left.merge(other) }.to raise_error(BloomFilter::FullError)
     expect { left | other }.to raise_error(BloomFilter::FullError)
     expect(left).to eq filter_of(0...200_000)
-    expect(BloomFilter.new(capacity: 300_000, on_full: :continue).merge(left).merge(other).false_positive_rate).to be > 0.02
+    expect(BloomFilter.new(capacity: 300_000,
+                           on_full: :continue).merge(left).merge(other).false_positive_rate).to be > 0.02
   end
 
   it "refuses filters of another size, k, layout, hash, seed or kind" do
     filter = BloomFilter.new(left.m, left.k) << "a"
-    [BloomFilter.new(left.m + 1, left.k), BloomFilter.new(left.m, 3), left, BloomFilter.new(left.m, left.k, hash: :crc32),
-     BloomFilter.new(left.m, left.k, 1), BloomFilter::Scalable.new].each do |other|
+    [BloomFilter.new(left.m + 1, left.k), BloomFilter.new(left.m, 3), left, BloomFilter::Scalable.new,
+     BloomFilter.new(left.m, left.k, hash: :crc32), BloomFilter.new(left.m, left.k, 1)].each do |other|
       before = [filter, other << "b"].map(&:to_bytes)
       %i[| & merge subset? superset?].each do |method|
         expect { filter.public_send(method, other) }.to raise_error(BloomFilter::IncompatibleError)
       end
-      expect([filter.compatible?(other), filter == other, [filter, other].map(&:to_bytes) == before]).to eq [false, false, true]
+      expect([filter.compatible?(other), filter == other,
+              [filter, other].map(&:to_bytes) == before]).to eq [false, false, true]
     end
   end
 

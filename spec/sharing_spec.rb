@@ -64,8 +64,11 @@ RSpec.describe BloomFilter, ".open" do
 
   it "refuses parameters that disagree with the file" do
     described_class.open(path, capacity: 1000, error_rate: 0.001, seed: 5).close
-    [{ capacity: 1001, error_rate: 0.001, seed: 5 }, { capacity: 1000, seed: 5 }, { seed: 0 }, { on_full: :continue }].each do |options|
-      expect { described_class.open(path, **options) }.to raise_error(BloomFilter::IncompatibleError, /the stored filter has/)
+    [{ capacity: 1001, error_rate: 0.001, seed: 5 }, { capacity: 1000, seed: 5 }, { seed: 0 },
+     { on_full: :continue }].each do |options|
+      expect do
+        described_class.open(path, **options)
+      end.to raise_error(BloomFilter::IncompatibleError, /the stored filter has/)
     end
     expect(sealed?).to be true
     expect(described_class.open(path, error_rate: 1/1000r)).to have_attributes(capacity: 1000, seed: 5)
@@ -74,7 +77,9 @@ RSpec.describe BloomFilter, ".open" do
   end
 
   it "reserves its disk space, and leaves nothing if there is none" do
-    described_class.open(path, capacity: 5_000_000) { |filter| expect(File.stat(path).blocks * 512).to be >= filter.bytesize }
+    described_class.open(path, capacity: 5_000_000) do |filter|
+      expect(File.stat(path).blocks * 512).to be >= filter.bytesize
+    end
     creating = in_child do
       trap("XFSZ", "IGNORE")
       Process.setrlimit(:FSIZE, 1000)
@@ -115,7 +120,11 @@ RSpec.describe BloomFilter, ".open" do
   it "opens and loads while other writers come and go" do
     described_class.open(path, capacity: 2_000_000).close
     found = race(4) do |index|
-      Array.new(40) { |round| index.even? ? described_class.open(path) { _1.add("#{index}-#{round}").m } : described_class.load(path).m }
+      Array.new(40) do |round|
+        next described_class.load(path).m if index.odd?
+
+        described_class.open(path) { |filter| filter.add("#{index}-#{round}").m }
+      end
     end
     expect(found.flatten.uniq.size).to eq 1
     expect(described_class.load(path).approximate_count).to eq 80

@@ -10,55 +10,61 @@ require_relative "../support"
 RATE = 0.01
 SLICE = 1_000_000
 
+def optimum(count, rate) = [(-count * Math.log(rate) / (Math.log(2)**2)).ceil, (-Math.log2(rate)).round.clamp(1..)]
+
 # Each is called by its fastest way: the C method itself, where a gem wraps one in Ruby.
-Peer = Struct.new(:library, :add, :batch, :make, :bits)
-optimum = ->(count, rate) { [(-count * Math.log(rate) / (Math.log(2)**2)).ceil, (-Math.log2(rate)).round.clamp(1..)] }
 PEERS = {
-  "sbloomfilter" => Peer.new("sbloomfilter", :insert, :add_all,
-                             ->(count, rate) { BloomFilter.new(capacity: count, error_rate: rate) }, ->(it) { it.m }),
-  "Set" => Peer.new("set", :add, :merge, ->(*) { Set.new }, ->(_) { ObjectSpace.memsize_of_all * 8 }),
-  "fast_bloom_filter" => Peer.new("fast_bloom_filter", :add, :add_all,
-                                  ->(count, rate) { FastBloomFilter::Filter.new(error_rate: rate, initial_capacity: count) },
-                                  ->(it) { it.stats[:total_bits] }),
-  "bloom_fit" => Peer.new("bloom_fit", :add, nil, ->(*size) { CBloomFilter.new(*optimum.call(*size)) }, ->(it) { it.m }),
-  "bloomfilter-rb" => Peer.new("bloomfilter-rb", :insert, nil,
-                               ->(*size) { CBloomFilter.new(*optimum.call(*size), 1, 1, false) }, ->(it) { it.m })
+  "sbloomfilter" => {
+    make: ->(count, rate) { BloomFilter.new(capacity: count, error_rate: rate) },
+    add: :insert, batch: :add_all, bits: :m.to_proc
+  },
+  "Set" => { make: ->(*) { Set.new }, add: :add, batch: :merge, bits: ->(_) { ObjectSpace.memsize_of_all * 8 } },
+  "fast_bloom_filter" => {
+    make: ->(count, rate) { FastBloomFilter::Filter.new(error_rate: rate, initial_capacity: count) },
+    add: :add, batch: :add_all, bits: ->(filter) { filter.stats[:total_bits] }
+  },
+  "bloom_fit" => { make: ->(*size) { CBloomFilter.new(*optimum(*size)) }, add: :add, bits: :m.to_proc },
+  "bloomfilter-rb" => {
+    make: ->(*size) { CBloomFilter.new(*optimum(*size), 1, 1, false) }, add: :insert, bits: :m.to_proc
+  }
 }.freeze
 
-name, count, rounds, keys_path, *paths = ARGV
+name, count, rounds, KEYS_PATH, *paths = ARGV
 count = Integer(count)
 peer = PEERS.fetch(name)
-require peer.library
+require name.downcase
 probes, absent = paths.map { |path| File.readlines(path, chomp: true) }
 
-fill = lambda do |size, &add|
-  File.open(keys_path) { |file| Array.new(size / SLICE) { add.call(file.each_line(chomp: true).first(SLICE)) }.sum }
+# Reads the keys off the clock, and returns the seconds a key that the block reports.
+def time_slices(count)
+  File.open(KEYS_PATH) do |file|
+    Array.new(count / SLICE) { yield file.each_line(chomp: true).first(SLICE) }.sum / count
+  end
 end
-rate_of = ->(filter) { absent.count { |key| filter.include?(key) }.fdiv(absent.size) }
+
+def rate_of(filter, absent) = absent.count { |key| filter.include?(key) }.fdiv(absent.size)
 
 # What a gem is asked for and what it gives can differ, so ask for the rate that gives 1%.
 asked = RATE
+filter = nil
 4.times do
-  filter = peer.make.call(SLICE, asked)
-  fill.call(SLICE) { |keys| Bench.each_call(filter, peer.add, keys) }
-  measured = rate_of.call(filter)
+  filter = peer[:make].call(SLICE, asked)
+  time_slices(SLICE) { |keys| Bench.each_call(filter, peer[:add], keys) }
+  measured = rate_of(filter, absent)
   break if measured.zero? || (measured - RATE).abs < RATE * 0.05
 
   asked = (asked * RATE / measured).clamp(RATE / 10, 0.5)
 end
 
-filter = nil
+renew = -> { filter = peer[:make].call(count, asked) }
 jobs = {
-  add: -> { peer.make.call(count, asked).then { |made| fill.call(count) { Bench.each_call(filter = made, peer.add, _1) } } / count },
-  query: -> { Bench.each_call(filter, :include?, probes) / probes.size }
+  add: -> { renew.call && time_slices(count) { |keys| Bench.each_call(filter, peer[:add], keys) } },
+  query: -> { Bench.each_call(filter, :include?, probes) / probes.size },
+  batch: -> { renew.call && time_slices(count) { |keys| Bench.seconds { filter.public_send(peer[:batch], keys) } } }
 }
-if peer.batch
-  jobs[:batch] = lambda do
-    peer.make.call(count, asked).then { |made| fill.call(count) { |keys| Bench.seconds { made.public_send(peer.batch, keys) } } } / count
-  end
-end
-times = Bench.best_of_turns(Integer(rounds), jobs)
-rate = rate_of.call(filter)
-probes = absent = nil
+jobs.delete(:batch) unless peer[:batch]
+times = Bench.best_of_turns(Integer(rounds), jobs).transform_values { |seconds| seconds * 1e9 }
+rate = rate_of(filter, absent)
+[probes, absent].each(&:clear)
 GC.start
-puts [*times.values_at(:add, :query, :batch).map { |time| time ? time * 1e9 : "-" }, peer.bits.call(filter).fdiv(count), rate].join(" ")
+puts [times[:add], times[:query], times.fetch(:batch, "-"), peer[:bits].call(filter).fdiv(count), rate].join(" ")

@@ -85,7 +85,7 @@ class BloomFilter
   end
 
   def promised_plan(size, promised, hash: :xxh3, **options)
-    raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed; give one or the other" unless size.empty?
+    raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed" unless size.empty?
     raise ArgumentError, "only hash: :xxh3 can keep an error_rate; give m and k to use another" unless hash == :xxh3
 
     Native::Plan.from_capacity(:fixed, **options)
@@ -103,7 +103,9 @@ class BloomFilter
 
     numbers = numbers.first(k)
     raise ArgumentError, "the hash returned #{numbers.size} Integers, but k is #{k}" if numbers.size < k
-    raise TypeError, "the hash must return Integers, not #{numbers.grep_v(Integer)[0].class}" unless numbers.all?(Integer)
+
+    others = numbers.grep_v(Integer)
+    raise TypeError, "the hash must return Integers, not #{others.first.class}" unless others.empty?
 
     numbers.map { |number| number % m }.pack("Q<*")
   end

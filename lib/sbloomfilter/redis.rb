@@ -165,9 +165,7 @@ class BloomFilter
     def each_batch(keys)
       batch = []
       Arguments.enumerable(keys).each do |key|
-        Native.key_text(key) unless key.is_a?(String)
-        # An enumerator may hand out one String again and again, with other contents.
-        batch << (key.is_a?(String) && !key.frozen? && !keys.is_a?(Array) ? key.dup : key)
+        batch << held(key, keys)
         yield batch.slice!(0..) if batch.size == @store.batch_size
       end
     rescue StandardError
@@ -175,6 +173,13 @@ class BloomFilter
       raise
     else
       yield batch unless batch.empty?
+    end
+
+    # Refuses a bad key at once. An enumerator may hand out one String again with other contents.
+    def held(key, keys)
+      return key.tap { Native.key_text(key) } unless key.is_a?(String)
+
+      key.frozen? || keys.is_a?(Array) ? key : key.dup
     end
   end
 end

@@ -51,7 +51,9 @@ class BloomFilter
 
     # Whether +other+ is a filter of the same kind and layout, with the same bits.
     def ==(other)
-      equal?(other) || (other.is_a?(BloomFilter) && custom_hash == other.custom_hash && Native.equal_cells?(self, other))
+      return true if equal?(other)
+
+      other.is_a?(BloomFilter) && custom_hash == other.custom_hash && Native.equal_cells?(self, other)
     end
 
     protected

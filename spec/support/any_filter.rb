@@ -46,7 +46,8 @@ RSpec.shared_examples "any filter" do
     end
 
     it "survives keys that compact the heap", :gc do
-      mixed = keys(12).each_with_index.map { |key, at| at % 4 == 1 ? Helpers::Stringish.new(key, -> { GC.compact }) : key }
+      mixed = keys(12)
+      [1, 5, 9].each { |at| mixed[at] = Helpers::Stringish.new(mixed[at], -> { GC.compact }) }
       expect(filter.add_new(mixed)).to eq mixed
       expect(filter.select_included(keys(13))).to eq keys(12)
     end
@@ -100,7 +101,11 @@ RSpec.shared_examples "any filter" do
   end
 
   it "hashes with its seed" do
-    errors = [1, 1, 2].map { |seed| build(capacity: 100, error_rate: 0.3, seed:).tap { _1.add_all(1..100) }.select_included(-999..0) }
+    errors = [1, 1, 2].map do |seed|
+      seeded = build(capacity: 100, error_rate: 0.3, seed:)
+      seeded.add_all(1..100)
+      seeded.select_included(-999..0)
+    end
     expect(errors[0]).to eq errors[1]
     expect(errors[0]).not_to eq errors[2]
   end
@@ -114,8 +119,10 @@ RSpec.shared_examples "any filter" do
 
   it "answers but does not change once frozen" do
     (filter << "a").freeze
-    [[:add, "b"], [:add?, "a"], [:insert, 1], [:add_all, %w[b]], [:add_new, %w[b]], [:add_lines, StringIO.new("b")], [:clear]]
-      .each { |call| expect { filter.public_send(*call) }.to raise_error(FrozenError) }
+    { add: "b", add?: "a", insert: 1, add_all: %w[b], add_new: %w[b], add_lines: StringIO.new("b") }.each do |call|
+      expect { filter.public_send(*call) }.to raise_error(FrozenError)
+    end
+    expect { filter.clear }.to raise_error(FrozenError)
     expect(filter.select_included(%w[a b 1])).to eq %w[a]
   end
 
@@ -134,7 +141,7 @@ RSpec.shared_examples "a filter that fills up" do
       expect(filter.num_set).to be > capacity
       expect(filter.false_positive_rate).to be <= 2 * error_rate
       expect(filter.select_included(0...filter.num_set).size).to eq filter.num_set
-      expect(error.new_keys.size).to be_between(filter.num_set * (1 - error_rate * 2).clamp(0, 0.9), filter.num_set)
+      expect(error.new_keys.size).to be_between(filter.num_set * (1 - (error_rate * 2)).clamp(0, 0.9), filter.num_set)
 
       refused = filter.num_set
       expect { filter << refused }.to raise_error(BloomFilter::FullError)

@@ -31,10 +31,10 @@ module Helpers
   def script(code, *arguments, **options) = ruby("-rsbloomfilter", "-e", code, *arguments, **options)
 
   # Runs the block in a child, and returns a lambda that waits for its value or raises its error.
-  def in_child
+  def in_child(&block)
     reader, writer = IO.pipe(binmode: true)
     pid = fork do
-      writer.write(Marshal.dump(outcome { yield }))
+      writer.write(Marshal.dump(outcome(&block)))
     ensure
       exit!(0)
     end

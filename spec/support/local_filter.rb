@@ -7,11 +7,9 @@ RSpec.shared_examples "a local filter" do
   let(:filter) { build(capacity: 300, error_rate: 1e-4).tap { |made| made.add_all(keys(200)) } }
 
   def expect_independent_copy(copy)
-    expect(copy).to be_an_instance_of(filter.class).and eq(filter)
-    expect([copy.approximate_count, copy.select_included(keys(200))]).to eq [filter.approximate_count, keys(200)]
-    copy << "only in the copy"
-    expect(filter.include?("only in the copy")).to be false
-    expect(copy).not_to eq filter
+    expect(copy).to be_an_instance_of(filter.class).and eq(filter).and have_attributes(fill_ratio: filter.fill_ratio)
+    expect(copy.add_new([*keys(200), "extra"])).to eq %w[extra]
+    expect([filter.include?("extra"), filter == copy]).to eq [false, false]
   end
 
   it("copies with dup") { expect_independent_copy(filter.freeze.dup) }
@@ -32,7 +30,8 @@ RSpec.shared_examples "a local filter" do
 
   it "equals only a filter with the same seed" do
     expect(build(capacity: 10)).to eq build(capacity: 10)
-    expect([build(capacity: 10, seed: 1), build(capacity: 1000), "text", nil].map { build(capacity: 10) == _1 }).to all be false
+    others = [build(capacity: 10, seed: 1), build(capacity: 1000), "text", nil]
+    expect(others.map { |other| build(capacity: 10) == other }).to all be false
   end
 
   it "is Ractor-shareable once frozen" do

@@ -108,15 +108,25 @@ fn measure<S: Subject>(present: &[Key], probes: &[Key], absent: &[Key]) {
 }
 
 fn key(index: u64) -> Key {
-    u128::from(index).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).to_le_bytes()
+    u128::from(index)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
+        .to_le_bytes()
 }
 
 fn main() {
-    let count: u64 = std::env::args().nth(1).and_then(|it| it.parse().ok()).expect("a key count");
+    let count: u64 = std::env::args()
+        .nth(1)
+        .and_then(|it| it.parse().ok())
+        .expect("a key count");
     let present: Vec<_> = (0..count).map(key).collect();
     let absent: Vec<_> = (count..count + 1_000_000).map(key).collect();
     // Half are present, in no pattern that a branch predictor can learn.
-    let mixed = |index: u64| key((index * index).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32) % (2 * count));
+    let mixed = |index: u64| {
+        key((index * index)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(32)
+            % (2 * count))
+    };
     let probes: Vec<_> = (0..count.min(10_000_000)).map(mixed).collect();
     measure::<Filter>(&present, &probes, &absent);
     measure::<Fastbloom>(&present, &probes, &absent);

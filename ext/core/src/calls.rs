@@ -23,6 +23,8 @@ pub struct Progress {
     pub error: Option<Error>,
 }
 
+type AddEach = unsafe fn(&mut Filter, &[&[u8]], Repeats, &mut [bool]) -> Progress;
+
 /// The functions are `unsafe` only as they may need instructions that `of` has checked for.
 #[derive(Clone, Copy)]
 pub struct Calls {
@@ -30,7 +32,7 @@ pub struct Calls {
     add: unsafe fn(&mut Filter, &[u8], Repeats) -> Result<bool>,
     prefetch: unsafe fn(&Filter, &[u8]),
     contains_each: unsafe fn(&Filter, &[&[u8]], &mut [bool]),
-    add_each: unsafe fn(&mut Filter, &[&[u8]], Repeats, &mut [bool]) -> Progress,
+    add_each: AddEach,
     add_digests: unsafe fn(&mut Filter, &[Digest], &mut [bool]) -> Progress,
 }
 

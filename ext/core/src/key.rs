@@ -62,10 +62,15 @@ pub struct Crc32Positions<'a> {
 impl Positions for Crc32Positions<'_> {
     #[inline(always)]
     fn all(self, shape: &Shape, mut visit: impl FnMut(u64) -> bool) -> bool {
-        (0..shape.k).all(|index| {
-            let register = (self.seed as u32).wrapping_add(index);
-            visit(u64::from(bare_crc32(self.key, register)) % shape.m)
-        })
+        // A 32-bit division is the faster one, and a larger m would change no CRC.
+        let m = u32::try_from(shape.m).ok();
+        for index in 0..shape.k {
+            let crc = bare_crc32(self.key, (self.seed as u32).wrapping_add(index));
+            if !visit(m.map_or(crc, |m| crc % m).into()) {
+                return false;
+            }
+        }
+        true
     }
 }
 

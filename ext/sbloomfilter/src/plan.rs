@@ -15,6 +15,9 @@ use crate::keys;
 const KINDS: [Kind; 4] = [Kind::Fixed, Kind::Scalable, Kind::Counting, Kind::Expiring];
 const HASHES: [Hash; 3] = [Hash::Xxh3, Hash::Crc32, Hash::Given];
 
+/// A promise's capacity and error rate, and whether it refuses keys when full.
+type Terms = (u64, f64, bool);
+
 pub fn kind_name(kind: Kind) -> &'static str {
     match kind {
         Kind::Fixed => "fixed",
@@ -54,7 +57,7 @@ impl Plan {
         Ok(Self(core::Plan::classic(m, k, seed, hash)?))
     }
 
-    fn sized(kind: Symbol, promise: (u64, f64, bool), seed: u64, window: f64) -> Result<Self> {
+    fn sized(kind: Symbol, promise: Terms, seed: u64, window: f64) -> Result<Self> {
         let (capacity, error_rate, refuses_when_full) = promise;
         let promise = Promise {
             capacity,
@@ -76,7 +79,7 @@ impl Plan {
     }
 
     /// The kind, hash, seed, promise and window.
-    fn params(ruby: &Ruby, this: &Self) -> (Symbol, Symbol, u64, Option<(u64, f64, bool)>, f64) {
+    fn params(ruby: &Ruby, this: &Self) -> (Symbol, Symbol, u64, Option<Terms>, f64) {
         let params = this.0.params;
         let promise = params.promise;
         (

@@ -14,7 +14,7 @@ class BloomFilter
         "uniq" => Command.new("[FILE...]", [*SIZING, :zero, :state], "Print each line the first time it is seen",
                               ["uniq urls.txt", "uniq --state seen.bloom today.txt"]),
         "build" => Command.new("FILTER [FILE...]", [*SIZING, :zero], "Make a filter file from lines",
-                               ["build names.bloom names.txt", "build --capacity 1e9 --error-rate 0.01 ids.bloom ids.txt"]),
+                               ["build names.bloom names.txt", "build --capacity 1e9 --error-rate 0.01 ids.bloom"]),
         "add" => Command.new("FILTER [FILE...]", %i[zero], "Add lines to a filter file", ["add names.bloom more.txt"]),
         "check" => Command.new("FILTER [FILE...]", %i[invert zero],
                                "Print the lines that may be present; exit 1 if none is printed",

@@ -51,7 +51,9 @@ class BloomFilter
           # The built-in --version would take -v, and exit with its own words.
           parser.base.long.clear
           about.options.each { |name| parser.on(*SWITCHES[name]) { |text| @values[name] = value(name, text) } }
-          parser.on("-h", "--help", "Print this help") { @help = "#{parser}\nExamples:\n#{Help.examples(about.examples)}\n" }
+          parser.on("-h", "--help", "Print this help") do
+            @help = "#{parser}\nExamples:\n#{Help.examples(about.examples)}\n"
+          end
         end
       end
 

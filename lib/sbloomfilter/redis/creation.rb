@@ -21,11 +21,11 @@ class BloomFilter
 
       # The header of the filter that is there, or else of one that is made from +claim+.
       # The block gives a shard's bits, or "" for none.
-      def find_or_create(claim, &)
+      def find_or_create(claim, &bits)
         ATTEMPTS.times do
           found = settled
           return found if found&.ready?
-          return claim.ready if take(found, claim) && build(claim, &)
+          return claim.ready if take(found, claim) && build(claim, &bits)
         end
         raise @shards.missing("vanishes while it is being made")
       end

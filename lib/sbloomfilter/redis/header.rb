@@ -19,7 +19,7 @@ class BloomFilter
         def parse(bytes)
           magic, version, ready, id, progress, ttl, plan = bytes.ljust(SIZE, "\0").unpack(FIELDS)
           raise FormatError, "the Redis key holds something that is not a Bloom filter" unless magic == MAGIC
-          raise FormatError, "Redis format version #{version} is not #{VERSION}, which this gem reads" if version != VERSION
+          raise FormatError, "Redis format version #{version} is unknown to this gem" unless version == VERSION
 
           new(Native::Plan.parse(plan), id, ttl, ready == 1 ? nil : progress)
         end
@@ -55,6 +55,13 @@ class BloomFilter
       def bytes = [MAGIC, VERSION, ready? ? 1 : 0, id, @progress || 0, ttl, plan.header].pack(FIELDS)
 
       def stamp = bytes[0, STAMP_SIZE]
+
+      def check_agrees(options, wanted_ttl)
+        plan.check_agrees(Native::Plan.described_by(options))
+        return if wanted_ttl.zero? || wanted_ttl == ttl
+
+        raise IncompatibleError, "the stored filter has #{ttl.zero? ? "no ttl" : "ttl #{ttl / 1e3}"}"
+      end
     end
     private_constant :Header
   end

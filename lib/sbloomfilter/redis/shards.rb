@@ -9,6 +9,7 @@ class BloomFilter
     class Shards
       # How far to look for what is left of a filter whose first shard is gone.
       SEARCHED = 256
+      NO_EXPIRY = -1
 
       attr_reader :connection, :name
 
@@ -35,7 +36,10 @@ class BloomFilter
 
       # Whether a shard after the first is there, and not about to expire with its filter.
       def remains?(count)
-        (1...[count, SEARCHED].min).any? { |index| !connection.call(:pttl, key(index)).then { _1 == -2 || _1.between?(0, 1000) } }
+        (1...[count, SEARCHED].min).any? do |index|
+          milliseconds = connection.call(:pttl, key(index))
+          milliseconds == NO_EXPIRY || milliseconds > 1000
+        end
       end
 
       # Writes a whole shard, if its header is +expected+, and tells whether it then has +header+.

@@ -20,11 +20,7 @@ class BloomFilter
         header = plan ? creation.find_or_create(Header.fresh(plan, ttl)) { "" } : creation.find
         raise shards.missing("does not exist, or is gone") unless header
 
-        header.plan.check_agrees(Native::Plan.described_by(options))
-        unless ttl.zero? || ttl == header.ttl
-          raise IncompatibleError, "the stored filter has #{header.ttl.zero? ? "no ttl" : "ttl #{header.ttl / 1e3}"}"
-        end
-
+        header.check_agrees(options, ttl)
         new(shards, header)
       end
 
@@ -63,17 +59,21 @@ class BloomFilter
       def add_each(keys)
         groups(keys).each do |shard, indices, offsets|
           reply = write(shard, offsets)
-          raise Error, "the connection to Redis dropped, and with it the answers for a batch that was added" if reply == "R"
+          raise Error, "the connection to Redis dropped: a batch was added, but its answers are lost" if reply == "R"
 
           indices.first(reply.size).each_with_index { |index, at| yield index, reply.getbyte(at) == NEW }
           raise plan.full_error if reply.size < indices.size
         end
       end
 
-      def used = Array.new(@header.shard_count) { |shard| fetch(shard, Header::SIZE + 4).unpack1("N", offset: Header::SIZE) }.sum
+      def used
+        (0...@header.shard_count).sum { |shard| fetch(shard, Header::SIZE + 4).unpack1("N", offset: Header::SIZE) }
+      end
 
       def clear
-        @header.shard_count.times { |shard| @shards.replace(shard, @header, @header, ttl: nil) or raise @shards.missing }
+        @header.shard_count.times do |shard|
+          @shards.replace(shard, @header, @header, ttl: nil) or raise @shards.missing
+        end
       end
 
       def destroy = @shards.delete(@header)

@@ -19,7 +19,10 @@ pub fn dump(filter: &Filter) -> Vec<u8> {
 
 /// Makes both checksums pass, so that a changed header reaches the checks behind them.
 pub fn forge_checksums(bytes: &mut [u8]) {
-    let Some(header) = bytes.get(11).and_then(|&tables| bytes.get(..64 + 64 * usize::from(tables))) else {
+    let Some(header) = bytes
+        .get(11)
+        .and_then(|&tables| bytes.get(..64 + 64 * usize::from(tables)))
+    else {
         return;
     };
     let mut covered = [&header[..12], &header[16..56]].concat();
