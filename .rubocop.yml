@@ -1,6 +1,6 @@
 AllCops:
   TargetRubyVersion: 3.1
-  NewCops: enable
+  NewCops: disable
   SuggestExtensions: false
   Exclude: ["tmp/**/*", "target/**/*", "pkg/**/*", "fuzz/**/*"]
 

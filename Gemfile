@@ -1,10 +1,8 @@
 # frozen_string_literal: true
 
-source "https://rubygems.org"
-
 gemspec
 
-# bin/setup installs these from Debian. This file is for other systems.
+# bin/setup installs these from Debian, so there is no source: run `bundle install --local`.
 gem "connection_pool"
 gem "rake"
 gem "rbs"

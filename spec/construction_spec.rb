@@ -50,6 +50,11 @@ RSpec.describe BloomFilter, ".new" do
     expect { described_class.new(capacity: 1, error_rate: "0.1") }.to raise_error(TypeError, /error_rate/)
   end
 
+  it "counts all of a filter's tables against the memory" do
+    memory = File.read("/proc/meminfo")[/\d+/].to_i * 1024
+    expect { BloomFilter::Expiring.new(capacity: memory / 3, window: 1) }.to raise_error(ArgumentError, /memory/)
+  end
+
   it "lives when the system refuses the memory" do
     code = "begin; BloomFilter.new(2**34); rescue NoMemoryError => e; print e.message; end"
     expect(script(code, rlimit_as: 2**31)).to match(/failed to allocate/)

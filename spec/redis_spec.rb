@@ -93,8 +93,9 @@ RSpec.describe BloomFilter::Redis do
     client.config(:set, "slowlog-log-slower-than", 0)
     client.slowlog(:reset)
     filter.add("secret").include?("secret")
-    sent = client.slowlog(:get, 100).reject { |entry| entry[4] == "?:0" }.map { |entry| entry[3] }
-    expect(sent.map(&:first)).to eq %w[evalsha evalsha slowlog]
+    sent = client.slowlog(:get, 100).map { |entry| entry[3] }
+    # What the scripts call on the server is in capitals.
+    expect(sent.map(&:first).grep(/[a-z]/)).to eq %w[evalsha evalsha slowlog]
     expect(sent.join.b).not_to include "secret"
   end
 

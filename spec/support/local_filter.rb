@@ -9,7 +9,12 @@ RSpec.shared_examples "a local filter" do
   def expect_independent_copy(copy)
     expect(copy).to be_an_instance_of(filter.class).and eq(filter).and have_attributes(fill_ratio: filter.fill_ratio)
     expect(copy.add_new([*keys(200), "extra"])).to eq %w[extra]
-    expect([filter.include?("extra"), filter == copy]).to eq [false, false]
+    expect_no_share_in(copy)
+  end
+
+  def expect_no_share_in(copy)
+    expect(filter.include?("extra")).to be false
+    expect(copy).not_to eq filter
   end
 
   it("copies with dup") { expect_independent_copy(filter.freeze.dup) }

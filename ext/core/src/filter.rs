@@ -6,7 +6,7 @@ use crate::calls::Calls;
 use crate::kinds::calls_for;
 use crate::params::{Kind, Params};
 use crate::plan::Plan;
-use crate::storage::Storage;
+use crate::storage::{Storage, check_fits};
 use crate::table::Table;
 use crate::{Error, Result};
 
@@ -28,6 +28,7 @@ pub enum Repeats {
 
 impl Filter {
     pub fn empty(plan: &Plan) -> Result<Self> {
+        check_fits(plan.bytes())?;
         let tables = plan.tables.iter().map(|&spec| Table::empty(spec));
         Ok(Self::from_tables(plan, tables.collect::<Result<_>>()?))
     }

@@ -1,5 +1,7 @@
 //! Batch calls on an Array of keys.
 
+use std::mem::MaybeUninit;
+
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{Error, Object, RArray, RModule, Ruby, Value, function};
@@ -48,7 +50,7 @@ unsafe fn ask_plain(
     objects: &[Value],
     answers: &mut [bool],
 ) -> Result<Progress> {
-    let mut digits = [const { std::mem::MaybeUninit::uninit() }; BATCH];
+    let mut digits = [const { MaybeUninit::uninit() }; BATCH];
     let mut keys: [&[u8]; BATCH] = [&[]; BATCH];
     let (mut count, mut bytes) = (0, 0);
     for (object, digits) in objects.iter().zip(&mut digits) {

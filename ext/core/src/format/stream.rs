@@ -2,6 +2,7 @@
 
 use super::header::Header;
 use crate::filter::Filter;
+use crate::plan::Plan;
 use crate::storage::{as_bytes, as_bytes_mut};
 use crate::sweep::{Span, count_used};
 use crate::{Error, Result};
@@ -14,7 +15,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(plan: crate::Plan) -> Self {
+    pub fn new(plan: Plan) -> Self {
         Self {
             header: Header::unsealed(plan),
             checksum: crc32fast::Hasher::new(),

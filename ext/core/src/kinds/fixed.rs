@@ -8,6 +8,7 @@ use crate::hash::Digest;
 use crate::key::{Crc32Positions, GivenPositions, Positions, Scattered};
 use crate::shape::LINE_WORDS;
 use crate::storage::Storage;
+use crate::table::Table;
 use crate::{Result, block};
 
 pub struct Fixed;
@@ -68,7 +69,7 @@ impl Rules for OneLine {
 }
 
 #[inline(never)]
-fn insert_slowly(table: &mut crate::table::Table, digest: Digest) -> Option<bool> {
+fn insert_slowly(table: &mut Table, digest: Digest) -> Option<bool> {
     table.insert_each(digest)
 }
 

@@ -7,6 +7,7 @@ use crate::filter::{Filter, Repeats};
 use crate::hash::Digest;
 use crate::params::Promise;
 use crate::shape::Cell;
+use crate::storage::check_fits;
 use crate::table::{Table, TableSpec};
 use crate::{Result, sizing};
 
@@ -36,7 +37,9 @@ pub fn layer(promise: Promise, index: usize) -> Result<TableSpec> {
 #[cold]
 fn grow_and_insert(filter: &mut Filter, digest: Digest) -> Result<bool> {
     let promise = filter.params.promise.ok_or_else(|| filter.refusal())?;
-    let mut table = Table::empty(layer(promise, filter.tables.len())?)?;
+    let spec = layer(promise, filter.tables.len())?;
+    check_fits(filter.private_bytes() + spec.shape.bytes())?;
+    let mut table = Table::empty(spec)?;
     table.insert_each(digest);
     filter.tables.push(table);
     Ok(true)

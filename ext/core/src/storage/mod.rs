@@ -5,7 +5,7 @@ mod shared;
 
 use std::ops::Range;
 
-pub use private::Private;
+pub use private::{Private, check_fits};
 pub use shared::Shared;
 
 #[repr(u8)]

@@ -40,10 +40,6 @@ unsafe impl Sync for Private {}
 impl Private {
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len as u64 * 8;
-        // The system may grant more than it has, and kill the process when that is used.
-        if bytes as usize >= MAPPED_FROM && bytes > physical_memory() {
-            return Err(Error::LargerThanMemory { bytes });
-        }
         let (start, owner) = allocate(len).ok_or(Error::OutOfMemory { bytes })?;
         Ok(Self {
             start,
@@ -132,8 +128,19 @@ fn allocate(len: usize) -> Option<(*mut u64, Owner)> {
     Some((start, Owner::Heap(words)))
 }
 
-fn physical_memory() -> u64 {
+/// The system may grant more memory than it has, and kill the process when that is used.
+pub fn check_fits(bytes: u64) -> Result<()> {
     // SAFETY: `sysconf` only reads a setting.
     let setting = |name| unsafe { libc::sysconf(name) } as u64;
-    setting(libc::_SC_PHYS_PAGES).saturating_mul(setting(libc::_SC_PAGESIZE))
+    let machine = || setting(libc::_SC_PHYS_PAGES).saturating_mul(setting(libc::_SC_PAGESIZE));
+    let container = || {
+        let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
+        limit
+            .and_then(|text| text.trim().parse().ok())
+            .unwrap_or(u64::MAX)
+    };
+    // Ruby itself needs about this much, so a smaller filter is not worth the system calls.
+    (bytes < 16 << 20 || bytes <= machine().min(container()))
+        .then_some(())
+        .ok_or(Error::LargerThanMemory { bytes })
 }

@@ -1,6 +1,7 @@
 //! Words in a mapped file, which other processes read and write at the same time.
 
 use std::fs::File;
+use std::mem::MaybeUninit;
 use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -96,7 +97,7 @@ impl Shared {
             word.fetch_or(bit, AcqRel) & bit == 0
         };
 
-        let mut clear = [std::mem::MaybeUninit::uninit(); MAX_K as usize + 1];
+        let mut clear = [MaybeUninit::uninit(); MAX_K as usize + 1];
         let mut found = 0;
         key.each(shape, |position| {
             let (word, bit) = locate(position);
