@@ -16,13 +16,13 @@ task :compile do
   mkdir_p build, verbose: false
   ruby File.expand_path("ext/sbloomfilter/extconf.rb"), chdir: build, verbose: false
   sh "make", "--silent", chdir: build, verbose: false
-  install "#{build}/#{EXTENSION}", "lib/sbloomfilter", mode: 0o755, verbose: false
+  FileUtils.install("#{build}/#{EXTENSION}", "lib/sbloomfilter", mode: 0o755)
 end
 
 desc "Run the specs, then the key, batch and line specs under GC.stress and compaction"
 task spec: :compile do
   %w[stress compact].each { |mode| sh({ "GC_MODE" => mode }, RbConfig.ruby, *RSPEC, *STRESSED) }
-  ruby(*RSPEC)
+  ruby(*RSPEC, "spec")
 end
 
 desc "Run the Rust tests"
