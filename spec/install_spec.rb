@@ -23,6 +23,8 @@ RSpec.describe "Installing" do
 
   def gem(...) = shell(RbConfig.ruby, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", ...)
 
+  def install(file, **options) = gem("install", "--local", "--no-document", "--install-dir", gem_home, file, **options)
+
   def expect_it_to_count(**variables)
     expect(shell(RbConfig.ruby, "-rsbloomfilter", "-e", count_words, **variables)).to eq "234937\n"
     expect(shell(RbConfig.ruby, "#{gem_home}/bin/sbloomfilter", "count", Helpers::WEB2, **variables)).to eq "234937\n"
@@ -32,15 +34,14 @@ RSpec.describe "Installing" do
 
   it "works from the source gem, and leaves no build folder" do
     gem("build", "bloomfilter.gemspec", "--output", path_to("source.gem"), chdir: source)
-    gem("install", "--local", "--no-document", "source.gem")
+    install("source.gem")
     expect_it_to_count
     expect(Dir.glob("**/{target,spec,bench}", base: gem_home)).to be_empty
   end
 
   it "works from the platform gem, with no Rust" do
     built = ruby("-rrake", "-e", "Rake.application.run", "gem:native", chdir: Helpers::ROOT)[/File: (.*)/, 1]
-    gem("install", "--local", "--no-document", Dir["#{Helpers::ROOT}/pkg/#{File.basename(built)}"].first,
-        PATH: without_rust)
+    install("#{Helpers::ROOT}/pkg/#{File.basename(built)}", PATH: without_rust)
     expect_it_to_count(PATH: without_rust)
   end
 

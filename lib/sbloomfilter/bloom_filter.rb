@@ -79,10 +79,7 @@ class BloomFilter
   private
 
   # A copy is independent and in this process's memory, even when the original is shared.
-  def initialize_copy(original)
-    Native.copy(self, original)
-    remove_instance_variable(:@bloom_file) if defined?(@bloom_file)
-  end
+  def initialize_copy(original) = Native.copy(self, original)
 
   def promised_plan(size, promised, hash: :xxh3, **options)
     raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed" unless size.empty?

@@ -23,7 +23,7 @@ class BloomFilter
     private
 
     def use_clock(clock)
-      @bloom_clock = clock && Arguments.callable(:clock, clock)
+      @bloom_clock = Arguments.callable(:clock, clock) if clock
     end
 
     # The binding calls this before it uses the bits.

@@ -82,7 +82,7 @@ class BloomFilter
     private
 
     def marshal_dump
-      names = instance_variables - %i[@bloom_clock @bloom_file]
+      names = instance_variables - %i[@bloom_clock]
       [to_bytes, names.to_h { |name| [name, instance_variable_get(name)] }]
     end
 

@@ -53,9 +53,7 @@ class BloomFilter
       def attach(type, file, lock, verify, options)
         Native.file_plan(file).check_agrees(Native::Plan.described_by(options))
         Native.verify_file(file) if verify
-        Native.map_file(file, lock) do
-          type.allocate.tap { |filter| filter.instance_variable_set(:@bloom_file, [-file.path, file.stat.ino].freeze) }
-        end
+        Native.map_file(file, lock) { type.allocate }
       end
     end
 
@@ -74,9 +72,9 @@ class BloomFilter
       begin
         flush
       ensure
-        was_writer = Native.close(self)
+        written_file = Native.close(self)
       end
-      Sharing.seal(*@bloom_file) if was_writer
+      Sharing.seal(*written_file) if written_file
       nil
     end
 

@@ -7,6 +7,8 @@
 
 use std::cell::UnsafeCell;
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -30,8 +32,14 @@ pub struct Handle {
     inserts: AtomicU64,
     /// What the GC has been told of.
     bytes: AtomicIsize,
-    /// Holds the lock of a file that is open for writing.
-    lock: Mutex<Option<File>>,
+    /// Not an instance variable: on Ruby 4.0, one would keep `freeze` from making this shareable.
+    lock: Mutex<Option<WriterLock>>,
+}
+
+/// Holds the lock of a file that is open for writing.
+pub struct WriterLock {
+    pub file: File,
+    pub path: PathBuf,
 }
 
 // SAFETY: the cell is borrowed only as the module's comment says.
@@ -48,7 +56,7 @@ impl DataTypeFunctions for Handle {
 }
 
 impl Handle {
-    fn lock(&self) -> MutexGuard<'_, Option<File>> {
+    fn lock(&self) -> MutexGuard<'_, Option<WriterLock>> {
         self.lock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -163,7 +171,7 @@ pub fn tick(this: This) -> Result<()> {
 }
 
 /// Gives an object its filter, once.
-pub fn install(this: This, filter: Filter, lock: Option<File>) -> Result<()> {
+pub fn install(this: This, filter: Filter, lock: Option<WriterLock>) -> Result<()> {
     this.check_frozen()?;
     if is_closed(this) || is_ready(this) {
         return Err(type_error(this, "already initialized BloomFilter"));
@@ -186,12 +194,16 @@ pub fn install(this: This, filter: Filter, lock: Option<File>) -> Result<()> {
 /// A new descriptor of the file that the filter has open for writing, if it has one.
 pub fn written_file(this: This) -> Result<Option<File>> {
     check_open(this)?;
-    let file = this.lock().as_ref().map(File::try_clone).transpose();
+    let file = this
+        .lock()
+        .as_ref()
+        .map(|lock| lock.file.try_clone())
+        .transpose();
     Ok(file.map_err(sbloomfilter_core::Error::from)?)
 }
 
-/// Returns whether this call gave up a writer's lock.
-fn close(this: This) -> bool {
+/// Returns the file's path and inode, if this call gave up a writer's lock.
+fn close(this: This) -> Option<(PathBuf, u64)> {
     this.direct.store(false, Relaxed);
     this.closed.store(true, Relaxed);
     // Another Ractor may be reading a frozen filter, so that one waits for the GC.
@@ -200,7 +212,8 @@ fn close(this: This) -> bool {
         unsafe { *this.filter.get() = None };
         this.report(0);
     }
-    this.lock().take().is_some()
+    let WriterLock { file, path } = this.lock().take()?;
+    Some((path, file.metadata().ok()?.ino()))
 }
 
 fn clear(this: This) -> Result<()> {

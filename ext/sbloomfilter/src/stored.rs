@@ -10,7 +10,7 @@ use sbloomfilter_core::format::{self, Writer, file};
 use sbloomfilter_core::{Error as Core, Filter};
 
 use crate::errors::{Result, pause};
-use crate::handle::{self, This};
+use crate::handle::{self, This, WriterLock};
 use crate::plan::{Plan, kind_name};
 use crate::whole::each_span;
 
@@ -60,7 +60,7 @@ fn cells(ruby: &Ruby, this: This, start: usize, len: usize) -> Result<RString> {
 }
 
 /// The block gets the filter's kind, and returns an uninitialized object to hold it.
-fn adopt(ruby: &Ruby, filter: Filter, lock: Option<File>) -> Result<This> {
+fn adopt(ruby: &Ruby, filter: Filter, lock: Option<WriterLock>) -> Result<This> {
     let this = ruby.yield_value(ruby.to_symbol(kind_name(filter.params().kind)))?;
     handle::install(this, filter, lock)?;
     Ok(this)
@@ -96,7 +96,11 @@ fn load_file(ruby: &Ruby, io: Value) -> Result<This> {
 /// The mapping is writable if there is a `lock`, which the filter then keeps until it closes.
 fn map_file(ruby: &Ruby, io: Value, lock: Option<Value>) -> Result<This> {
     let filter = file::map(&duplicate(io)?, lock.is_some())?;
-    adopt(ruby, filter, lock.map(duplicate).transpose()?)
+    let hold = |lock: Value| -> Result<WriterLock> {
+        let (path, file) = (lock.funcall("path", ())?, duplicate(lock)?);
+        Ok(WriterLock { file, path })
+    };
+    adopt(ruby, filter, lock.map(hold).transpose()?)
 }
 
 fn file_plan(io: Value) -> Result<Plan> {
