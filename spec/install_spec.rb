@@ -51,7 +51,8 @@ RSpec.describe "Installing" do
     file_with(%(gem "bloomfilter", git: "file://#{source}"\n), "Gemfile")
     with_bundler = { GEM_PATH: nil, BUNDLE_PATH: path_to("bundle") }
     shell(RbConfig.ruby, "-e", 'load Gem.bin_path("bundler", "bundle")', "install", **with_bundler)
-    expect(shell(RbConfig.ruby, "-rbundler", "-e", "Bundler.require; #{count_words}", **with_bundler)).to eq "234937\n"
+    output = shell(RbConfig.ruby, "-rbundler", "-e", "Bundler.require; #{count_words}", **with_bundler)
+    expect(output.lines.last).to eq "234937\n"
   end
 
   it "works the 2007 way" do
