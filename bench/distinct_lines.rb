@@ -9,7 +9,7 @@ abort "#{file}: not a readable file" unless File.file?(file) && File.readable?(f
 file = File.expand_path(file)
 Dir.chdir(Bench::ROOT)
 
-script = lambda do |*command, library: "sbloomfilter", rounds: 7|
+script = lambda do |*command, library: "sbloomfilter", rounds: 15|
   Bench.run_script(*command, file, requires: [*library], rounds:)
 end
 runs = {

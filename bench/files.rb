@@ -27,7 +27,7 @@ Bench.table("A filter of 1 GB", ["Work", "Ours, ms", "Plain, ms", "Time"], rows)
 
 COUNT = 1_000_000
 keys = Bench.urls(COUNT)
-probes = Bench.probes(COUNT, added: COUNT)
+probes = Bench.probes(COUNT)
 makers = {
   shared: -> { remove.call && BloomFilter.open(path, capacity: COUNT) },
   local: -> { BloomFilter.new(capacity: COUNT) }

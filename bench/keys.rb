@@ -8,7 +8,7 @@ require "sbloomfilter"
 
 COUNT = 1_000_000
 keys = Bench.urls(COUNT)
-probes = Bench.probes(COUNT, added: COUNT)
+probes = Bench.probes(COUNT)
 empty = -> { BloomFilter.new(capacity: COUNT, error_rate: 0.01) }
 filled = empty.call.tap { |filter| filter.add_all(keys) }
 set = keys.to_set

@@ -6,16 +6,16 @@ require_relative "support"
 
 COUNT = 10_000_000
 file = Bench.url_file(COUNT)
-ours = lambda { |*capacity|
-  Bench.run_script("#{__dir__}/distinct/add_lines.rb", *capacity, file, requires: %w[sbloomfilter], rounds: 9)
+ours = lambda do |*capacity|
+  Bench.run_script("#{__dir__}/distinct/add_lines.rb", *capacity, file, requires: %w[sbloomfilter])
+end
+jobs = {
+  "LC_ALL=C sort -u | wc -l" => -> { Bench.run("sh", "-c", 'LC_ALL=C sort -u "$0" | wc -l', file) },
+  "wc -l" => -> { Bench.run("wc", "-l", file) },
+  "add_lines, m = 100M, k = 4" => -> { ours.call },
+  "add_lines, sized for 1%" => -> { ours.call(COUNT.to_s) }
 }
-
-runs = {
-  "LC_ALL=C sort -u | wc -l" => Bench.run("sh", "-c", 'LC_ALL=C sort -u "$0" | wc -l', file, rounds: 2),
-  "wc -l" => Bench.run("wc", "-l", file, rounds: 9),
-  "add_lines, m = 100M, k = 4" => ours.call,
-  "add_lines, sized for 1%" => ours.call(COUNT.to_s)
-}
+runs = Bench.best_of_turns(9, jobs, &:seconds)
 sort, wc = runs.values.map(&:seconds)
 rows = runs.map do |name, run|
   [name, run.seconds * 1e3, run.megabytes, Bench.ratio(sort / run.seconds), Bench.ratio(run.seconds / wc)]

@@ -37,9 +37,8 @@ cargo = %W[cargo run --quiet --release --locked --manifest-path #{__dir__}/core/
            #{Bench.scratch("target")}]
 
 rows = SIZES.flat_map do |count|
-  files = { "probes" => Bench.probes(1_000_000, added: count), "absent" => Bench.urls(1_000_000, from: count) }
-          .map { |name, lines| Bench.scratch("#{name}.txt").tap { |path| File.write(path, "#{lines.join("\n")}\n") } }
-  arguments = [count.to_s, (15_000_000 / count).clamp(1..).to_s, Bench.url_file(count), *files]
+  files = [Bench.url_file(count), Bench.probe_file(count), Bench.absent_file(count)]
+  arguments = [count.to_s, (15_000_000 / count).clamp(1..).to_s, *files]
   measured = commands.map do |name, command|
     skipped = command ? ("too large" if name == "Set" && count > LARGEST_SET) : "not installed"
     next [name, count, "skipped: #{skipped}", *[""] * 4] if skipped

@@ -4,7 +4,6 @@ require "etc"
 require "fileutils"
 require "open3"
 require "rbconfig"
-require "stringio"
 require "tempfile"
 
 # What the benchmarks share: test data, timing and tables.
@@ -26,27 +25,31 @@ module Bench
     format("https://example.com/%<site>08x/articles/%<index>012d", site: (index * 2_654_435_761) & 0xffffffff, index:)
   end
 
-  # Strings as a program gets them from a file. Those from +format+ have over twice the room.
-  def urls(count, from: 0) = reread(Array.new(count) { |index| url(from + index) })
-
-  # Half were added and half were not, in no order that a branch predictor can learn.
-  def probes(count, added:)
-    random = Random.new(1)
-    reread(Array.new(count) { url(random.rand(2 * added)) })
-  end
-
-  def reread(lines) = StringIO.new(lines.join("\n")).readlines(chomp: true)
-
   def scratch(name) = File.join(FileUtils.mkdir_p(SCRATCH).first, name)
 
-  # A file of distinct URLs, made on first use.
-  def url_file(count)
-    path = scratch("urls-#{count}.txt")
+  # A file of the URLs at the indices that the block gives, made on first use. A child makes it,
+  # as its garbage would scatter the Strings that this process reads later.
+  def lines_file(name, count)
+    path = scratch("#{name}-#{count}.txt")
     return path if File.size?(path) == count * 51
 
-    File.open(path, "w") { |file| count.times { |index| file << url(index) << "\n" } }
+    Process.wait(fork { File.open(path, "w") { |file| count.times { |line| file << url(yield(line)) << "\n" } } })
     path
   end
+
+  def url_file(count) = lines_file("urls", count, &:itself)
+
+  # Half are among the first +added+ URLs, in no order that a branch predictor can learn.
+  def probe_file(added)
+    random = Random.new(1)
+    lines_file("probes-#{added}", 10**6) { random.rand(2 * added) }
+  end
+
+  def absent_file(added) = lines_file("absent-#{added}", 10**6) { |line| added + line }
+
+  def urls(count) = File.readlines(url_file(count), chomp: true)
+
+  def probes(added) = File.readlines(probe_file(added), chomp: true)
 
   def seconds
     start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
@@ -64,9 +67,9 @@ module Bench
   end
 
   # The fastest time of each job. The jobs take turns, so a busy moment slows them all alike.
-  def best_of_turns(rounds, jobs)
-    times = Array.new(rounds) { jobs.values.map(&:call) }
-    jobs.keys.zip(times.transpose.map(&:min)).to_h
+  def best_of_turns(rounds, jobs, &seconds)
+    results = Array.new(rounds) { jobs.values.map(&:call) }.transpose
+    jobs.keys.zip(results.map { |all| all.min_by(&seconds || :itself) }).to_h
   end
 
   # Times a `while` loop that calls +method+ with each key. A block would cost more than the call.

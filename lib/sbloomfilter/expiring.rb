@@ -4,12 +4,6 @@ class BloomFilter
   # A filter for "seen lately". A key is found for at least +window+ seconds after it was last
   # added, and is gone by one and a half windows. Every adding method renews a key, +add?+ too.
   class Expiring < BloomFilter
-    # Counts time asleep too, and cannot be set.
-    STEADY = defined?(Process::CLOCK_BOOTTIME) ? Process::CLOCK_BOOTTIME : Process::CLOCK_MONOTONIC
-    # Makes the steady clock read as Unix time, which still means the same after a save and a load.
-    UNIX_OFFSET = Process.clock_gettime(Process::CLOCK_REALTIME) - Process.clock_gettime(STEADY)
-    private_constant :STEADY, :UNIX_OFFSET
-
     # +capacity+ is the most distinct keys in any one window. +clock+ is a callable that gives
     # seconds. It also takes +error_rate:+, +seed:+ and +on_full:+, as BloomFilter.new does.
     def initialize(window:, clock: nil, **options) # rubocop:disable Lint/MissingSuper
@@ -26,10 +20,8 @@ class BloomFilter
       @bloom_clock = Arguments.callable(:clock, clock) if clock
     end
 
-    # The binding calls this before it uses the bits.
+    # The binding calls this before it uses the bits, if there is a clock.
     def current_time
-      return UNIX_OFFSET + Process.clock_gettime(STEADY) unless @bloom_clock
-
       time = @bloom_clock.call
       time.is_a?(Time) ? time.to_f : Arguments.real("the clock's time", time)
     end

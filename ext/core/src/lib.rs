@@ -9,6 +9,7 @@ compile_error!("sbloomfilter needs a 64-bit, little-endian Unix system");
 
 mod block;
 mod calls;
+mod clock;
 mod cpu;
 mod distinct;
 mod error;
@@ -29,6 +30,7 @@ mod sweep;
 mod table;
 
 pub use calls::{BATCH, Progress};
+pub use clock::steady_unix_time;
 pub use cpu::prefetch;
 pub use distinct::DistinctEstimate;
 pub use error::{Error, Result};

@@ -7,6 +7,7 @@ use magnus::value::ReprValue;
 use magnus::{Error, Object, RArray, RModule, Ruby, Value, function};
 use sbloomfilter_core::{BATCH, Hash, Progress, Repeats, prefetch};
 
+use crate::clock;
 use crate::errors::{Result, pause};
 use crate::handle::{self, This};
 use crate::{keys, single};
@@ -81,7 +82,7 @@ fn sift(this: This, question: Question, keys: RArray, picked: Option<RArray>) ->
     let mut answers = [false; BATCH];
     let (mut start, mut total) = (0, 0);
     while start < keys.len() {
-        handle::tick(this)?;
+        clock::tick(this)?;
         // SAFETY: the slice is used only until Ruby code next runs.
         let rest = unsafe { keys.as_slice() }.get(start..).unwrap_or_default();
         let Some(&first) = rest.first() else { break };

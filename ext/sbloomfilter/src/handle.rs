@@ -26,7 +26,7 @@ pub type This = Obj<Handle>;
 #[magnus(class = "BloomFilter", free_immediately, size, frozen_shareable)]
 pub struct Handle {
     filter: UnsafeCell<Option<Filter>>,
-    /// The filter is open, and needs no Ruby code for a hash or a clock.
+    /// The filter is open, and has neither a custom hash nor a clock.
     direct: AtomicBool,
     closed: AtomicBool,
     inserts: AtomicU64,
@@ -69,6 +69,10 @@ impl Handle {
     #[inline(always)]
     pub fn is_direct(&self) -> bool {
         self.direct.load(Relaxed)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
     }
 
     #[inline(always)]
@@ -161,15 +165,6 @@ pub fn params(this: This) -> Result<Params> {
     read(this, |filter| *filter.params())
 }
 
-/// Tells an expiring filter the time, which runs Ruby code.
-pub fn tick(this: This) -> Result<()> {
-    if params(this)?.kind == Kind::Expiring {
-        let seconds: f64 = this.funcall("current_time", ())?;
-        read(this, |filter| filter.advance_to(seconds))??;
-    }
-    Ok(())
-}
-
 /// Gives an object its filter, once.
 pub fn install(this: This, filter: Filter, lock: Option<WriterLock>) -> Result<()> {
     this.check_frozen()?;
@@ -223,7 +218,7 @@ fn clear(this: This) -> Result<()> {
 }
 
 fn is_closed(this: This) -> bool {
-    this.closed.load(Relaxed)
+    this.is_closed()
 }
 
 fn is_ready(this: This) -> bool {

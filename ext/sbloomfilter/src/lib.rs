@@ -4,6 +4,7 @@
 //! private module `BloomFilter::Native`, which the Ruby code wraps.
 
 mod arrays;
+mod clock;
 mod errors;
 mod handle;
 mod keys;

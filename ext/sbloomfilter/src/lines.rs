@@ -2,12 +2,14 @@
 
 use std::cell::RefCell;
 
+use magnus::encoding::{Encoding, Index};
 use magnus::value::ReprValue;
 use magnus::{Error, Module, Object, RArray, RModule, RString, Ruby, Value, function, method};
 use sbloomfilter_core::lines::{Framing, Splitter, hash_file};
 use sbloomfilter_core::{BATCH, DistinctEstimate, Hash, Progress, Repeats};
 
 use crate::arrays::{Question, ask};
+use crate::clock;
 use crate::errors::{Result, pause};
 use crate::handle::{self, This};
 use crate::single;
@@ -59,25 +61,27 @@ impl Lines {
     fn each_copied(mut self, mut sink: impl FnMut(&[&[u8]]) -> Result<()>) -> Result<()> {
         let terminator = self.framing.terminator();
         while !self.ended {
-            let mut copy = Vec::new();
+            let (mut copy, mut spans) = (Vec::new(), Vec::new());
+            let mut keep = |line: &[u8]| {
+                spans.push(copy.len()..copy.len() + line.len());
+                append(&mut copy, line, terminator)
+            };
             let outcome = self.step(
                 || Ok(()),
-                |lines| {
-                    lines
-                        .iter()
-                        .try_for_each(|it| append(&mut copy, it, terminator))
-                },
+                |lines| lines.iter().copied().try_for_each(&mut keep),
             );
-            let mut lines: Vec<_> = copy.split(|&byte| byte == terminator).collect();
-            lines.pop();
+            let lines: Vec<_> = spans.into_iter().map(|span| &copy[span]).collect();
             sink(&lines)?;
             outcome?;
         }
         Ok(())
     }
 
-    fn encoding(&self) -> Result<magnus::encoding::RbEncoding> {
-        Ok(self.source.funcall("encoding", ())?)
+    fn encoding(&self) -> Result<Index> {
+        Ok(self
+            .source
+            .funcall::<_, _, Encoding>("encoding", ())?
+            .into())
     }
 }
 
@@ -105,7 +109,7 @@ fn add_lines(ruby: &Ruby, this: This, source: Value) -> Result<usize> {
     let mut new = 0;
     while !lines.ended {
         lines.step(
-            || handle::tick(this),
+            || clock::tick(this),
             |batch| {
                 new += count_new(ask(this, IS_NEW, batch, &mut answers)?, &answers)?;
                 Ok(())
@@ -130,7 +134,7 @@ fn add_large_file(ruby: &Ruby, this: This, lines: &Lines) -> Result<Option<usize
     let (mut answers, mut new) = (Vec::new(), 0);
     let threaded = hash_file(&duplicate(file)?, lines.framing, &params, |digests| {
         pause(ruby)?;
-        handle::tick(this)?;
+        clock::tick(this)?;
         answers.resize(digests.len(), false);
         let progress = handle::write(this, |filter| filter.add_digests(digests, &mut answers))?;
         this.count_inserts(progress.done);
@@ -143,7 +147,7 @@ fn add_large_file(ruby: &Ruby, this: This, lines: &Lines) -> Result<Option<usize
 /// Adds no line before the block has had the one before, so a `break` or an error in the
 /// block leaves no line remembered but unseen.
 fn add_lines_in_turn(ruby: &Ruby, this: This, lines: Lines) -> Result<usize> {
-    let encoding = magnus::encoding::Encoding::from(lines.encoding()?);
+    let encoding = lines.encoding()?;
     let custom_hash = handle::params(this)?.hash == Hash::Given;
     let yields = ruby.block_given();
     let mut new = 0;
@@ -159,7 +163,7 @@ fn add_lines_in_turn(ruby: &Ruby, this: This, lines: Lines) -> Result<usize> {
             let is_new = if custom_hash {
                 single::add(this, text(), Repeats::Ignore)?
             } else {
-                handle::tick(this)?;
+                clock::tick(this)?;
                 single::add_bytes(this, line, Repeats::Ignore)?
             };
             new += usize::from(is_new);
@@ -181,7 +185,7 @@ fn sift(this: This, source: Value, question: Question, wanted: bool) -> Result<u
     let buffer = ruby.str_buf_new(0);
     while !lines.ended {
         let outcome = lines.step(
-            || handle::tick(this),
+            || clock::tick(this),
             |batch| {
                 let progress = ask(this, question, batch, &mut answers)?;
                 for (line, &answer) in batch.iter().zip(&answers[..progress.done]) {
@@ -214,7 +218,7 @@ fn each_checked_text(this: This, source: Value, included: bool) -> Result<usize>
 /// Yields the lines as Arrays of Strings, one Array for each chunk.
 fn each_line_batch(ruby: &Ruby, source: Value) -> Result<()> {
     let lines = Lines::new(source)?;
-    let encoding = magnus::encoding::Encoding::from(lines.encoding()?);
+    let encoding = lines.encoding()?;
     lines.each_copied(|batch| {
         let strings: RArray = ruby.ary_new_capa(batch.len());
         for line in batch {

@@ -12,11 +12,11 @@ use sbloomfilter_core::{Hash, Repeats};
 
 use crate::errors::Result;
 use crate::handle::{self, Handle, This};
-use crate::keys;
+use crate::{clock, keys};
 
 /// Runs all the Ruby code that a key needs, then gives `work` its bytes.
 fn with_bytes<R>(this: This, key: Value, work: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
-    handle::tick(this)?;
+    clock::tick(this)?;
     let custom_hash = handle::params(this)?.hash == Hash::Given;
     let mut digits = itoa::Buffer::new();
     // SAFETY: each `work` only passes the bytes to a borrow, which runs no Ruby code.
@@ -67,71 +67,98 @@ fn add_ignoring_repeats(this: This, key: Value) -> Result<bool> {
     add(this, key, Repeats::Ignore)
 }
 
+/// Answers for a key's bytes with no Ruby code, or gives `None`.
+trait Direct: Fn(&Handle, &[u8]) -> Option<bool> + Copy {}
+impl<F: Fn(&Handle, &[u8]) -> Option<bool> + Copy> Direct for F {}
+
 type General = unsafe extern "C" fn(Value, Value) -> Value;
 
-/// The filter and the bytes, if the key is a String and the filter needs no Ruby code.
+/// Answers with `direct` where it can, and otherwise with `general`.
 ///
 /// # Safety
 /// `this` must be a `BloomFilter` and `key` a live object, as in any call from Ruby.
-/// The results are valid only until Ruby code runs.
+/// This may raise, so the caller must have no destructor pending.
 #[inline(always)]
-unsafe fn direct<'a>(this: VALUE, key: VALUE) -> Option<(&'a Handle, &'a [u8])> {
-    // SAFETY: every `BloomFilter` comes from our allocator, and so wraps a `Handle`.
+unsafe fn answer(this: VALUE, key: VALUE, direct: impl Direct, general: General) -> bool {
+    // SAFETY: passed on from the caller, and `direct` runs no Ruby code.
     unsafe {
-        let handle = &*rb_sys::macros::RTYPEDDATA_GET_DATA(this).cast::<Handle>();
-        Some((
-            handle,
-            keys::string_bytes(key).filter(|_| handle.is_direct())?,
-        ))
+        let handle = handle_of(this);
+        keys::string_bytes(key)
+            .filter(|_| handle.is_direct())
+            .and_then(|bytes| attempt(direct, handle, bytes))
+            .unwrap_or_else(|| answer_the_rest(this, key, direct, general))
     }
+}
+
+/// Symbols, Integers and the default clock need no Ruby code either, but would slow Strings.
+///
+/// # Safety
+/// As for [`answer`].
+#[cold]
+#[inline(never)]
+unsafe fn answer_the_rest(this: VALUE, key: VALUE, direct: impl Direct, general: General) -> bool {
+    let mut digits = itoa::Buffer::new();
+    // SAFETY: passed on from the caller, and `direct` runs no Ruby code. An attempt that
+    // fails changes nothing, so `general` can make it again, and raise.
+    unsafe {
+        let (handle, object) = (handle_of(this), Value::from_raw(this));
+        if (handle.is_direct() || clock::tick_by_default(handle, object))
+            && let Some(bytes) = keys::plain_bytes(key, &mut digits)
+            && let Some(answer) = attempt(direct, handle, bytes)
+        {
+            return answer;
+        }
+        general(object, Value::from_raw(key)).to_bool()
+    }
+}
+
+/// # Safety
+/// `this` must be a live `BloomFilter`.
+#[inline(always)]
+unsafe fn handle_of<'a>(this: VALUE) -> &'a Handle {
+    // SAFETY: every `BloomFilter` comes from our allocator, and so wraps a `Handle`.
+    unsafe { &*rb_sys::macros::RTYPEDDATA_GET_DATA(this).cast() }
 }
 
 /// A panic becomes `None`, so that it cannot abort at the edge of an `extern "C"` function.
 #[inline(always)]
-fn caught(work: impl FnOnce() -> Option<bool>) -> Option<bool> {
-    catch_unwind(AssertUnwindSafe(work)).ok()?
+fn attempt(direct: impl Direct, handle: &Handle, key: &[u8]) -> Option<bool> {
+    catch_unwind(AssertUnwindSafe(move || direct(handle, key))).ok()?
 }
 
 /// # Safety
-/// As for [`direct`]. It may raise, so the caller must have no destructor pending.
-#[cold]
-#[inline(never)]
-unsafe fn call(general: General, this: VALUE, key: VALUE) -> bool {
-    // SAFETY: passed on from the caller.
-    unsafe { general(Value::from_raw(this), Value::from_raw(key)) }.to_bool()
-}
-
-/// # Safety
-/// As for [`call`].
+/// As for [`answer`].
 #[inline(always)]
 unsafe fn query(this: VALUE, key: VALUE) -> bool {
-    // SAFETY: passed on from the caller, and no Ruby code runs while the bytes are in use.
-    unsafe {
-        direct(this, key)
-            .and_then(|(handle, key)| caught(move || handle.peek(move |it| it.contains(key))))
-            .unwrap_or_else(|| call(method!(contains, 1), this, key))
-    }
+    let direct = |handle: &Handle, key: &[u8]| handle.peek(move |filter| filter.contains(key));
+    // SAFETY: passed on from the caller.
+    unsafe { answer(this, key, direct, method!(contains, 1)) }
 }
 
 /// # Safety
-/// As for [`call`].
+/// As for [`answer`].
 #[inline(always)]
 unsafe fn store(this: VALUE, key: VALUE, repeats: Repeats) -> bool {
     let general: General = match repeats {
         Repeats::Count => method!(add_counting_repeats, 1),
         Repeats::Ignore => method!(add_ignoring_repeats, 1),
     };
-    // SAFETY: as in `query`, and `change` is reached only if `this` is not frozen.
+    // SAFETY: passed on from the caller, and `change` is reached only if `this` is not frozen.
     unsafe {
-        if !rb_sys::stable_api::get_default().frozen_p(this)
-            && let Some((handle, key)) = direct(this, key)
-            && let Some(new) = caught(move || handle.change(move |it| it.add(key, repeats).ok())?)
-        {
-            handle.count_inserts(1);
-            return new;
-        }
-        // An add that fails changes nothing, so this can try it again, and raise.
-        call(general, this, key)
+        answer(
+            this,
+            key,
+            #[inline(always)]
+            move |handle: &Handle, key: &[u8]| {
+                if rb_sys::stable_api::get_default().frozen_p(this) {
+                    return None;
+                }
+                let new = handle.change(move |filter| filter.add(key, repeats).ok())??;
+                handle.count_inserts(1);
+                Some(new)
+            },
+            general,
+        )
     }
 }
 

@@ -3,6 +3,7 @@
 use magnus::{Error, Object, RModule, Ruby, function};
 use sbloomfilter_core::{Combine, Filter, Overlap, Span};
 
+use crate::clock;
 use crate::errors::{Result, pause};
 use crate::handle::{self, This};
 use crate::plan::Plan;
@@ -81,19 +82,19 @@ fn is_subset(ruby: &Ruby, this: This, other: This) -> Result<bool> {
 }
 
 fn is_equal(ruby: &Ruby, this: This, other: This) -> Result<bool> {
-    handle::tick(this)?;
-    handle::tick(other)?;
+    clock::tick(this)?;
+    clock::tick(other)?;
     Ok(handle::read_both(this, other, Filter::may_equal)?
         && overlap(ruby, this, other)? == Overlap::default())
 }
 
 fn used(this: This) -> Result<Vec<u64>> {
-    handle::tick(this)?;
+    clock::tick(this)?;
     handle::read(this, Filter::used)
 }
 
 fn approximate_count(this: This) -> Result<u64> {
-    handle::tick(this)?;
+    clock::tick(this)?;
     handle::read(this, Filter::approximate_count)
 }
 
