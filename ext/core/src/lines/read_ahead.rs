@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Framing, Splitter};
+use crate::cpu::accelerated;
 use crate::hash::Digest;
 use crate::{Error, Params};
 
@@ -57,14 +58,9 @@ fn send_digests(mut file: &File, framing: Framing, params: &Params, sender: &Syn
     let mut unsent_bytes = 0;
     loop {
         let hash = |lines: &[&[u8]]| {
-            crate::cpu::accelerated(
-                #[inline(always)]
-                |_| {
-                    for line in lines {
-                        digests.push(params.digest(line));
-                    }
-                },
-            );
+            let start = digests.len();
+            digests.resize(start + lines.len(), Digest::default());
+            hash_lines(*params, lines, &mut digests[start..]);
             Ok::<(), Error>(())
         };
         let (outcome, ended) = match file.read(&mut chunk) {
@@ -84,4 +80,15 @@ fn send_digests(mut file: &File, framing: Framing, params: &Params, sender: &Syn
             unsent_bytes = 0;
         }
     }
+}
+
+fn hash_lines(params: Params, lines: &[&[u8]], digests: &mut [Digest]) {
+    accelerated(
+        #[inline(always)]
+        move |_| {
+            for (digest, line) in digests.iter_mut().zip(lines) {
+                *digest = params.digest(line);
+            }
+        },
+    );
 }
