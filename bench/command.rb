@@ -10,14 +10,15 @@ SIZED = "--capacity 10M --error-rate 0.01"
 file = Bench.url_file(10_000_000)
 shell = ->(command, rounds = 5) { Bench.run("sh", "-c", command, file, rounds:) }
 
-sort = shell.call('sort -u "$0" | wc -l', 2)
+jobs = { sort: 'sort -u "$0" | wc -l', count: "#{OURS} count \"$0\"", sized: "#{OURS} count #{SIZED} \"$0\"" }
+best = Bench.best_of_turns(7, jobs.transform_values { |command| -> { shell.call(command, 1) } }, &:seconds)
 installed = ->(name) { system("command -v #{name} >/dev/null") }
 awks = %w[mawk gawk].select(&installed).to_h { |name| [name, shell.call("#{name} '!seen[$0]++' \"$0\" >/dev/null", 1)] }
 awk_name, awk = awks.min_by { |_, run| run.seconds }
 pairs = {
-  "count, sort -u | wc -l" => [shell.call("#{OURS} count \"$0\""), sort],
+  "count, sort -u | wc -l" => best.values_at(:count, :sort),
   "uniq, #{awk_name}" => [shell.call("#{OURS} uniq \"$0\" >/dev/null"), awk],
-  "count #{SIZED}, sort" => [shell.call("#{OURS} count #{SIZED} \"$0\""), sort],
+  "count #{SIZED}, sort" => best.values_at(:sized, :sort),
   "uniq #{SIZED}, #{awk_name}" => [shell.call("#{OURS} uniq #{SIZED} \"$0\" >/dev/null"), awk]
 }
 

@@ -15,13 +15,14 @@ large, other = [0, 1].map do |part|
   end
 end
 bytes = large.to_bytes
+# Its pages exist already, so a copy into it costs no page fault.
+target = large.to_bytes
 write = -> { File.open(path, "wb") { |file| file.write(bytes) && file.fsync } }
 saves = { ours: -> { Bench.best(1, remove) { large.save(path) } }, plain: -> { Bench.best(1, remove) { write.call } } }
 rows = {
   "save, write and fsync" => Bench.best_of_turns(5, saves).values,
   "load, File.binread" => [Bench.best(3) { BloomFilter.load(path) }, Bench.best(3) { File.binread(path) }],
-  # Writing to a String's copy makes Ruby copy its bytes.
-  "merge, copying a String" => [Bench.best(3) { large.merge(other) }, Bench.best(3) { bytes.dup.setbyte(0, 0) }]
+  "merge, copying over a String" => [Bench.best(5) { large.merge(other) }, Bench.best(5) { target[0..] = bytes }]
 }.map { |name, (ours, plain)| [name, ours * 1e3, plain * 1e3, Bench.ratio(ours / plain)] }
 Bench.table("A filter of 1 GB", ["Work", "Ours, ms", "Plain, ms", "Time"], rows)
 

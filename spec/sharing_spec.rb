@@ -117,6 +117,13 @@ RSpec.describe BloomFilter, ".open" do
     expect([sealed?, described_class.load(path).include?("late")]).to eq [true, true]
   end
 
+  it "follows a relative path through links, and seals it from another directory" do
+    FileUtils.mkdir_p([path_to("inner"), path_to("elsewhere")])
+    File.symlink(path_to("inner"), path_to("elsewhere/link"))
+    Dir.chdir(path_to("elsewhere")) { described_class.open("link/../shared.bloom", capacity: 9) }.close
+    expect(sealed?).to be true
+  end
+
   it "opens and loads while other writers come and go" do
     described_class.open(path, capacity: 2_000_000).close
     found = race(4) do |index|

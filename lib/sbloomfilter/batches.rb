@@ -15,24 +15,22 @@ class BloomFilter
     def add_all(keys)
       count = 0
       arrays = ->(array) { count += Native.add_all(self, array) }
-      each_key(keys, arrays) { |key| count += 1 if Native.add(self, key) }
+      route_keys(keys, arrays) { |key| count += 1 if Native.add(self, key) }
       count
     end
 
     # Adds the keys, and returns an Array of those that were new, in order.
     def add_new(keys)
-      picked = []
-      each_key(keys, ->(array) { Native.add_new(self, array, picked) }) { |key| picked << key if add?(key) }
-      picked
-    rescue FullError => e
-      e.new_keys = picked
-      raise
+      NewKeys.collect do |picked|
+        route_keys(keys, ->(array) { Native.add_new(self, array, picked) }) { |key| picked << key if add?(key) }
+      end
     end
 
     # Returns an Array of the keys that may be present, in order.
     def select_included(keys)
       picked = []
-      each_key(keys, ->(array) { Native.select_included(self, array, picked) }) { |key| picked << key if include?(key) }
+      arrays = ->(array) { Native.select_included(self, array, picked) }
+      route_keys(keys, arrays) { |key| picked << key if include?(key) }
       picked
     end
 
@@ -45,7 +43,7 @@ class BloomFilter
     private
 
     # Gives the keys to +arrays+ where that is safe, and otherwise to the block.
-    def each_key(keys, arrays, &)
+    def route_keys(keys, arrays, &)
       return arrays.call(keys) if keys.is_a?(Array)
       return keys.each_slice(SLICE) { |slice| arrays.call(slice) } if SLICED.include?(keys.class.name)
 

@@ -59,7 +59,7 @@ class BloomFilter
 
   # The bits, as m characters "0" or "1". For the other kinds of filter, the same as +inspect+.
   def to_s
-    return inspect unless plan.to_h[:kind] == :fixed
+    return inspect unless filter_plan.to_h[:kind] == :fixed
 
     size = bytesize
     step = 1 << 16
@@ -73,7 +73,7 @@ class BloomFilter
   def inspect
     return "#<#{self.class} closed>" if closed?
 
-    "#<#{self.class} #{Native.ready?(self) ? summary : "uninitialized"}>"
+    "#<#{self.class} #{Native.ready?(self) ? parameter_summary : "uninitialized"}>"
   end
 
   private
@@ -88,13 +88,13 @@ class BloomFilter
     Native::Plan.from_capacity(:fixed, **options)
   end
 
-  def plan = Native.plan(self)
+  def filter_plan = Native.plan(self)
 
   def used_cells = Native.used(self)
 
   # The binding calls this for each key of a filter with a custom hash.
   def custom_positions(key)
-    m, k, = plan.size
+    m, k, = filter_plan.size
     numbers = @bloom_hash.call(key)
     raise TypeError, "the hash must return an Array of Integers, not #{numbers.class}" unless numbers.is_a?(Enumerable)
 

@@ -12,7 +12,7 @@ class BloomFilter
     end
 
     # The window, in seconds.
-    def window = plan.to_h[:window]
+    def window = filter_plan.to_h[:window]
 
     private
 

@@ -81,14 +81,7 @@ class BloomFilter
     end
 
     # Adds the keys, and returns an Array of those that were new, in order.
-    def add_new(keys)
-      picked = []
-      each_added(keys) { |key| picked << key }
-      picked
-    rescue FullError => e
-      e.new_keys = picked
-      raise
-    end
+    def add_new(keys) = NewKeys.collect { |picked| each_added(keys) { |key| picked << key } }
 
     # Returns an Array of the keys that may be present, in order.
     def select_included(keys)
@@ -109,7 +102,7 @@ class BloomFilter
     end
 
     # An estimate, from the bits, of how many distinct keys the filter holds.
-    def approximate_count = plan.approximate_count(used_cells)
+    def approximate_count = filter_plan.approximate_count(used_cells)
 
     # Forgets every key, for all clients, and returns self.
     def clear
@@ -130,12 +123,12 @@ class BloomFilter
     def to_local = @store.download
 
     # One line, with the name and the parameters.
-    def inspect = "#<#{self.class} #{@store.name.inspect} #{summary}>"
+    def inspect = "#<#{self.class} #{@store.name.inspect} #{parameter_summary}>"
     alias to_s inspect
 
     private
 
-    def plan = @store.plan
+    def filter_plan = @store.plan
 
     def used_cells = [@store.used]
 

@@ -15,7 +15,7 @@ class BloomFilter
       # the checksum of the bits. With a block, it yields the filter, closes it, and returns the
       # block's value.
       def open(path, readonly: false, verify: true, **options)
-        filter = Sharing.map(self, File.absolute_path(path), readonly, verify, options)
+        filter = Sharing.map(self, File.path(path), readonly, verify, options)
         return filter unless block_given?
 
         begin

@@ -61,6 +61,7 @@ RSpec.shared_examples "any filter" do
     it "keeps the keys that came before a bad one", :gc do
       expect { filter.add_all(["a", "b", nil, "c"]) }.to raise_error(TypeError)
       expect(filter.select_included(%w[a b c])).to eq %w[a b]
+      expect(outcome { filter.add_new(["a", "d", nil]) }).to be_a(TypeError).and have_attributes(new_keys: %w[d])
     end
 
     it "answers exactly as single calls do, false positives too" do

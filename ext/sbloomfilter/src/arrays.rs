@@ -71,53 +71,58 @@ unsafe fn ask_plain(
     ask(this, question, &keys[..count], answers)
 }
 
+/// Answers for at least the first of `objects`, which the GC must be able to see.
+fn ask_some(
+    this: This,
+    question: Question,
+    objects: &[Value],
+    answers: &mut [bool],
+) -> Result<Progress> {
+    if handle::params(this)?.hash != Hash::Given {
+        // SAFETY: the GC sees the objects.
+        let progress = unsafe { ask_plain(this, question, objects, answers) }?;
+        if progress.done > 0 || progress.error.is_some() {
+            return Ok(progress);
+        }
+    }
+    answers[0] = match question {
+        Question::IsNew(repeats) => single::add(this, objects[0], repeats)?,
+        Question::IsIncluded => single::contains(this, objects[0])?,
+    };
+    let (done, error) = (1, None);
+    Ok(Progress { done, error })
+}
+
 /// Counts the keys whose answer is yes, and appends them to `picked` if that is given.
 fn sift(this: This, question: Question, keys: RArray, picked: Option<RArray>) -> Result<usize> {
     let ruby = Ruby::get_with(this);
-    let custom_hash = handle::params(this)?.hash == Hash::Given;
     // Even with no keys, a frozen filter refuses to add.
     let _ = ask(this, question, &[], &mut [])?;
-    // On the stack, the GC sees these objects and leaves them in place.
-    let mut yes = [ruby.qnil().as_value(); BATCH];
+    // On the stack, the GC sees these objects and leaves them in place, whatever becomes of `keys`.
+    let mut objects = [ruby.qnil().as_value(); BATCH];
     let mut answers = [false; BATCH];
     let (mut start, mut total) = (0, 0);
-    while start < keys.len() {
+    loop {
         clock::tick(this)?;
-        // SAFETY: the slice is used only until Ruby code next runs.
-        let rest = unsafe { keys.as_slice() }.get(start..).unwrap_or_default();
-        let Some(&first) = rest.first() else { break };
-        let mut progress = match custom_hash {
-            true => Progress {
-                done: 0,
-                error: None,
-            },
-            // SAFETY: the Array keeps its elements alive.
-            false => unsafe { ask_plain(this, question, rest, &mut answers) }?,
-        };
+        let len = keys.len().saturating_sub(start).min(BATCH);
+        if len == 0 {
+            return Ok(total);
+        }
+        // SAFETY: the slice is copied before any Ruby code runs.
+        objects[..len].copy_from_slice(&unsafe { keys.as_slice() }[start..start + len]);
+        let progress = ask_some(this, question, &objects[..len], &mut answers)?;
         let mut count = 0;
-        for (&object, &answer) in rest.iter().zip(&answers[..progress.done]) {
-            yes[count] = object;
+        for (at, &answer) in answers[..progress.done].iter().enumerate() {
+            objects[count] = objects[at];
             count += usize::from(answer);
         }
-        if let Progress {
-            done: 0,
-            error: None,
-        } = progress
-        {
-            (yes[0], progress.done) = (first, 1);
-            count = usize::from(match question {
-                Question::IsNew(repeats) => single::add(this, first, repeats)?,
-                Question::IsIncluded => single::contains(this, first)?,
-            });
-        }
         if let Some(picked) = picked {
-            picked.cat(&yes[..count])?;
+            picked.cat(&objects[..count])?;
         }
         progress.error.map_or(Ok(()), Err)?;
         (start, total) = (start + progress.done, total + count);
         pause(&ruby)?;
     }
-    Ok(total)
 }
 
 fn add_all(this: This, keys: RArray) -> Result<usize> {

@@ -8,6 +8,7 @@ mod clock;
 mod errors;
 mod handle;
 mod keys;
+mod line_source;
 mod lines;
 mod plan;
 mod single;

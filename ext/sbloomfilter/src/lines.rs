@@ -2,16 +2,16 @@
 
 use std::cell::RefCell;
 
-use magnus::encoding::{Encoding, Index};
 use magnus::value::ReprValue;
-use magnus::{Error, Module, Object, RArray, RModule, RString, Ruby, Value, function, method};
-use sbloomfilter_core::lines::{Framing, Splitter, hash_file};
+use magnus::{Error, Module, Object, RArray, RModule, Ruby, Value, function, method};
+use sbloomfilter_core::lines::hash_file;
 use sbloomfilter_core::{BATCH, DistinctEstimate, Hash, Progress, Repeats};
 
 use crate::arrays::{Question, ask};
 use crate::clock;
 use crate::errors::{Result, pause};
 use crate::handle::{self, This};
+use crate::line_source::{Lines, append};
 use crate::single;
 use crate::stored::{duplicate, yield_bytes};
 
@@ -19,80 +19,6 @@ const IS_NEW: Question = Question::IsNew(Repeats::Ignore);
 
 /// How many lines to prefetch together when they are added one at a time.
 const PREFETCHED: usize = 32;
-
-struct Lines {
-    source: Value,
-    framing: Framing,
-    splitter: Splitter,
-    ended: bool,
-}
-
-impl Lines {
-    fn new(source: Value) -> Result<Self> {
-        let terminator: Option<u8> = source.funcall("terminator", ())?;
-        let framing = terminator.map_or(Framing::Text, Framing::Exact);
-        Ok(Self {
-            source,
-            framing,
-            splitter: Splitter::new(framing),
-            ended: false,
-        })
-    }
-
-    /// Reads one chunk, runs `ready`, and gives `sink` the chunk's lines in batches.
-    /// On success `sink` must run no Ruby code, which could change the chunk under it.
-    fn step(
-        &mut self,
-        ready: impl FnOnce() -> Result<()>,
-        sink: impl FnMut(&[&[u8]]) -> Result<()>,
-    ) -> Result<()> {
-        pause(&Ruby::get_with(self.source))?;
-        let chunk: Option<RString> = self.source.funcall("read", ())?;
-        ready()?;
-        self.ended = chunk.is_none();
-        match chunk.filter(|chunk| !chunk.is_empty()) {
-            // SAFETY: `sink` runs no Ruby code and allocates no object while the slice is in use.
-            Some(chunk) => self.splitter.feed(unsafe { chunk.as_slice() }, sink),
-            None => self.splitter.finish(sink),
-        }
-    }
-
-    /// Gives `sink` copies of each chunk's lines, so it may run Ruby code.
-    fn each_copied(mut self, mut sink: impl FnMut(&[&[u8]]) -> Result<()>) -> Result<()> {
-        let terminator = self.framing.terminator();
-        while !self.ended {
-            let (mut copy, mut spans) = (Vec::new(), Vec::new());
-            let mut keep = |line: &[u8]| {
-                spans.push(copy.len()..copy.len() + line.len());
-                append(&mut copy, line, terminator)
-            };
-            let outcome = self.step(
-                || Ok(()),
-                |lines| lines.iter().copied().try_for_each(&mut keep),
-            );
-            let lines: Vec<_> = spans.into_iter().map(|span| &copy[span]).collect();
-            sink(&lines)?;
-            outcome?;
-        }
-        Ok(())
-    }
-
-    fn encoding(&self) -> Result<Index> {
-        Ok(self
-            .source
-            .funcall::<_, _, Encoding>("encoding", ())?
-            .into())
-    }
-}
-
-fn append(text: &mut Vec<u8>, line: &[u8], terminator: u8) -> Result<()> {
-    let bytes = (text.len() + line.len()) as u64;
-    let reserved = text.try_reserve(line.len() + 1);
-    reserved.map_err(|_| sbloomfilter_core::Error::OutOfMemory { bytes })?;
-    text.extend_from_slice(line);
-    text.push(terminator);
-    Ok(())
-}
 
 /// Returns how many lines were new, and yields each of them if there is a block.
 fn add_lines(ruby: &Ruby, this: This, source: Value) -> Result<usize> {
@@ -127,8 +53,7 @@ fn count_new(progress: Progress, answers: &[bool]) -> Result<usize> {
 /// Adds the lines with the help of a second thread. `None` if the source or hash does not suit.
 fn add_large_file(ruby: &Ruby, this: This, lines: &Lines) -> Result<Option<usize>> {
     let params = handle::params(this)?;
-    let file: Option<Value> = lines.source.funcall("large_file", ())?;
-    let Some(file) = file.filter(|_| params.hash.is_xxh3()) else {
+    let Some(file) = lines.large_file()?.filter(|_| params.hash.is_xxh3()) else {
         return Ok(None);
     };
     let (mut answers, mut new) = (Vec::new(), 0);

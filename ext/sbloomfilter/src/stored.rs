@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::{BorrowedFd, IntoRawFd};
+use std::path::PathBuf;
 
 use magnus::rb_sys::{AsRawValue, protect};
 use magnus::value::ReprValue;
@@ -97,7 +98,9 @@ fn load_file(ruby: &Ruby, io: Value) -> Result<This> {
 fn map_file(ruby: &Ruby, io: Value, lock: Option<Value>) -> Result<This> {
     let filter = file::map(&duplicate(io)?, lock.is_some())?;
     let hold = |lock: Value| -> Result<WriterLock> {
-        let (path, file) = (lock.funcall("path", ())?, duplicate(lock)?);
+        let (path, file) = (lock.funcall::<_, _, PathBuf>("path", ())?, duplicate(lock)?);
+        // The working directory may have changed by the time that the file is sealed.
+        let path = path.canonicalize().map_err(Core::from)?;
         Ok(WriterLock { file, path })
     };
     adopt(ruby, filter, lock.map(hold).transpose()?)
