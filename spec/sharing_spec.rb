@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 RSpec.describe BloomFilter, ".open" do
-  let!(:path) { path_to("shared.bloom") }
+  let!(:path) { path_to("seen.bloom") }
 
   def sealed? = File.binread(path, 4, 56) == "DONE"
 
@@ -20,7 +20,7 @@ RSpec.describe BloomFilter, ".open" do
   it "ends a race to create it with one filter" do
     race(8) { |index| described_class.open(path, capacity: 100_000) { _1.add(index).m } }
     expect(described_class.load(path).select_included(0..7)).to eq [*0..7]
-    expect([Dir.children(directory), sealed?]).to eq [%w[shared.bloom], true]
+    expect([Dir.children(directory), sealed?]).to eq [%w[seen.bloom], true]
   end
 
   {
@@ -86,7 +86,7 @@ RSpec.describe BloomFilter, ".open" do
       described_class.open(path_to("too large"), capacity: 100_000)
     end
     expect(&creating).to raise_error(Errno::EFBIG)
-    expect(Dir.children(directory)).to eq %w[shared.bloom]
+    expect(Dir.children(directory)).to eq %w[seen.bloom]
   end
 
   it "refuses a save onto a file that is open for writing" do
@@ -120,7 +120,7 @@ RSpec.describe BloomFilter, ".open" do
   it "follows a relative path through links, and seals it from another directory" do
     FileUtils.mkdir_p([path_to("inner"), path_to("elsewhere")])
     File.symlink(path_to("inner"), path_to("elsewhere/link"))
-    Dir.chdir(path_to("elsewhere")) { described_class.open("link/../shared.bloom", capacity: 9) }.close
+    Dir.chdir(path_to("elsewhere")) { described_class.open("link/../seen.bloom", capacity: 9) }.close
     expect(sealed?).to be true
   end
 
