@@ -54,7 +54,7 @@ macro_rules! compile_for {
 
             $(#[$features])?
             fn contains<R: Rules>(filter: &Filter, key: &[u8]) -> bool {
-                R::contains(filter, $cpu, hashed::<R>(filter, key))
+                R::contains_alone(filter, $cpu, hashed::<R>(filter, key))
             }
 
             $(#[$features])?

@@ -36,7 +36,7 @@ impl Filter {
     pub(crate) fn from_tables(plan: &Plan, tables: Vec<Table>) -> Self {
         Self {
             params: plan.params,
-            calls: calls_for(&plan.params, &tables[0]),
+            calls: calls_for(&plan.params, &tables[0].spec.shape),
             tables,
             latest_period: plan.latest_period.into(),
         }

@@ -94,9 +94,14 @@ macro_rules! bit_by_bit {
 
             #[inline(always)]
             fn contains(filter: &Filter, _: Cpu, key: Self::Key<'_>) -> bool {
+                filter.tables[0].has_each(key)
+            }
+
+            #[inline(always)]
+            fn contains_alone(filter: &Filter, cpu: Cpu, key: Self::Key<'_>) -> bool {
                 // The misses then overlap, and an add of the same key, which often follows, has none.
                 Self::prefetch(filter, key);
-                filter.tables[0].has_each(key)
+                Self::contains(filter, cpu, key)
             }
 
             #[inline(always)]
