@@ -21,8 +21,8 @@ class BloomFilter
     end
 
     def publish
-      file.fsync
       take_on(File.stat(@target))
+      file.fsync
       File.rename(file.path, @target)
       sync_directory
     end
