@@ -11,7 +11,7 @@ require_relative "support"
 SIZES = ENV.fetch("KEYS", "1000000,100000000").split(",").map { |count| Integer(count) }
 GEMS = %w[fast_bloom_filter bloom_fit bloomfilter-rb].freeze
 PYTHON = ENV.fetch("PYTHON", "python3")
-# A Set of 100M such keys needs over 15 GB.
+# A Set of 100M such keys would need about 13 GB.
 LARGEST_SET = 10_000_000
 
 def works?(*command) = system(*command, out: File::NULL, err: File::NULL)
