@@ -1,13 +1,17 @@
 # frozen_string_literal: true
 
+require_relative "sbloomfilter/base/name_clash"
+
 # The extension is not always beside this file, so the load path has to find it.
 require "sbloomfilter/sbloomfilter"
 
 require_relative "sbloomfilter/version"
-require_relative "sbloomfilter/errors"
-require_relative "sbloomfilter/bloom_filter"
-require_relative "sbloomfilter/scalable"
-require_relative "sbloomfilter/counting"
-require_relative "sbloomfilter/expiring"
+require_relative "sbloomfilter/lines/distinct_lines"
+require_relative "sbloomfilter/filter/bloom_filter"
+require_relative "sbloomfilter/filter/coder"
+require_relative "sbloomfilter/file/saving"
+require_relative "sbloomfilter/file/sharing"
+
+%w[scalable counting expiring].each { |kind| require_relative "sbloomfilter/kinds/#{kind}" }
 
 BloomFilter.autoload :Redis, File.expand_path("sbloomfilter/redis", __dir__)

@@ -3,13 +3,13 @@
 RSpec.describe BloomFilter::Counting do
   let(:filter) { described_class.new(capacity: 10_000) }
 
-  it "counts every add, but only the first add?" do
+  it "counts every add and every line, but only the first add?" do
     filter.add("a").insert("a")
     filter.add_all(%w[a b b])
     filter.add?("a")
     filter.add_new(%w[a c c])
     filter.add_lines(StringIO.new("a\nd\nd\n"))
-    expect(%w[a b c d e].map { filter.count(_1) }).to eq [3, 2, 1, 1, 0]
+    expect(%w[a b c d e].map { filter.count(_1) }).to eq [4, 2, 1, 2, 0]
     expect([filter.delete?("c"), filter.delete?("c"), filter.delete("c")]).to eq [filter, nil, filter]
     expect { filter.freeze.delete("a") }.to raise_error(FrozenError)
   end

@@ -47,7 +47,7 @@ class BloomFilter
       end
 
       def show(text)
-        Streams.print(text)
+        Output.write(text)
         0
       end
     end

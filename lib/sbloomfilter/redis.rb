@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "filter/bloom_filter"
 require_relative "redis/store"
 require_relative "redis/transfer"
 
@@ -10,11 +11,13 @@ class BloomFilter
   # If the filter or a shard of it is gone, each call that needs it raises MissingError.
   class Redis
     include Statistics
+    include Batches
 
     class << self
       # Copies a fixed filter that was made with +capacity:+ to Redis, and returns the copy.
       # Raises Error if the name is taken.
-      def upload(client, name, filter, ttl: nil)
+      def upload(client, name, filter, ttl: nil, &block)
+        Arguments.no_block(&block)
         raise TypeError, "expected a BloomFilter, not #{filter.class}" unless filter.is_a?(BloomFilter)
 
         Transfer.upload(Shards.new(client, name), filter, Header.ttl_in_milliseconds(ttl))
@@ -38,22 +41,24 @@ class BloomFilter
     # With +capacity:+, and the other keywords of BloomFilter.new, it creates the filter if that
     # is missing. Keywords that disagree with the stored filter raise IncompatibleError.
     # With +ttl:+, the whole filter expires that many seconds after it was created.
-    def initialize(client, name, ttl: nil, **options)
+    def initialize(client, name, ttl: nil, **options, &)
+      Arguments.no_block(&) if instance_of?(Redis)
       @store = Store.open(Shards.new(client, name), options, Header.ttl_in_milliseconds(ttl))
       @num_set = 0
     end
 
     # Whether the key may have been added.
-    def include?(key) = @store.include?(key)
+    def include?(key, &) = Arguments.no_block(&) || @store.include?(key)
     alias member? include?
     alias === include?
 
     # Whether the key was surely never added. Changes nothing.
-    def new_entry?(key) = !include?(key)
+    def new_entry?(key, &) = !include?(key, &)
 
     # Adds the key. Returns self if it was new, and nil otherwise. Among all the clients that
     # add one key, at most one is told that it is new.
-    def add?(key)
+    def add?(key, &)
+      Arguments.no_block(&)
       check_not_frozen
       new = @store.add?(key)
       @num_set += 1
@@ -61,51 +66,21 @@ class BloomFilter
     end
 
     # Adds the key and returns self.
-    def add(key)
-      add?(key)
+    def add(key, &)
+      add?(key, &)
       self
     end
     alias << add
 
     # Adds the key and returns nil.
-    def insert(key)
-      add?(key)
+    def insert(key, &)
+      add?(key, &)
       nil
     end
 
-    # Adds the keys of any Enumerable, and returns how many were new.
-    def add_all(keys)
-      count = 0
-      each_added(keys) { count += 1 }
-      count
-    end
-
-    # Adds the keys, and returns an Array of those that were new, in order.
-    def add_new(keys) = NewKeys.collect { |picked| each_added(keys) { |key| picked << key } }
-
-    # Returns an Array of the keys that may be present, in order.
-    def select_included(keys)
-      picked = []
-      each_batch(keys) { |batch| batch.zip(@store.include_each(batch)) { |key, found| picked << key if found } }
-      picked
-    end
-
-    # Adds each line of a path or an IO, and returns how many were new. Yields each new line if
-    # there is a block, and then takes a round trip for each, so that a +break+ loses no line.
-    def add_lines(source, &block)
-      check_not_frozen
-      count = 0
-      LineSource.open(source) do |lines|
-        Native.each_line_batch(lines) { |batch| count += block ? add_in_turn(batch, &block) : add_all(batch) }
-      end
-      count
-    end
-
-    # An estimate, from the bits, of how many distinct keys the filter holds.
-    def approximate_count = filter_plan.approximate_count(used_cells)
-
     # Forgets every key, for all clients, and returns self.
-    def clear
+    def clear(&)
+      Arguments.no_block(&)
       check_not_frozen
       @store.clear
       @num_set = 0
@@ -126,53 +101,55 @@ class BloomFilter
     def inspect = "#<#{self.class} #{@store.name.inspect} #{parameter_summary}>"
     alias to_s inspect
 
+    # Raises Error, as the keys are on the server. Serialize +to_local+ instead.
+    def as_json(_options = nil) = raise(Error, "a Redis filter's keys are on the server; serialize its to_local")
+    alias to_json as_json
+    alias encode_with as_json
+
     private
 
     def filter_plan = @store.plan
 
-    def used_cells = [@store.used]
+    def tally = [filter_plan, [@store.used]]
+
+    def estimated_keys = tally.then { |plan, used| plan.approximate_count(used) }
+
+    def slice_size = @store.batch_size
 
     def check_not_frozen
       raise FrozenError.new("can't modify frozen #{self.class}: #{inspect}", receiver: self) if frozen?
     end
 
-    # Yields the new keys in order, and then raises the error that cut the batch short, if one did.
-    def each_added(keys)
-      check_not_frozen
-      each_batch(keys) do |batch|
-        answers = []
-        @store.add_each(batch) { |index, new| answers[index] = new }
-      ensure
-        @num_set += answers.size - answers.count(nil)
-        answers.each_with_index { |new, index| yield batch[index] if new }
+    def adds?(question) = [Native::ADD, Native::ADD_IF_NEW].include?(question)
+
+    # The keys go shard by shard, so after an error those that were answered are picked, in order.
+    def pick_from_array(question, keys, items, picked)
+      answers = []
+      ask_each(question, keys) { |index, answer| answers[index] = answer }
+      answers.count(true)
+    ensure
+      @num_set += answers.size - answers.count(nil) if adds?(question)
+      answers.each_with_index { |answer, index| picked << items[index] if answer } if picked
+    end
+
+    def ask_each(question, keys, &)
+      return check_not_frozen || @store.add_each(keys, &) if adds?(question)
+
+      @store.include_each(keys).each_with_index { |found, index| yield index, found == (question == Native::INCLUDED) }
+    end
+
+    # Only a line that is to be added, and seems new, takes a round trip of its own.
+    def yield_lines(question, reader)
+      lines = reader.splitter.peek(reader.encoding)
+      lines.zip(@store.include_each(lines)).count do |line, found|
+        @num_set += 1 if found && adds?(question)
+        picks = adds?(question) ? !found && add?(line) : found == (question == Native::INCLUDED)
+        reader.splitter.consume(1)
+        yield line if picks
+        picks
       end
     end
 
-    def add_in_turn(lines)
-      unseen = lines.zip(@store.include_each(lines)).filter_map { |line, found| line unless found }
-      @num_set += lines.size - unseen.size
-      unseen.count { |line| add?(line).tap { |new| yield line if new } }
-    end
-
-    # If the Enumerable raises or holds a bad key, the keys before that are still yielded.
-    def each_batch(keys)
-      batch = []
-      Arguments.enumerable(keys).each do |key|
-        batch << held(key, keys)
-        yield batch.slice!(0..) if batch.size == @store.batch_size
-      end
-    rescue StandardError
-      yield batch.slice!(0..) unless batch.empty?
-      raise
-    else
-      yield batch unless batch.empty?
-    end
-
-    # Refuses a bad key at once. An enumerator may hand out one String again with other contents.
-    def held(key, keys)
-      return key.tap { Native.key_text(key) } unless key.is_a?(String)
-
-      key.frozen? || keys.is_a?(Array) ? key : key.dup
-    end
+    def marshal_dump = as_json
   end
 end

@@ -1,40 +1,64 @@
 use std::{fmt, io};
 
-use crate::format::VERSION;
-use crate::lines::MAX_LINE;
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Everything that can go wrong. It is `Copy`, so the hot paths carry no drop code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Error {
     Argument(&'static str),
-    LargerThanMemory { bytes: u64 },
-    OutOfMemory { bytes: u64 },
-    Full { capacity: u64 },
+    LargerThanMemory {
+        bytes: u64,
+    },
+    OutOfMemory {
+        bytes: u64,
+    },
+    Full {
+        capacity: u64,
+    },
     Incompatible(&'static str),
     Unsupported(&'static str),
-    ReadOnly,
     ClearedMeanwhile,
+
+    ReadOnly,
+    OpenForWriting,
+    /// The path no longer leads to the file that is open for writing.
+    Unlinked,
+    /// The mapped pages are no longer the filter's.
+    Overwritten,
+    Os(i32),
+
     NotAFilter,
     NewerVersion(u8),
-    WrongLength { expected: u64, actual: u64 },
-    ContentChecksum,
+    WrongLength {
+        expected: u64,
+        actual: u64,
+    },
     Damaged(&'static str),
-    LineTooLong,
-    WideText,
-    Os(i32),
+
+    /// The input is in this format.
+    NotText(&'static str),
+    BadText(&'static str),
+    BadCompression {
+        format: &'static str,
+        fault: &'static str,
+    },
+
+    /// Another process holds a lock. Nothing has changed, so the caller can wait and try again.
+    Busy,
+    /// The caller asked for a stop. It can start the work again.
+    Stopped,
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Argument(cause) | Self::Incompatible(cause) | Self::Unsupported(cause) => {
-                out.write_str(cause)
-            }
+            Self::Argument(cause)
+            | Self::Incompatible(cause)
+            | Self::Unsupported(cause)
+            | Self::BadText(cause) => out.write_str(cause),
             Self::LargerThanMemory { bytes } => write!(
                 out,
-                "the filter needs {bytes} bytes, more memory than this machine has"
+                "the filter needs {bytes} bytes, more memory than this machine or container has"
             ),
             Self::OutOfMemory { bytes } => {
                 write!(out, "failed to allocate {bytes} bytes of memory")
@@ -44,12 +68,22 @@ impl fmt::Display for Error {
                 "the filter is past its capacity of {capacity} keys and would break its error \
                  rate; use a larger capacity, BloomFilter::Scalable, or on_full: :continue"
             ),
-            Self::ReadOnly => out.write_str("the filter is read-only: not opened for writing"),
             Self::ClearedMeanwhile => out.write_str("another thread cleared the filter"),
+            Self::ReadOnly => out.write_str("the filter is read-only: not opened for writing"),
+            Self::OpenForWriting => out.write_str("the filter is open for writing; close it first"),
+            Self::Unlinked => out.write_str(
+                "the filter's file was deleted or replaced while it was open for writing; \
+                 the filter is still open, so save its keys to another path",
+            ),
+            Self::Overwritten => out.write_str(
+                "the filter's file was truncated or overwritten while it was open, or its disk \
+                 is full or has failed; open it again, and replace such a file with save or mv",
+            ),
+            Self::Os(code) => io::Error::from_raw_os_error(code).fmt(out),
             Self::NotAFilter => out.write_str("not a Bloom filter file: wrong magic number"),
             Self::NewerVersion(version) => write!(
                 out,
-                "format version {version} is newer than version {VERSION}, which this gem reads"
+                "format version {version} is newer than this gem; upgrade the gem"
             ),
             Self::WrongLength { expected, actual } if actual < expected => {
                 write!(out, "truncated filter: {actual} bytes of {expected}")
@@ -57,13 +91,11 @@ impl fmt::Display for Error {
             Self::WrongLength { expected, actual } => {
                 write!(out, "damaged filter: {} trailing bytes", actual - expected)
             }
-            Self::ContentChecksum => out.write_str("damaged filter: the bits fail their checksum"),
             Self::Damaged(cause) => write!(out, "damaged filter: {cause}"),
-            Self::LineTooLong => write!(out, "a line is longer than {} MiB", MAX_LINE >> 20),
-            Self::WideText => {
-                out.write_str("the text is UTF-16 or UTF-32; convert it to UTF-8 first")
-            }
-            Self::Os(code) => io::Error::from_raw_os_error(code).fmt(out),
+            Self::NotText(format) => write!(out, "this is not text but {format}"),
+            Self::BadCompression { format, fault } => write!(out, "the {format} data {fault}"),
+            Self::Busy => out.write_str("another process has locked the filter"),
+            Self::Stopped => out.write_str("the work was interrupted"),
         }
     }
 }
@@ -77,4 +109,15 @@ impl From<io::Error> for Error {
             _ => Self::Os(error.raw_os_error().unwrap_or(libc::EIO)),
         }
     }
+}
+
+impl From<rustix::io::Errno> for Error {
+    fn from(error: rustix::io::Errno) -> Self {
+        Self::Os(error.raw_os_error())
+    }
+}
+
+/// Fails with `error` unless the condition holds.
+pub(crate) fn require(holds: bool, error: Error) -> Result<()> {
+    holds.then_some(()).ok_or(error)
 }

@@ -23,7 +23,7 @@ class BloomFilter
 
       def count
         input = streams(@options.operands(0..))
-        Streams.print("#{add_lines(filter_for(input), input)}\n")
+        Output.write("#{add_lines(filter_for(input), input)}\n")
       end
 
       def uniq
@@ -31,50 +31,46 @@ class BloomFilter
         return print_new(filter_for(input), input) unless @options[:state]
 
         state = State.new(FilterFile.new(@options[:state]), input.line_end)
-        state.use(@options.given_sizing, -> { new_filter }) do |filter|
-          print_new(filter, input) { |text| state.note(text) }
-        end
+        state.use(@options.given_sizing, -> { new_filter }) { |filter| print_new(filter, input, state) }
       end
 
       def build
         path, *paths = @options.operands(1..)
-        file = FilterFile.new(path).tap(&:check_replaceable)
+        file = FilterFile.new(path, force: @options[:force]).tap(&:check_replaceable)
         input = streams(paths)
         fitted = input.regular_files? && !@options[:capacity]
         filter = fitted ? BloomFilter.new(capacity: capacity_for(input), **@options.sizing) : new_filter
         add_lines(filter, input)
-        file.save(filter)
+        # No input at all is what a failed command before ours leaves in a pipe.
+        filter.empty? ? file.replace("the input has no lines") { filter } : file.save(filter)
       end
 
       def add
         path, *paths = @options.operands(1..)
-        file = FilterFile.new(path)
-        file.update { file.load.tap { |filter| add_lines(filter, streams(paths)) } }
+        FilterFile.new(path).update { |filter| add_lines(filter, streams(paths)) }
       end
 
       def check
         path, *paths = @options.operands(1..)
         filter = FilterFile.new(path).load
         printed = streams(paths, prints_lines: true).sum do |lines|
-          Native.each_checked_text(filter, lines, !@options[:invert]) { |text| Streams.print(text) }
+          @options[:invert] ? filter.reject_lines(lines, into: Output) : filter.select_lines(lines, into: Output)
         end
         @status = 1 if printed.zero?
       end
 
       def merge
-        out, first, *others = @options.operands(2..).map { |path| FilterFile.new(path) }
-        out.check_replaceable
-        # OUT may be one of the inputs, so no one else may add to it meanwhile.
-        out.update_or_save { others.each_with_object(first.load) { |file, union| file.merge_into(union) } }
+        out, first, *others = @options.operands(2..).map { |path| FilterFile.new(path, force: @options[:force]) }
+        out.tap(&:check_replaceable).replace("to keep them, name it among the inputs too") do
+          others.each_with_object(first.load) { |file, union| file.merge_into(union) }
+        end
       end
 
-      def info
-        Report.print(Report.of_filter(FilterFile.new(@options.operands(1..1).first).load), json: @options[:json])
-      end
+      def info = Report.print(FilterFile.new(@options.operands(1..1).first).load.stats, json: @options[:json])
 
       def size
         @options.wrong_usage unless @options.operands(0..0) && @options[:capacity]
-        Report.print(Report.of_plan(Native::Plan.from_capacity(:fixed, **@options.sizing)), json: @options[:json])
+        Report.print(Report.of_sizing(@options.sizing), json: @options[:json])
       end
 
       private
@@ -95,21 +91,14 @@ class BloomFilter
       end
 
       def capacity_for(input)
-        distinct = Native::DistinctLines.new
-        input.sum { |lines| distinct.add(lines).to_i }
+        distinct = DistinctLines.new
+        input.each { |lines| distinct.add(lines) }
         [distinct.at_most, LEAST_FITTED].max
       end
 
-      def add_lines(filter, input) = input.sum { |lines| Native.add_lines(filter, lines) }
+      def add_lines(filter, input) = input.sum { |lines| filter.add_lines(lines) }
 
-      def print_new(filter, input)
-        input.sum do |lines|
-          Native.each_new_text(filter, lines) do |text|
-            Streams.print(text)
-            yield text if block_given?
-          end
-        end
-      end
+      def print_new(filter, input, into = Output) = input.each { |lines| filter.add_lines(lines, into:) }
     end
   end
 end

@@ -13,13 +13,14 @@ class BloomFilter
                                ["count access.log", "count --capacity 10M --error-rate 0.01 urls.txt.gz"]),
         "uniq" => Command.new("[FILE...]", [*SIZING, :zero, :state], "Print each line the first time it is seen",
                               ["uniq urls.txt", "uniq --state seen.bloom today.txt"]),
-        "build" => Command.new("FILTER [FILE...]", [*SIZING, :zero], "Make a filter file from lines",
+        "build" => Command.new("FILTER [FILE...]", [*SIZING, :zero, :force], "Make a filter file from lines",
                                ["build names.bloom names.txt", "build --capacity 1e9 --error-rate 0.01 ids.bloom"]),
         "add" => Command.new("FILTER [FILE...]", %i[zero], "Add lines to a filter file", ["add names.bloom more.txt"]),
         "check" => Command.new("FILTER [FILE...]", %i[invert zero],
                                "Print the lines that may be present; exit 1 if none is printed",
                                ["check names.bloom wanted.txt", "check -v names.bloom wanted.txt"]),
-        "merge" => Command.new("OUT FILTER...", [], "Write the union of filters that were built with the same options",
+        "merge" => Command.new("OUT FILTER...", %i[force],
+                               "Write the union of filters that were built with the same options",
                                ["merge all.bloom monday.bloom tuesday.bloom"]),
         "info" => Command.new("FILTER", %i[json], "Print a filter's kind, parameters, fill, count and current rate",
                               ["info --json names.bloom"]),
@@ -38,7 +39,7 @@ class BloomFilter
           Commands:
           #{COMMANDS.map { |name, command| "  #{name.ljust(6)} #{command.job}" }.join("\n")}
 
-          A FILE of -, or none, is standard input. Files that end in .gz are decompressed.
+          A FILE of -, or none, is standard input. gzip, zstd, bzip2 and xz are decompressed.
           sbloomfilter COMMAND --help lists a command's options, and --version prints the version.
 
           Examples:

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "failure"
 require_relative "help"
 
 class BloomFilter
@@ -16,6 +17,7 @@ class BloomFilter
         state: ["--state FILTER", "Remember lines across runs in this file, which is made if missing"],
         invert: ["-v", "--invert-match", "Print the lines that are surely absent"],
         zero: ["-z", "--zero-terminated", "Lines end in NUL, and all other bytes are kept"],
+        force: ["--force", "Overwrite a filter even though keys would be lost"],
         json: ["--json", "Print JSON"]
       }.freeze
 

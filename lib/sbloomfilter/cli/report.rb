@@ -1,28 +1,24 @@
 # frozen_string_literal: true
 
+require_relative "output"
+
 class BloomFilter
   module CLI
     # What info and size print.
     module Report
       module_function
 
-      def of_filter(filter)
-        facts = Native.plan(filter).to_h
-        facts.delete(:window) unless facts[:kind] == :expiring
-        facts.delete(:on_full) if facts[:kind] == :scalable || !facts[:capacity]
-        facts.merge(%i[fill_ratio approximate_count false_positive_rate].to_h { [_1, filter.public_send(_1)] })
-      end
-
-      def of_plan(plan)
-        facts = plan.to_h.slice(:capacity, :error_rate, :m, :k, :bytesize)
-        facts.merge(bits_per_key: facts[:m].fdiv(facts[:capacity]).round(2))
+      def of_sizing(sizing)
+        size = BloomFilter.size_for(**sizing)
+        { **sizing.slice(:capacity, :error_rate), **size, bits_per_key: size[:m].fdiv(sizing[:capacity]).round(2) }
       end
 
       def print(facts, json:)
-        return Streams.print(facts.compact.map { |name, value| line(name, value) }.join) unless json
+        return Output.write(facts.compact.map { |name, value| line(name, value) }.join) unless json
 
         require "json"
-        Streams.print("#{JSON.generate(facts)}\n")
+        # JSON has no infinity, which is the count of a filter with every bit set.
+        Output.write("#{JSON.generate(facts.transform_values { |value| value unless value == Float::INFINITY })}\n")
       end
 
       def line(name, value)

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "output"
+
 class BloomFilter
   module CLI
     # The filter file behind uniq --state.
@@ -20,7 +22,7 @@ class BloomFilter
         open_journal
         begin
           yield filter
-        rescue Errno::EPIPE, Streams::OutputFailure
+        rescue Errno::EPIPE, Output::Lost
           # There is no telling which lines got through, and a repeat is better than a loss.
           @noted_bytes = 0
           raise
@@ -30,7 +32,9 @@ class BloomFilter
         end
       end
 
-      def note(text)
+      # Prints lines, and then notes them.
+      def write(text)
+        Output.write(text)
         @file.about { @journal.write(text) }
         @noted_bytes += text.bytesize
       end
@@ -39,11 +43,15 @@ class BloomFilter
 
       def load(sizing, fresh)
         @file.create(&fresh)
-        @file.about do
-          # This fails now, not after all the output, if the file is open for writing.
-          filter = Locks.exclusively(@file.path) { @file.load }
-          filter.tap { Native.plan(filter).check_agrees(sizing) }
+        # An update fails now, not after all the output, if the file is open for writing.
+        filter = @file.update { |stored| break stored }
+        name, value = sizing.find { |key, wanted| filter.public_send(key) != wanted }
+        if name
+          raise Failure,
+                "#{@file.path}: the stored filter has #{name} #{filter.public_send(name).inspect}, not #{value}"
         end
+
+        filter
       end
 
       # It has no name, so nothing is left behind, whatever ends the run.
@@ -57,13 +65,13 @@ class BloomFilter
       end
 
       def commit
-        @file.update do
+        @file.update do |filter|
           # Lines must not be remembered on disk before they are on it themselves.
           $stdout.fsync if $stdout.stat.file?
           # A write that was cut short may have left half a line.
           @journal.truncate(@noted_bytes)
           @journal.rewind
-          @file.load.tap { |filter| LineSource.open(@journal, @line_end) { |lines| Native.add_lines(filter, lines) } }
+          filter.add_lines(Lines.new(@journal, terminator: @line_end))
         end
       end
     end

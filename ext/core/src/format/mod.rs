@@ -1,8 +1,7 @@
 //! The stored form of a filter. `docs/format.md` is its specification.
 
-pub mod file;
 mod header;
-mod stream;
+mod survey;
 
-pub use header::{Header, VERSION};
-pub use stream::{Writer, read};
+pub use header::{Header, MAGIC, RECORD, UNSEALED, word_at};
+pub use survey::Survey;

@@ -1,0 +1,61 @@
+//! First lines that show a file is not text, so that it is refused rather than miscounted.
+
+use super::Lines;
+use crate::error::{Error, Result, require};
+use crate::format::MAGIC;
+
+/// Each has a byte that text does not, or is too long to be chance.
+const FORMATS: [(&[u8], &str); 19] = [
+    (MAGIC, "a Bloom filter; use merge to combine filters"),
+    (
+        b"PK\x03\x04",
+        "a zip archive, or an .xlsx or .ods file; extract or export it",
+    ),
+    (b"PK\x05\x06", "an empty zip archive"),
+    (b"PAR1\x15", "a Parquet file; export the column as text"),
+    (b"ARROW1\0\0", "an Arrow file; export the column as text"),
+    (b"Obj\x01", "an Avro file; export the field as text"),
+    (
+        b"SQLite format 3\0",
+        "an SQLite database; export the column as text",
+    ),
+    (
+        b"\xd0\xcf\x11\xe0\xa1\xb1",
+        "an .xls or .doc file; export it as text",
+    ),
+    (b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive; extract it"),
+    (b"Rar!\x1a\x07", "a RAR archive; extract it"),
+    (b"\x04\x22\x4d\x18", "LZ4 data; decompress it"),
+    (b"LZIP\x01", "lzip data; decompress it"),
+    (b"\x5d\0\0", "LZMA data; decompress it"),
+    (b"\x1f\x9d", "data from compress; decompress it"),
+    (b"\xff\x06\0\0sNaPpY", "Snappy data; decompress it"),
+    (b"%PDF-1.", "a PDF document"),
+    (b"\x89PNG", "a PNG image"),
+    (b"\xff\xd8\xff", "a JPEG image"),
+    (b"\x7fELF", "a program"),
+];
+
+const TAR_MARK_AT: usize = 257;
+const WIDE_MARKS: [&[u8]; 3] = [b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"];
+
+pub fn check_not_binary(first_line: &[u8]) -> Result<()> {
+    if let Some((_, name)) = FORMATS.iter().find(|it| first_line.starts_with(it.0)) {
+        return Err(Error::NotText(name));
+    }
+    let tar_mark = first_line.get(TAR_MARK_AT - 1..).unwrap_or_default();
+    let tar = Error::NotText("a tar archive; extract it");
+    require(!tar_mark.starts_with(b"\0ustar"), tar)?;
+    let twice = Error::NotText("data that was compressed twice; decompress it once");
+    require(!Lines::is_compressed(first_line), twice)
+}
+
+/// Refuses UTF-16: a line that has the mark, or is ASCII with a NUL beside each letter.
+pub fn check_not_wide(first_line: &[u8]) -> Result<()> {
+    let units = first_line.strip_prefix(b"\0").unwrap_or(first_line);
+    let is_ascii = |unit: &[u8]| matches!(unit, [b'\t' | b'\r' | b' '..=b'~', 0]);
+    let wide = WIDE_MARKS.iter().any(|mark| first_line.starts_with(mark))
+        || (units.len() >= 4 && units.chunks(2).all(is_ascii));
+    let cause = "the text is UTF-16 or UTF-32; convert it to UTF-8 first";
+    require(!wide, Error::BadText(cause))
+}

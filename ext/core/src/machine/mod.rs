@@ -1,0 +1,13 @@
+//! What depends on the processor and the operating system. Nothing here knows of filters.
+
+pub mod clock;
+mod cpu;
+pub mod disk;
+pub mod locks;
+mod mapping;
+pub mod memory;
+mod stop;
+
+pub use cpu::{Cpu, prefetch};
+pub use mapping::Mapping;
+pub use stop::Stop;

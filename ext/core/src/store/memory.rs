@@ -1,0 +1,239 @@
+//! Zeroed words in this process's own memory.
+
+use std::ops::Range;
+use std::{mem, slice};
+
+use memmap2::MmapMut;
+
+use super::{Cells, Counters, Growable, Store, count_gain};
+use crate::Result;
+use crate::hash::Digest;
+use crate::layout::{Layout, Line, Shape, Words};
+use crate::machine::memory::{check_fits, out_of_memory};
+use crate::machine::{Cpu, Stop, prefetch};
+use crate::plan::{Limit, TableSpec};
+
+/// Below this, whole pages would waste memory on a program that holds many small filters.
+const MAPPED_FROM: usize = 128 << 10;
+
+const PAGE: u64 = 4096;
+
+/// Takes about a millisecond to fetch.
+const STRETCH: usize = 2 << 20;
+
+pub struct Memory {
+    /// Aligned to a cache line, inside `owner`.
+    start: *mut u64,
+    len: usize,
+    owner: Owner,
+    pub(crate) used: u64,
+    pub(crate) note: i64,
+    /// With more cells than this in use, the next stretch of pages is fetched.
+    populate_at: u64,
+    populated_bytes: usize,
+}
+
+enum Owner {
+    Heap(#[expect(dead_code, reason = "held to be freed")] Vec<u64>),
+    Pages(#[cfg_attr(target_os = "macos", expect(dead_code, reason = "held to be freed"))] MmapMut),
+}
+
+// SAFETY: `start` points into memory that this value alone owns, as a `Box` does.
+unsafe impl Send for Memory {}
+// SAFETY: the words change only through `&mut self`.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let (start, owner) = allocate(len).ok_or(out_of_memory(len * 8))?;
+        Ok(Self {
+            start,
+            len,
+            owner,
+            used: 0,
+            note: 0,
+            populate_at: len as u64 * 8 / PAGE / 2,
+            populated_bytes: 0,
+        })
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        // SAFETY: `owner` keeps `len` initialised words at `start`, and never moves them.
+        unsafe { slice::from_raw_parts(self.start, self.len) }
+    }
+
+    #[inline(always)]
+    pub fn words_mut(&mut self) -> &mut [u64] {
+        // SAFETY: as in `words`, and `&mut self` excludes every other borrow.
+        unsafe { slice::from_raw_parts_mut(self.start, self.len) }
+    }
+
+    /// Counts cells that have come into use, and tells whether there were any.
+    #[inline(always)]
+    fn gain(&mut self, cells: u64) -> bool {
+        self.used += cells;
+        if self.used > self.populate_at {
+            self.populate();
+        }
+        cells > 0
+    }
+
+    /// A page that is read and then written faults twice. Once keys are sure to reach every
+    /// page, asking for them in bulk is several times cheaper.
+    #[cold]
+    #[inline(never)]
+    fn populate(&mut self) {
+        let start = self.populated_bytes;
+        self.populated_bytes = (start + STRETCH).min(self.len * 8);
+        self.populate_at = u64::MAX;
+        #[cfg(target_os = "linux")]
+        if let Owner::Pages(pages) = &self.owner {
+            let advice = memmap2::Advice::PopulateWrite;
+            // An older kernel refuses, and then pages come one at a time.
+            let fetched = pages.advise_range(advice, start, self.populated_bytes - start);
+            if fetched.is_ok() && self.populated_bytes < self.len * 8 {
+                self.populate_at = self.used + STRETCH as u64 / PAGE / 2;
+            }
+        }
+    }
+
+    /// Joins each word with that of `other`, and counts the bits again.
+    pub fn join(&mut self, other: &Self, join: impl Fn(u64, u64) -> u64) {
+        let ours = self.words_mut();
+        self.used = Cpu::detect().run(
+            #[inline(always)]
+            |_| {
+                let mut used = 0;
+                for (ours, &theirs) in ours.iter_mut().zip(other.words()) {
+                    *ours = join(*ours, theirs);
+                    used += u64::from(ours.count_ones());
+                }
+                used
+            },
+        );
+    }
+}
+
+impl Words for Memory {
+    #[inline(always)]
+    fn word(&self, index: u64) -> u64 {
+        self.words()[index as usize]
+    }
+
+    #[inline(always)]
+    fn line(&self, index: u64) -> Line {
+        self.words().as_chunks().0[index as usize]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: u64) {
+        prefetch(self.start.wrapping_add(index as usize));
+    }
+}
+
+impl Cells for Memory {
+    fn used(&self) -> u64 {
+        self.used
+    }
+
+    fn snapshot<'a>(&'a self, range: Range<usize>, _: &'a mut Vec<u64>) -> Result<&'a [u64]> {
+        Ok(&self.words()[range])
+    }
+
+    fn clear(&mut self, _: &Shape) -> Result<()> {
+        // Fresh pages cost nothing until they are used, and the old ones go back to the system.
+        if matches!(self.owner, Owner::Pages(_))
+            && let Ok(fresh) = Self::zeroed(self.len)
+        {
+            // A child that is forked meanwhile must never have the pages that are being freed.
+            drop(mem::replace(self, fresh));
+        } else {
+            self.words_mut().fill(0);
+            self.used = 0;
+        }
+        Ok(())
+    }
+
+    fn unite(&mut self, spec: &TableSpec, other: &Memory, stop: &Stop) -> Result<bool> {
+        let has_room_for = |more| spec.limit.has_room(&spec.shape, self.used, more);
+        let fits = has_room_for(other.used) || has_room_for(count_gain(self, other, stop)?);
+        if fits {
+            self.join(other, |ours, theirs| ours | theirs);
+        }
+        Ok(fits)
+    }
+
+    fn note(&self) -> i64 {
+        self.note
+    }
+
+    fn set_note(&mut self, note: i64) -> Result<()> {
+        self.note = note;
+        Ok(())
+    }
+
+    fn as_memory(&self) -> Option<&Memory> {
+        Some(self)
+    }
+
+    fn as_memory_mut(&mut self) -> Option<&mut Memory> {
+        Some(self)
+    }
+}
+
+impl Store for Memory {
+    #[inline(always)]
+    fn has_passed(&self, limit: Limit) -> bool {
+        limit.is_passed_by(self.used)
+    }
+
+    #[inline(always)]
+    fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool {
+        let flipped = layout.mark(cpu, self.words_mut(), key);
+        self.gain(flipped)
+    }
+
+    #[inline(always)]
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn check_intact(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Growable for Memory {
+    fn add_table(&self, shape: &Shape, held: u64) -> Result<Self> {
+        check_fits(held + shape.bytes())?;
+        Self::zeroed(shape.words())
+    }
+}
+
+impl Counters for Memory {
+    #[inline(always)]
+    fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
+        let raised = shape.raise_counters(cpu, self.words_mut(), digest);
+        self.gain(raised)
+    }
+
+    fn lower(&mut self, shape: &Shape, digest: Digest) {
+        self.used -= shape.lower_counters(self.words_mut(), digest);
+    }
+}
+
+fn allocate(len: usize) -> Option<(*mut u64, Owner)> {
+    if len * 8 >= MAPPED_FROM {
+        let mut pages = MmapMut::map_anon(len * 8).ok()?;
+        return Some((pages.as_mut_ptr().cast(), Owner::Pages(pages)));
+    }
+    let mut words: Vec<u64> = Vec::new();
+    words.try_reserve_exact(len + 7).ok()?;
+    words.resize(len + 7, 0);
+    let start = words
+        .as_mut_ptr()
+        .map_addr(|at| at.next_multiple_of(size_of::<Line>()));
+    Some((start, Owner::Heap(words)))
+}

@@ -1,0 +1,111 @@
+//! The calls for many keys.
+
+use magnus::{Error, Module, Object, RArray, RModule, Ruby, TryConvert, Value, function};
+use sbloomfilter_core::filter::{BATCH, Progress};
+use sbloomfilter_core::kind::Repeats;
+
+use super::keys;
+use crate::runtime::{FilterObject, KeyBatch, Result, pause};
+
+/// What a batch does with each key, and which keys it picks.
+#[derive(Clone, Copy)]
+pub struct Question {
+    pub adds: Option<Repeats>,
+    /// The answer that picks a key: whether it was new if it is added, or else found.
+    pub wanted: bool,
+}
+
+/// Ruby names a question by its index here, as a constant of `Native`.
+const QUESTIONS: [(&str, Option<Repeats>, bool); 4] = [
+    ("ADD", Some(Repeats::Count), true),
+    ("ADD_IF_NEW", Some(Repeats::Ignore), true),
+    ("INCLUDED", None, true),
+    ("ABSENT", None, false),
+];
+
+impl TryConvert for Question {
+    fn try_convert(value: Value) -> std::result::Result<Self, Error> {
+        let (_, adds, wanted) = QUESTIONS[usize::try_convert(value)? % QUESTIONS.len()];
+        Ok(Self { adds, wanted })
+    }
+}
+
+impl Question {
+    /// Even with no keys, a filter that is frozen or closed refuses.
+    pub fn check_allowed(self, this: FilterObject) -> Result<()> {
+        match self.adds {
+            Some(_) => this.write(|_| Ok(())),
+            None => this.read(|_| Ok(())),
+        }
+    }
+
+    fn ask(
+        self,
+        this: FilterObject,
+        batch: &mut KeyBatch,
+        answers: &mut [bool],
+    ) -> Result<Progress> {
+        let Some(repeats) = self.adds else {
+            return this.read_keys(batch, |filter, keys| filter.contains_each(keys, answers));
+        };
+        let progress = this.write_keys(batch, |filter, keys| {
+            filter.add_each(keys, repeats, answers)
+        })?;
+        this.count_inserts(progress.done);
+        Ok(progress)
+    }
+}
+
+pub fn count_of(answers: &[bool], wanted: bool) -> usize {
+    answers.iter().filter(|&&answer| answer == wanted).count()
+}
+
+/// Returns how many keys the question picks, and appends their items to `picked` if that is
+/// given. No interrupt comes between adding a key and appending its item.
+fn pick_from_array(
+    ruby: &Ruby,
+    this: FilterObject,
+    question: Question,
+    keys: RArray,
+    items: RArray,
+    picked: Option<RArray>,
+) -> Result<usize> {
+    question.check_allowed(this)?;
+    KeyBatch::on_stack(ruby, |batch| {
+        let (mut answers, mut start, mut total) = ([false; BATCH], 0, 0);
+        while batch.load(keys, picked.and(Some(items)), start) {
+            let Progress { done, outcome } = question.ask(this, batch, &mut answers)?;
+            if let Some(picked) = picked {
+                picked.cat(batch.pick(&answers[..done], question.wanted))?;
+            }
+            outcome?;
+            start += done;
+            total += count_of(&answers[..done], question.wanted);
+            pause(ruby)?;
+        }
+        Ok(total)
+    })
+}
+
+/// As `pick_from_array`, for one key.
+fn pick_one(
+    this: FilterObject,
+    question: Question,
+    key: Value,
+    item: Value,
+    picked: Option<RArray>,
+) -> Result<bool> {
+    let picks = keys::ask(this, key, question.adds)? == question.wanted;
+    if let Some(picked) = picked.filter(|_| picks) {
+        picked.push(item)?;
+    }
+    Ok(picks)
+}
+
+pub fn define(native: RModule) -> std::result::Result<(), Error> {
+    for (index, (name, ..)) in QUESTIONS.into_iter().enumerate() {
+        native.const_set(name, index)?;
+    }
+    native.define_singleton_method("pick_from_array", function!(pick_from_array, 5))?;
+    native.define_singleton_method("pick_one", function!(pick_one, 5))
+}

@@ -1,0 +1,104 @@
+//! The calls on whole filters.
+
+use magnus::{Error, Object, RModule, function};
+use sbloomfilter_core::filter::Filter;
+use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::{self as core};
+
+use super::plan::Plan;
+use crate::runtime::{FilterObject, Result};
+
+fn create(this: FilterObject, plan: &Plan) -> Result<()> {
+    this.install(Filter::empty(&plan.0)?, None)
+}
+
+fn copy(this: FilterObject, original: FilterObject) -> Result<()> {
+    this.install(original.scan(Filter::copy)?, None)
+}
+
+fn plan(this: FilterObject) -> Result<Plan> {
+    this.read(|filter| Ok(Plan(filter.plan())))
+}
+
+/// The plan and the cells in use in each of its tables, at one moment.
+fn tally(this: FilterObject) -> Result<(Plan, Vec<u64>)> {
+    this.read_own_clock()?;
+    this.read(|filter| Ok((Plan(filter.plan()), filter.used()?)))
+}
+
+fn approximate_count(this: FilterObject) -> Result<f64> {
+    this.read_own_clock()?;
+    match this.read(|filter| Ok(filter.counts_by_scanning()))? {
+        true => this.scan(Filter::approximate_count),
+        false => this.read(|filter| filter.approximate_count(&Stop::default())),
+    }
+}
+
+fn clear(this: FilterObject) -> Result<()> {
+    this.change(None, |filter, _, _| filter.clear())?;
+    this.forget_inserts();
+    Ok(())
+}
+
+fn check_compatible(this: FilterObject, other: FilterObject) -> Result<()> {
+    Ok(plan(this)?.0.check_combines_with(&plan(other)?.0)?)
+}
+
+/// Combining a filter with itself changes nothing.
+fn combine(
+    this: FilterObject,
+    other: FilterObject,
+    how: fn(&mut Filter, &Filter, &Stop) -> core::Result<()>,
+) -> Result<()> {
+    let other = Some(other).filter(|&other| !this.is(other));
+    this.change(other, |ours, theirs, stop| {
+        theirs.map_or(Ok(()), |it| how(ours, it, stop))
+    })
+}
+
+fn unite(this: FilterObject, other: FilterObject) -> Result<()> {
+    combine(this, other, Filter::unite)
+}
+
+fn intersect(this: FilterObject, other: FilterObject) -> Result<()> {
+    combine(this, other, Filter::intersect)
+}
+
+fn is_subset(this: FilterObject, other: FilterObject) -> Result<bool> {
+    this.scan_with(other, Filter::is_subset)
+}
+
+fn is_equal(this: FilterObject, other: FilterObject) -> Result<bool> {
+    this.read_own_clock()?;
+    other.read_own_clock()?;
+    this.scan_with(other, Filter::is_equal)
+}
+
+fn check_needs_no_clock(this: FilterObject) -> Result<()> {
+    this.read(|filter| {
+        filter
+            .timeline()
+            .map_or(Ok(()), |it| it.check_needs_no_clock())
+    })
+}
+
+pub fn define(native: RModule) -> std::result::Result<(), Error> {
+    native.define_singleton_method("create", function!(create, 2))?;
+    native.define_singleton_method("copy", function!(copy, 2))?;
+    native.define_singleton_method("plan", function!(plan, 1))?;
+    native.define_singleton_method("tally", function!(tally, 1))?;
+    native.define_singleton_method("approximate_count", function!(approximate_count, 1))?;
+    native.define_singleton_method("clear", function!(clear, 1))?;
+    native.define_singleton_method("check_compatible", function!(check_compatible, 2))?;
+    native.define_singleton_method("unite", function!(unite, 2))?;
+    native.define_singleton_method("intersect", function!(intersect, 2))?;
+    native.define_singleton_method("subset?", function!(is_subset, 2))?;
+    native.define_singleton_method("equal_cells?", function!(is_equal, 2))?;
+    native.define_singleton_method("check_needs_no_clock", function!(check_needs_no_clock, 1))?;
+    native.define_singleton_method("inserts", function!(FilterObject::inserts, 1))?;
+    native.define_singleton_method("initialized?", function!(FilterObject::is_initialized, 1))?;
+    native.define_singleton_method("closed?", function!(FilterObject::is_closed, 1))?;
+    native.define_singleton_method("verify", function!(FilterObject::verify, 1))?;
+    native.define_singleton_method("flush", function!(FilterObject::flush, 1))?;
+    native.define_singleton_method("close", function!(FilterObject::close, 1))
+}

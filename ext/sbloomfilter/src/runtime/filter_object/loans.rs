@@ -1,0 +1,113 @@
+//! Work on whole filters. It runs without the GVL, so only threads that use the same filter wait.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use magnus::value::ReprValue;
+use sbloomfilter_core::filter::Filter;
+use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::{self as core, Error as Core};
+
+use super::FilterObject;
+use crate::runtime::Result;
+use crate::runtime::gvl::{Attempt, persist};
+use crate::runtime::handle::{Access, Loan};
+
+/// Work on this much memory takes under a millisecond, and getting the GVL back can take 100.
+const BRIEF_BYTES: u64 = 2 << 20;
+
+impl FilterObject {
+    /// `work` may be run again after it fails with `Busy` or `Stopped`.
+    pub fn scan<R: Send>(
+        self,
+        mut work: impl FnMut(&Filter, &Stop) -> core::Result<R> + Send,
+    ) -> Result<R> {
+        self.scan_with(self, |filter, _, stop| work(filter, stop))
+    }
+
+    /// As `scan`, for work that waits for the disk however small the filter is.
+    pub fn scan_to_disk<R: Send>(
+        self,
+        mut work: impl FnMut(&Filter, &Stop) -> core::Result<R> + Send,
+    ) -> Result<R> {
+        persist(&self.ruby(), |attempt| {
+            let (_loan, filter) = self.lend_to_read()?;
+            Ok(attempt.without_gvl(|stop| work(filter, stop))?)
+        })
+    }
+
+    pub fn scan_with<R: Send>(
+        self,
+        other: Self,
+        mut work: impl FnMut(&Filter, &Filter, &Stop) -> core::Result<R> + Send,
+    ) -> Result<R> {
+        persist(&self.ruby(), |attempt| {
+            other.check_loan(Access::Read)?;
+            let ((_ours, ours), (_theirs, theirs)) = (self.lend_to_read()?, other.lend_to_read()?);
+            let brief = is_brief(ours) && is_brief(theirs);
+            run(attempt, brief, |stop| work(ours, theirs, stop))
+        })
+    }
+
+    /// As `scan`, to change the filter. `other` must be another object.
+    pub fn change<R: Send>(
+        self,
+        other: Option<Self>,
+        mut work: impl FnMut(&mut Filter, Option<&Filter>, &Stop) -> core::Result<R> + Send,
+    ) -> Result<R> {
+        assert!(other.is_none_or(|other| !self.is(other)));
+        self.wait_for(Access::Write)?;
+        persist(&self.ruby(), |attempt| {
+            self.check_loan(Access::Write)?;
+            let lent = other.as_ref().map(Self::lend_to_read).transpose()?;
+            let theirs = lent.as_ref().map(|(_, filter)| *filter);
+            let _loan = self.0.lend(Access::Write);
+            // SAFETY: the object is not frozen and is not `other`, and the loan keeps all other
+            // threads out until this closure ends. No Ruby code runs before that.
+            let ours = unsafe { self.0.slot() }.as_mut().ok_or(UNREADY)?;
+            let brief = is_brief(ours) && theirs.is_none_or(is_brief);
+            let outcome = run(attempt, brief, |stop| work(ours, theirs, stop));
+            self.0.report(ours.private_bytes());
+            outcome
+        })
+    }
+
+    /// Everything that can raise, and so run Ruby code, comes before the first loan is made.
+    fn check_loan(self, access: Access) -> Result<()> {
+        self.check(access)?;
+        if !self.is_initialized() {
+            return Err(self.uninitialized());
+        }
+        match self.0.is_lent_against(access) || self.0.wanted.swap(false, Relaxed) {
+            true => Err(Core::Busy.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// The filter must not be used once the loan is dropped, or Ruby code has run.
+    fn lend_to_read(&self) -> Result<(Option<Loan<'_>>, &Filter)> {
+        self.check_loan(Access::Read)?;
+        // Several Ractors may be reading a frozen filter, and none can change it.
+        let loan = (!self.0.is_frozen()).then(|| self.0.lend(Access::Read));
+        // SAFETY: no loan bars reading, and ours keeps writers out while the callers use this.
+        let filter = unsafe { self.0.filter() }.ok_or(UNREADY)?;
+        filter.tick();
+        Ok((loan, filter))
+    }
+}
+
+const UNREADY: Core = Core::Unsupported("the filter is not initialized");
+
+fn is_brief(filter: &Filter) -> bool {
+    filter.mapped().is_none() && filter.private_bytes() <= BRIEF_BYTES
+}
+
+fn run<R: Send>(
+    attempt: Attempt,
+    brief: bool,
+    work: impl FnOnce(&Stop) -> core::Result<R> + Send,
+) -> Result<R> {
+    Ok(match brief {
+        true => work(&Stop::default()),
+        false => attempt.without_gvl(work),
+    }?)
+}

@@ -1,0 +1,181 @@
+//! What a `BloomFilter` object holds, and who may borrow it when.
+//!
+//! There is no lock. A short borrow runs no Ruby code, so the GVL keeps this Ractor's other
+//! threads out. A long one runs without the GVL as a [`Loan`], and those threads wait for it.
+//! Other Ractors can reach only a frozen object, and that is never borrowed mutably.
+
+use std::cell::UnsafeCell;
+use std::process;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU8, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use magnus::{DataTypeFunctions, TypedData};
+use sbloomfilter_core::file::Writer;
+use sbloomfilter_core::filter::Filter;
+
+/// What stands between a key and the filter. With none of these, a call takes the direct path.
+pub mod flag {
+    pub const UNINITIALIZED: u8 = 1;
+    pub const CLOSED: u8 = 1 << 1;
+    pub const CUSTOM_HASH: u8 = 1 << 2;
+    pub const SYSTEM_CLOCK: u8 = 1 << 3;
+    pub const OWN_CLOCK: u8 = 1 << 4;
+    pub const LENT_TO_WRITE: u8 = 1 << 5;
+    pub const LENT_TO_READ: u8 = 1 << 6;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Access {
+    /// The loans that rule this access out.
+    #[inline(always)]
+    pub fn barred_by(self) -> u8 {
+        match self {
+            Self::Read => flag::LENT_TO_WRITE,
+            Self::Write => flag::LENT_TO_WRITE | flag::LENT_TO_READ,
+        }
+    }
+}
+
+#[derive(TypedData)]
+#[magnus(class = "BloomFilter", free_immediately, size, frozen_shareable)]
+pub struct Handle {
+    filter: UnsafeCell<Option<Filter>>,
+    flags: AtomicU8,
+    readers: AtomicU32,
+    /// The process whose threads have the loans.
+    borrower: AtomicU32,
+    /// A thread is waiting for a loan to end, and should go before the next one.
+    pub wanted: AtomicBool,
+    pub inserts: AtomicU64,
+    /// What the GC has been told of.
+    bytes: AtomicIsize,
+    /// Apart from the filter, which has to outlive a `close` if it is frozen.
+    writer: Mutex<Option<Arc<Writer>>>,
+}
+
+// SAFETY: the cell is borrowed only as the module's comment says.
+unsafe impl Sync for Handle {}
+
+impl Default for Handle {
+    fn default() -> Self {
+        Self {
+            filter: None.into(),
+            flags: flag::UNINITIALIZED.into(),
+            readers: 0.into(),
+            borrower: 0.into(),
+            wanted: false.into(),
+            inserts: 0.into(),
+            bytes: 0.into(),
+            writer: None.into(),
+        }
+    }
+}
+
+impl DataTypeFunctions for Handle {
+    fn free(self: Box<Self>) {
+        self.report(0);
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.bytes.load(Relaxed) as usize
+    }
+}
+
+impl Handle {
+    #[inline(always)]
+    pub fn has(&self, flags: u8) -> bool {
+        self.flags.load(Acquire) & flags != 0
+    }
+
+    pub fn raise(&self, flags: u8) {
+        self.flags.fetch_or(flags, AcqRel);
+    }
+
+    pub fn lower(&self, flags: u8) {
+        self.flags.fetch_and(!flags, AcqRel);
+    }
+
+    pub fn writer(&self) -> MutexGuard<'_, Option<Arc<Writer>>> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn report(&self, bytes: u64) {
+        let change = bytes as isize - self.bytes.load(Relaxed);
+        if change != 0 {
+            self.bytes.store(bytes as isize, Relaxed);
+            // SAFETY: this only adjusts a counter. It starts no collection and runs no Ruby code.
+            unsafe { rb_sys::rb_gc_adjust_memory_usage(change as _) };
+        }
+    }
+
+    #[inline(always)]
+    pub fn count_inserts(&self, keys: usize) {
+        // The GVL orders the writers, so this needs no locked instruction.
+        (self.inserts).store(self.inserts.load(Relaxed) + keys as u64, Relaxed);
+    }
+
+    /// # Safety
+    /// No loan may bar reading, and the borrow must end before this thread runs Ruby code.
+    /// It must also end before the GVL is released, unless it is under a loan or frozen.
+    #[inline(always)]
+    pub unsafe fn filter(&self) -> Option<&Filter> {
+        // SAFETY: the caller rules out a mutable borrow.
+        unsafe { &*self.filter.get() }.as_ref()
+    }
+
+    /// # Safety
+    /// As for `filter`. No loan may bar writing, the object must not be frozen, and this thread
+    /// must have no other borrow of it.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref, reason = "the caller keeps the rule")]
+    pub unsafe fn slot(&self) -> &mut Option<Filter> {
+        // SAFETY: the caller rules out every other borrow.
+        unsafe { &mut *self.filter.get() }
+    }
+
+    /// Whether a loan rules out `access`. Those of a parent process ended at the fork.
+    pub fn is_lent_against(&self, access: Access) -> bool {
+        let loans = Access::Write.barred_by();
+        if self.has(loans) && self.borrower.load(Relaxed) != process::id() {
+            self.readers.store(0, Relaxed);
+            self.lower(loans);
+        }
+        self.has(access.barred_by())
+    }
+
+    /// The caller has the GVL until the loan is made, and again before it ends.
+    pub fn lend(&self, access: Access) -> Loan<'_> {
+        self.borrower.store(process::id(), Relaxed);
+        if access == Access::Read {
+            self.readers.fetch_add(1, Relaxed);
+        }
+        self.raise(Loan::flag_for(access));
+        Loan(self, access)
+    }
+}
+
+pub struct Loan<'a>(&'a Handle, Access);
+
+impl Loan<'_> {
+    fn flag_for(access: Access) -> u8 {
+        match access {
+            Access::Read => flag::LENT_TO_READ,
+            Access::Write => flag::LENT_TO_WRITE,
+        }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let Self(handle, access) = *self;
+        if access == Access::Write || handle.readers.fetch_sub(1, Relaxed) == 1 {
+            handle.lower(Self::flag_for(access));
+        }
+    }
+}

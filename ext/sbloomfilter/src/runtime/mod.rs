@@ -1,0 +1,28 @@
+//! Safe types over all that is unsafe in talking to Ruby.
+//!
+//! A filter, or the bytes of a String, is lent only to a closure that is `Send`. No Ruby value
+//! is `Send`, and every call into Ruby needs one. So the compiler makes sure that no Ruby code,
+//! and so no GC and no other thread of this Ractor, runs while anything is borrowed.
+
+mod allocator;
+mod direct;
+mod errors;
+mod filter_object;
+mod gvl;
+mod handle;
+mod keys;
+mod strings;
+
+pub use direct::{KeyMethod, Returned, define_key_method};
+pub use errors::{Result, exception};
+pub use filter_object::FilterObject;
+pub use gvl::{blocking, pause};
+pub use keys::{KeyBatch, key_text};
+pub use strings::{append, duplicate_file, empty_string, with_bytes};
+
+pub fn start() {
+    // SAFETY: this only marks the methods defined from here on. `handle` says why Ractors
+    // may call them in parallel.
+    unsafe { rb_sys::rb_ext_ractor_safe(true) };
+    allocator::has_reserve();
+}

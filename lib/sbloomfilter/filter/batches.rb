@@ -1,0 +1,102 @@
+# frozen_string_literal: true
+
+require_relative "../base/plan"
+require_relative "../lines/lines"
+
+class BloomFilter
+  # Many keys in one call, with the same answers as one at a time, for a filter in any place.
+  #
+  # Each call puts one question to every key, and picks those that say yes. A class that includes
+  # this has +pick_from_array+ and +slice_size+, and may override the rest with faster ways.
+  module Batches
+    # Adds the keys of any Enumerable, and returns how many were new. A block gives each item's key.
+    def add_all(items, &) = pick(Native::ADD, items, nil, &)
+
+    # Adds the keys, and returns an Array of the items that were new, in order.
+    def add_new(items, &key_of) = NewKeys.collect { |picked| pick(Native::ADD_IF_NEW, items, picked, &key_of) }
+
+    # Returns an Array of the items that may be present, in order.
+    def select_included(items, &key_of) = [].tap { |picked| pick(Native::INCLUDED, items, picked, &key_of) }
+
+    # Adds each line of a path or an IO, and returns how many were new. Those lines are yielded
+    # without their endings, or written with them to +into+, which is much faster.
+    def add_lines(source, into: nil, &block) = read_lines(Native::ADD, source, into, &block)
+
+    # As +add_lines+, but adds nothing, and picks the lines that may be present.
+    def select_lines(source, into: nil, &block) = read_lines(Native::INCLUDED, source, into, &block)
+
+    # As +select_lines+, but picks the lines that are surely absent.
+    def reject_lines(source, into: nil, &block) = read_lines(Native::ABSENT, source, into, &block)
+
+    private
+
+    # Returns how many items the question picks, and appends them to +picked+ if that is given.
+    def pick(question, items, picked, &key_of)
+      count = 0
+      each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(question, keys, slice, picked) }
+      count
+    end
+
+    # If the Enumerable or the block raises, or a key is bad, the keys before that are still yielded.
+    def each_slice_of_keys(items, key_of)
+      keys = []
+      slice = []
+      flush = -> { yield keys.slice!(0..), slice.slice!(0..) }
+      gathering(flush) do
+        Arguments.enumerable(items).each do |item|
+          keys << held(key_of ? key_of.call(item) : item)
+          slice << (items.is_a?(Array) || !item.is_a?(String) || item.frozen? ? item : item.dup)
+          flush.call if keys.size == slice_size
+        end
+      end
+    end
+
+    def gathering(flush)
+      yield
+    rescue StandardError
+      flush.call
+      raise
+    else
+      flush.call
+    end
+
+    # Refuses a bad key at once. An enumerator or a block may hand out one String again and again.
+    def held(key) = if key.is_a?(Integer)
+                      key
+                    else
+                      Native.key_text(key).then { |text| text.frozen? ? text : text.dup }
+                    end
+
+    def read_lines(question, source, into, &block)
+      raise ArgumentError, "give a block or into:, not both" if block && into
+      raise TypeError, "into must respond to write, which #{into.class} does not" if into && !into.respond_to?(:write)
+
+      pick_from_array(question, [], [], nil)
+      Lines.read(source) do |reader|
+        next pick_lines(question, reader, into) unless block
+
+        reader.sum(sparingly: true) { yield_lines(question, reader, &block) }
+      end
+    end
+
+    def pick_lines(question, reader, into)
+      ending = (reader.terminator || "\n".ord).chr.b
+      reader.sum do
+        lines = reader.splitter.peek(Encoding::BINARY)
+        pick(question, lines, picked = []).tap { reader.splitter.consume(lines.size) }
+      ensure
+        into&.write(picked.join(ending) << ending) if picked&.any?
+      end
+    end
+
+    # No line is touched until the block has had the one before, so a +break+ loses none.
+    def yield_lines(question, reader)
+      reader.splitter.peek(reader.encoding).count do |line|
+        picks = pick_from_array(question, [line], [line], nil).positive?
+        reader.splitter.consume(1)
+        yield line if picks
+        picks
+      end
+    end
+  end
+end

@@ -1,0 +1,117 @@
+# frozen_string_literal: true
+
+require_relative "local_batches"
+require_relative "serialization"
+require_relative "set_operations"
+require_relative "statistics"
+
+# A set that takes a few bits for each key. It never forgets a key, and now and then finds one
+# that was never added.
+#
+#   seen = BloomFilter.new(capacity: 1_000_000, error_rate: 0.01)
+#   seen << "ruby"
+#   seen.include?("ruby") # => true
+#
+# A key is a String's bytes, a Symbol's name or an Integer's decimal text.
+#
+# These methods are native, because a Ruby wrapper would double their cost:
+#
+# [include?(key), member?(key), ===(key)] Whether the key may have been added.
+# [new_entry?(key)] Whether the key was surely never added. Changes nothing.
+# [add(key), <<(key)] Adds the key and returns self.
+# [add?(key)] Adds the key. Returns self if it was new, and nil otherwise.
+# [insert(key)] Adds the key and returns nil.
+class BloomFilter
+  include Statistics
+  include LocalBatches
+  include SetOperations
+  include Serialization
+  extend Serialization::ClassMethods
+
+  # The name of this kind of filter.
+  KIND = :fixed
+
+  # The +m+, +k+ and +bytesize+ of the filter that +new+ would make for these keywords.
+  def self.size_for(**options) = Native::Plan.from_capacity(:fixed, **options).to_h.slice(:m, :k, :bytesize)
+
+  # Makes a filter that is sized to keep a promise, or one of exactly m bits.
+  #
+  #   BloomFilter.new(capacity:, error_rate: 0.01, seed: 0, on_full: :raise)
+  #   BloomFilter.new(m = 100_000_000, k = 4, seed = 0, hash: :xxh3)
+  #
+  # +hash+ may be +:crc32+, or a callable that returns at least k Integers for a String.
+  def initialize(*size, **options, &)
+    promised = options.keys & Native::Plan::PROMISE_KEYWORDS
+    plan = promised.any? ? promised_plan(size, promised, **options) : Native::Plan.from_size(*size, **options)
+    start(plan, &)
+    @bloom_hash = options[:hash] if options[:hash].respond_to?(:call)
+  end
+
+  # How many keys have been passed to this object's adding methods, new or not.
+  def num_set = Native.inserts(self)
+
+  # Forgets every key, and returns self.
+  def clear(&)
+    Arguments.no_block(&)
+    Native.clear(self)
+    self
+  end
+
+  # The bits, as m characters "0" or "1". For the other kinds of filter, the same as +inspect+.
+  def to_s
+    return inspect unless self.class::KIND == :fixed
+
+    size = bytesize
+    step = 1 << 16
+    text = String.new(capacity: size * 8, encoding: Encoding::US_ASCII)
+    (0...size).step(step) { |start| text << Native.cells(self, start, [step, size - start].min).unpack1("b*") }
+    text[m..] = ""
+    text
+  end
+
+  # One line, with the parameters.
+  def inspect
+    return "#<#{self.class} closed>" if Native.closed?(self)
+
+    "#<#{self.class} #{Native.initialized?(self) ? parameter_summary : "uninitialized"}>"
+  end
+
+  private
+
+  # A subclass's +initialize+ passes its own block on to ours, and may well call it itself.
+  def start(plan, &)
+    Arguments.no_block(&) if block_given? && method(:initialize).owner == StoredKind.class_of(self.class::KIND)
+    Native.create(self, plan)
+  end
+
+  # A copy is independent and in this process's memory, even when the original is shared.
+  def initialize_copy(original) = Native.copy(self, original)
+
+  def promised_plan(size, promised, hash: :xxh3, **options)
+    raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed" unless size.empty?
+    raise ArgumentError, "only hash: :xxh3 can keep an error_rate; give m and k to use another" unless hash == :xxh3
+
+    Native::Plan.from_capacity(:fixed, **options)
+  end
+
+  def filter_plan = Native.plan(self)
+
+  def tally = Native.tally(self)
+
+  def estimated_keys = Native.approximate_count(self)
+
+  # The binding calls this for each key of a filter with a custom hash.
+  def custom_positions(key)
+    m, k, = filter_plan.size
+    numbers = @bloom_hash.call(key)
+    raise TypeError, "the hash must return an Array of Integers, not #{numbers.class}" unless numbers.is_a?(Enumerable)
+
+    numbers = numbers.first(k)
+    raise ArgumentError, "the hash returned #{numbers.size} Integers, but k is #{k}" if numbers.size < k
+
+    others = numbers.grep_v(Integer)
+    raise TypeError, "the hash must return Integers, not #{others.first.class}" unless others.empty?
+
+    numbers.map { |number| number % m }.pack("Q<*")
+  end
+end

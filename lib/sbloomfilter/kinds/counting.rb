@@ -1,0 +1,27 @@
+# frozen_string_literal: true
+
+require_relative "../filter/bloom_filter"
+
+class BloomFilter
+  # A filter that can delete keys. +add+, +insert+, +add_all+ and +add_lines+ count every key,
+  # while +add?+ and +add_new+ add only what they call new.
+  #
+  # Delete only keys that were added. Deleting a false positive can make other keys vanish.
+  class Counting < BloomFilter
+    KIND = :counting
+
+    # Takes +capacity:+, +error_rate:+, +seed:+ and +on_full:+, as BloomFilter.new does.
+    def initialize(**options, &) # rubocop:disable Lint/MissingSuper
+      start(Native::Plan.from_capacity(KIND, **options), &)
+    end
+
+    # Undoes one add of the key, and returns self. A key that tests absent changes nothing.
+    def delete(key, &) = delete?(key, &) || self
+
+    # Like +delete+, but returns nil if the key was absent.
+    def delete?(key, &) = (self if Native.delete(self, key, &))
+
+    # At least how many times the key was added and not deleted, up to 15, where counters stick.
+    def count(key, &) = Native.count(self, key, &)
+  end
+end

@@ -1,0 +1,36 @@
+# frozen_string_literal: true
+
+require_relative "../filter/bloom_filter"
+
+class BloomFilter
+  # A filter for "seen lately". A key is found for at least +window+ seconds after it was last
+  # added, and is gone by one and a half windows. Every adding method renews a key, +add?+ too.
+  class Expiring < BloomFilter
+    KIND = :expiring
+
+    # +capacity+ is the most distinct keys in any one window. +clock+ is a callable that gives
+    # seconds. It also takes +error_rate:+, +seed:+ and +on_full:+, as BloomFilter.new does.
+    def initialize(window:, clock: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+      use_clock(clock) if clock
+      start(Native::Plan.from_capacity(KIND, Arguments.real(:window, window), **options), &block)
+    end
+
+    # The window, in seconds.
+    def window = filter_plan.to_h[:window]
+
+    private
+
+    def use_clock(clock)
+      @bloom_clock = Arguments.callable(:clock, clock)
+    end
+
+    # The binding asks this once, when the object gets its filter.
+    def own_clock? = !@bloom_clock.nil?
+
+    # The binding calls this before it uses the bits, if there is a clock.
+    def current_time
+      time = @bloom_clock.call
+      time.is_a?(Time) ? time.to_f : Arguments.real("the clock's time", time)
+    end
+  end
+end
