@@ -7,21 +7,24 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
   after(:context) { @nodes.each(&:stop) }
   before { @nodes.each { |node| node.call(:flushall) } }
 
-  def client = Redis.new(cluster: @nodes.map(&:url))
+  def client = RedisServer.cluster_client(@nodes)
 
   def sizes = @nodes.map { |node| node.call(:dbsize) }
 
   def build(**options) = described_class.new(client, "filter#{sizes.sum}", **options)
 
-  # Yields while the key has moved but the slot has not, so that clients are sent on with ASK.
+  # Yields twice while the slot is migrating: before the key has moved, and after, when clients
+  # are sent on with ASK.
   def move_slot_of(key)
     slot = @nodes.first.call(:cluster, :keyslot, key)
     (source,), (target,) = @nodes.partition { |node| node.call(:keys, key).any? }
     source_id, target_id = [source, target].map { |node| node.call(:cluster, :myid) }
     target.call(:cluster, :setslot, slot, :importing, source_id)
     source.call(:cluster, :setslot, slot, :migrating, target_id)
+    yield "early"
     source.call(:migrate, "127.0.0.1", target.port, key, 0, 5000)
-    yield
+    yield "late"
+  ensure
     [target, *@nodes].each { |node| node.call(:cluster, :setslot, slot, :node, target_id) }
   end
 
@@ -44,8 +47,40 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
   it "follows a slot that moves to a node without its scripts" do
     filter = described_class.new(client, "moving", capacity: 1000) << "before"
     @nodes.each { |node| node.call(:script, :flush) }
-    move_slot_of("sbloomfilter:moving:0") { expect(filter.add_new(%w[before during])).to eq %w[during] }
+    move_slot_of("sbloomfilter:moving:0") { |stage| expect(filter.add_new(["before", stage])).to eq [stage] }
     expect([filter.add?("after"),
-            filter.select_included(%w[before during after never])]).to eq [filter, %w[before during after]]
+            filter.select_included(%w[before early late after never])]).to eq [filter, %w[before early late after]]
+  end
+
+  it "clears a shard whose slot is migrating, and keeps its expiry" do
+    filter = described_class.new(client, "cleared", capacity: 1000, ttl: 100) << "before"
+    move_slot_of("sbloomfilter:cleared:0") { |stage| expect(filter.clear.add_new([stage])).to eq [stage] }
+    expect(filter.select_included(%w[before early late])).to eq %w[late]
+    expect(client.ttl("sbloomfilter:cleared:0")).to be_between(1, 100)
+  end
+
+  it "makes room for receipts in a shard whose slot is migrating" do
+    client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"))
+    filter = described_class.new(client, "golden")
+    move_slot_of("sbloomfilter:golden:0") { |stage| expect(filter.add_new([stage, stage])).to eq [stage] }
+  end
+
+  it "destroys and creates a filter whose first slot is migrating" do
+    filter = described_class.new(client, "again", capacity: 5_000_000)
+    move_slot_of("sbloomfilter:again:0") do |stage|
+      filter.destroy
+      filter = described_class.new(client, "again", capacity: 5_000_000) << stage
+    end
+    expect(filter.select_included(%w[early late])).to eq %w[late]
+  end
+
+  it "sends everything to the primary, even if the client may read from replicas" do
+    primary, replica = RedisServer.primary_and_replica
+    filter = described_class.new(RedisServer.cluster_client([primary], replica: true), "seen", capacity: 1000)
+    expect([filter.add?("a"), filter.include?("a"), filter.to_local.include?("a")]).to eq [filter, true, true]
+    expect([filter.clear.empty?, filter.destroy]).to eq [true, nil]
+    expect(replica.call(:info, :commandstats)).not_to include "cmdstat_eval"
+  ensure
+    [primary, replica].compact.each(&:stop)
   end
 end

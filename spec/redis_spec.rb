@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require "connection_pool"
-require_relative "support/lossy_proxy"
 require_relative "support/redis_server"
 
 RSpec.describe BloomFilter::Redis do
@@ -35,7 +34,7 @@ RSpec.describe BloomFilter::Redis do
   end
 
   it "is loaded on first use, and loads no client" do
-    code = "p $LOADED_FEATURES.grep(/redis/), BloomFilter::Redis, defined?(::Redis)"
+    code = "p $LOADED_FEATURES.grep(%r{/redis[./]}), BloomFilter::Redis, defined?(::Redis)"
     expect(script(code)).to eq "[]\nBloomFilter::Redis\nnil\n"
   end
 
@@ -53,8 +52,9 @@ RSpec.describe BloomFilter::Redis do
     expect { described_class.new("redis://", "a", capacity: 9) }.to raise_error(TypeError, /client/)
     expect { connect(nil) }.to raise_error(TypeError, /name/)
     expect { connect("a", capacity: 9, ttl: 0) }.to raise_error(ArgumentError, /ttl/)
-    client.set("sbloomfilter:foreign:0", "data")
+    client.mset("sbloomfilter:foreign:0", "data", "sbloomfilter:later:1", "data")
     expect { connect("foreign", capacity: 9) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
+    expect { connect("later", capacity: 5_000_000) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
     client.setrange("sbloomfilter:seen:0", 4, "\2") if filter
     expect { connect("seen") }.to raise_error(BloomFilter::FormatError, /version 2/)
   end
@@ -62,6 +62,14 @@ RSpec.describe BloomFilter::Redis do
   it "opens a shard that format 1 stored" do
     client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"))
     expect(connect("golden").to_local).to eq BloomFilter.load("#{__dir__}/fixtures/format-1/one-line.bloom")
+  end
+
+  it "adds to and clears a shard that has no room for receipts yet, and keeps its expiry" do
+    client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"), ex: 100)
+    local = BloomFilter.load("#{__dir__}/fixtures/format-1/one-line.bloom")
+    golden = connect("golden")
+    expect([golden.add_new(%w[x y x]), golden.to_local]).to eq [local.add_new(%w[x y x]), local]
+    expect([golden.clear.empty?, client.ttl("sbloomfilter:golden:0")]).to match [true, be_between(1, 100)]
   end
 
   it "has one filter and one winner for each key when processes race" do
@@ -76,16 +84,6 @@ RSpec.describe BloomFilter::Redis do
     filter << "parent"
     expect(race(3) { |index| !filter.add?(index).nil? }).to all be true
     expect(filter.add?("after")).to be filter
-  end
-
-  it "takes over from a creator that was killed" do
-    stub_const("#{described_class}::Creation::PATIENCE", 0.2)
-    kill_after(0) do |pipe|
-      Thread.new { pipe.write(".") if RedisServer.wait_until { @server.call(:dbsize) > 1 }.nil? }
-      connect("half", capacity: 3_000_000_000)
-    end
-    expect(connect("half", capacity: 9).add?("a")).to be_truthy
-    expect(client.dbsize).to eq 1
   end
 
   it "takes one round trip for a key, and never sends the key" do
@@ -154,6 +152,14 @@ RSpec.describe BloomFilter::Redis do
       expect(connect("brief", capacity: 9)).to be_empty
     end
 
+    it "expires even if it is cleared in its last millisecond" do
+      20.times do |index|
+        brief = connect("brief#{index}", capacity: 1000, ttl: 0.01)
+        ending = outcome { 10_000.times { brief.clear } }
+        expect([ending, client.keys]).to match [be_a(BloomFilter::MissingError), []]
+      end
+    end
+
     it "raises when it was made again, and spares its successor" do
       filter.destroy
       successor = connect("seen", capacity: 50) << "b"
@@ -165,6 +171,7 @@ RSpec.describe BloomFilter::Redis do
     it "does not start afresh over what is left" do
       client.del("sbloomfilter:big:0") if sharded
       expect { connect("big", capacity: 5_000_000) }.to raise_error(BloomFilter::MissingError, /destroy/)
+      expect { connect("big", capacity: 9) }.to raise_error(BloomFilter::MissingError, /destroy/)
       described_class.destroy(client, "big")
       expect(client.dbsize).to eq 0
     end
@@ -181,7 +188,37 @@ RSpec.describe BloomFilter::Redis do
     end
   end
 
+  describe "when something else has changed a shard" do
+    let(:key) { "sbloomfilter:seen:0" }
+
+    before { filter.add_all(keys(50)) }
+
+    it "raises if it is cut short, writes nothing, and can be destroyed" do
+      client.set(key, client.getrange(key, 0, 9999))
+      [[:include?, "key1"], [:add?, "a"], [:add_all, keys(50)], [:empty?], [:clear], [:to_local]].each do |call|
+        expect { filter.public_send(*call) }.to raise_error(BloomFilter::FormatError, /damaged/)
+      end
+      expect([client.strlen(key), filter.destroy, client.dbsize]).to eq [10_000, nil, 0]
+    end
+
+    it "neither reports nor copies bits that disagree with their count, until it is cleared" do
+      client.setrange(key, 8384, "\0" * 20_000)
+      expect { filter.approximate_count }.to raise_error(BloomFilter::FormatError, /damaged/)
+      expect { filter.to_local }.to raise_error(BloomFilter::FormatError, /damaged/)
+      expect(filter.clear.approximate_count).to eq 0
+    end
+  end
+
   describe "when the server fails" do
+    it "can be destroyed while the server is out of memory" do
+      RedisServer.with do |server|
+        big = described_class.new(Redis.new(url: server.url), "big", capacity: 5_000_000)
+        server.call(:config, :set, "maxmemory", "1")
+        expect { big.add?("a") }.to raise_error(/OOM/)
+        expect([big.destroy, server.call(:dbsize)]).to eq [nil, 0]
+      end
+    end
+
     it "leaves nothing if there is no room to create it" do
       RedisServer.with("--maxmemory", "8mb") do |server|
         expect { described_class.new(Redis.new(url: server.url), "big", capacity: 10**8) }.to raise_error(/OOM/)
@@ -202,29 +239,6 @@ RSpec.describe BloomFilter::Redis do
         expect { kept.include?("a") }.to raise_error(Redis::BaseConnectionError)
         server.start
         expect([kept.add?("a"), kept.add?("b")]).to eq [nil, kept]
-      end
-    end
-
-    describe "and a reply is lost" do
-      let(:proxy) { LossyProxy.new(@server.port) }
-
-      after { proxy.stop }
-
-      it "raises, where the client's retry would call a new key seen" do
-        lossy = described_class.new(Redis.new(url: proxy.url), "seen", capacity: 100) << "warm"
-        proxy.lose_next_reply
-        expect { lossy.add?("a") }.to raise_error(Redis::BaseConnectionError)
-        proxy.lose_next_reply
-        expect(lossy.include?("a")).to be true
-      end
-
-      it "detects the retry of a client that cannot be told not to, as cluster clients cannot" do
-        stubborn = Redis.new(url: proxy.url)
-        stubborn.define_singleton_method(:without_reconnect) { |&block| block.call }
-        lossy = described_class.new(stubborn, "seen", capacity: 100) << "warm"
-        expect(%w[a a].map { |key| proxy.lose_next_reply && lossy.add?(key) }).to eq [lossy, nil]
-        proxy.lose_next_reply
-        expect { lossy.add_new(%w[b c]) }.to raise_error(BloomFilter::Error, /dropped/)
       end
     end
   end

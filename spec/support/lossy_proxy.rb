@@ -11,7 +11,8 @@ class LossyProxy
 
   def url = "redis://127.0.0.1:#{@listener.addr[1]}"
 
-  def lose_next_reply = @losing = true
+  # The block runs after the server has replied, and before the client finds its connection closed.
+  def lose_next_reply(&meanwhile) = @losing = meanwhile || -> {}
 
   def stop
     @thread.kill.join
@@ -20,12 +21,18 @@ class LossyProxy
 
   private
 
+  def lose
+    meanwhile = @losing
+    @losing = nil
+    meanwhile.call
+  end
+
   def relay(client, server)
     Thread.new do
       loop do
         from = IO.select([client, server]).first.first
         data = from.readpartial(1 << 16)
-        break @losing = false if from == server && @losing
+        break lose if from == server && @losing
 
         (from == server ? client : server).write(data)
       end

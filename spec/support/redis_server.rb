@@ -37,6 +37,26 @@ class RedisServer
       wait_until { nodes.all? { |node| node.call(:cluster, :info).match?(/state:ok.*known_nodes:3/m) } }
       nodes
     end
+
+    # A cluster of one primary, which has every slot, and its replica.
+    def primary_and_replica
+      buses = Array.new(2) { free_port }
+      primary, replica = buses.map do |bus|
+        new("--cluster-enabled", "yes", "--cluster-port", bus.to_s, "--repl-diskless-sync-delay", "0")
+      end
+      primary.call(:cluster, :addslotsrange, 0, 16_383)
+      replica.call(:cluster, :meet, "127.0.0.1", primary.port, buses[0])
+      replica.follow(primary)
+      [primary, replica]
+    end
+
+    # From redis-rb 5 on, the cluster client is a gem of its own.
+    def cluster_client(nodes, **options)
+      return Redis.new(cluster: nodes.map(&:url), **options) if Redis::VERSION < "5"
+
+      require "redis-clustering"
+      Redis::Cluster.new(nodes: nodes.map(&:url), **options)
+    end
   end
 
   attr_reader :port
@@ -73,6 +93,19 @@ class RedisServer
   ensure
     client.close
   end
+
+  # A primary lists a replica among its slots only once that has taken a write.
+  def follow(primary)
+    id = primary.call(:cluster, :myid)
+    self.class.wait_until { call(:cluster, :nodes).include?(id) }
+    call(:cluster, :replicate, id)
+    self.class.wait_until { [self, primary].all? { |node| node.call(:cluster, :info).include?("state:ok") } }
+    self.class.wait_until { primary.call(:incr, "writes") && primary.listed_nodes == 2 }
+  end
+
+  protected
+
+  def listed_nodes = call(:cluster, :slots).first.size - 2
 
   private
 

@@ -1,60 +1,48 @@
 # frozen_string_literal: true
 
-require "digest/sha1"
+require_relative "clients"
+require_relative "script"
 
 class BloomFilter
   class Redis
-    # Runs our Lua scripts through any of the Redis clients.
+    # Runs our scripts through a client, and believes only the replies that they can give.
     class Connection
-      Script = Struct.new(:source, :sha)
-
-      SCRIPTS = %i[read write replace delete].to_h do |name|
-        source = File.read(File.join(__dir__, "#{name}.lua"), encoding: "UTF-8")
-        [name, Script.new(source, Digest::SHA1.hexdigest(source)).freeze]
-      end.freeze
-
-      def initialize(client)
+      def initialize(client, in_namespace: true)
+        Clients.check(client)
         @client = client
-        # ActiveSupport gives every object a +with+, so that alone proves nothing.
-        return if client.respond_to?(:with) && (client.respond_to?(:call) || client.method(:with).owner != Object)
-
-        raise TypeError, "expected a Redis client or a pool of them, not #{client.class}"
+        @in_namespace = in_namespace
       end
 
-      def call(*command) = @client.with { |client| client.call(*command) }
-
-      # For scripts that are safe to run twice, so that the client may retry them.
-      def run(name, key, *arguments)
-        evaluate(name) { |command, script| call(command, script, "1", key, *arguments) }
+      # A connection that ignores the client's namespace, or nil if the client has none.
+      def outside_namespace
+        Connection.new(@client, in_namespace: false) unless Clients.check_out(@client) { |_, prefix| prefix.empty? }
       end
 
-      # Asks the client not to retry. Cluster clients do all the same, which write.lua detects.
-      def run_once(name, key, *arguments)
-        evaluate(name) do |command, script|
-          @client.with { |client| call_once(client, [command, script, "1", key, *arguments]) }
+      # Returns the script's answer, which the block must approve, or else :gone or :damaged.
+      def run(script, key, *arguments)
+        case (reply = evaluate(script, key, arguments))
+        when Script::GONE then return :gone
+        when Script::DAMAGED then return :damaged
+        when String
+          answer = reply.b
+          return answer if answer.delete_prefix!(Script::OK) && yield(answer)
         end
+        raise Error, "unexpected reply from Redis: #{reply.inspect[0, 60]}. " \
+                     "A filter cannot be used in a transaction or a pipeline"
       end
 
       private
 
       # Commands are lowercase Symbols, or redis-rb 4.8 sends them to the wrong cluster node.
-      def evaluate(name)
-        script = SCRIPTS.fetch(name)
-        yield :evalsha, script.sha
-      rescue StandardError => e
-        raise unless e.message.start_with?("NOSCRIPT")
+      def evaluate(script, key, arguments)
+        Clients.check_out(@client) do |connection, prefix|
+          rest = ["1", @in_namespace ? prefix + key : key, *arguments]
+          Clients.call(connection, [:evalsha, script.sha, *rest])
+        rescue StandardError => e
+          raise unless e.message.start_with?("NOSCRIPT")
 
-        yield :eval, script.source
-      end
-
-      def call_once(client, command)
-        return client.without_reconnect { client.call(*command) } if client.respond_to?(:without_reconnect)
-
-        client.call_once(*command)
-      rescue StandardError => e
-        # After a fork, redis-rb 4 drops the parent's socket before it sends anything.
-        retry if e.class.name&.end_with?("::InheritedError")
-        raise
+          Clients.call(connection, [:eval, script.source, *rest])
+        end
       end
     end
     private_constant :Connection

@@ -1,23 +1,22 @@
 # frozen_string_literal: true
 
+require_relative "layout"
+
 class BloomFilter
   class Redis
-    # The start of every shard's string. docs/format.md has the whole layout.
+    # The start of every shard's string: which filter it belongs to, and whether that is ready.
     class Header
       MAGIC = "SBFR"
       VERSION = 1
-      FIELDS = "a4 C C x2 a8 Q> Q> a128"
-      SIZE = 160
-      # The magic, version, state and id: a script goes on only if these are as it expects.
-      STAMP_SIZE = 16
-      # After the header come a count of the bits that are set, and the recent writes.
-      BITS_AT = SIZE + 32 + 8192
+      # The progress of a filter that is being deleted.
+      CONDEMNED = (1 << 64) - 1
 
       class << self
         def fresh(plan, ttl) = new(plan, Random.urandom(8), ttl, 0)
 
         def parse(bytes)
-          magic, version, ready, id, progress, ttl, plan = bytes.ljust(SIZE, "\0").unpack(FIELDS)
+          magic, version, ready, id, progress, ttl, plan =
+            bytes.ljust(Layout::HEADER_SIZE, "\0").unpack(Layout::HEADER_FIELDS)
           raise FormatError, "the Redis key holds something that is not a Bloom filter" unless magic == MAGIC
           raise FormatError, "Redis format version #{version} is unknown to this gem" unless version == VERSION
 
@@ -46,15 +45,25 @@ class BloomFilter
 
       def ready? = @progress.nil?
 
-      def at_progress(progress) = Header.new(plan, id, ttl, progress)
+      def condemned? = @progress == CONDEMNED
 
-      def ready = at_progress(nil)
+      def ready = Header.new(plan, id, ttl, nil)
+
+      def condemned = Header.new(plan, id, ttl, CONDEMNED)
+
+      def advanced = Header.new(plan, id, ttl, @progress + 1)
 
       def shard_bytes = plan.to_h[:bytesize] / shard_count
 
-      def bytes = [MAGIC, VERSION, ready? ? 1 : 0, id, @progress || 0, ttl, plan.header].pack(FIELDS)
+      def bits_end = Layout::BITS_AT + shard_bytes
 
-      def stamp = bytes[0, STAMP_SIZE]
+      def bytes = [MAGIC, VERSION, ready? ? 1 : 0, id, @progress || 0, ttl, plan.header].pack(Layout::HEADER_FIELDS)
+
+      # The first bytes, which tell the filter and whether it is ready.
+      def stamp = bytes[0, Layout::PROGRESS_AT]
+
+      # The stamp and the progress: all that ever changes in a header.
+      def state = bytes[0, Layout::TTL_AT]
 
       def check_agrees(options, wanted_ttl)
         plan.check_agrees(Native::Plan.described_by(options))

@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 require_relative "creation"
-require_relative "shards"
 require_relative "tokens"
+require_relative "transfer"
 
 class BloomFilter
   class Redis
@@ -11,13 +11,17 @@ class BloomFilter
       # Lua's unpack fails at 8,000 values, and a bit takes four. This many hold the server for
       # about a millisecond.
       BITS_PER_CALL = 1920
-      FIRST_BIT = Header::BITS_AT * 8
-      NEW = "1".ord
+      ANSWERS_PER_RECEIPT = Layout::ANSWER_WORDS * Layout::ANSWERS_PER_WORD
+      FIRST_BIT = Layout::BITS_AT * 8
+      YES = "1".ord
+      FULL = "F".ord
 
       def self.open(shards, options, ttl)
         plan = Native::Plan.to_create(options)
         creation = Creation.new(shards)
-        header = plan ? creation.find_or_create(Header.fresh(plan, ttl)) { "" } : creation.find
+        header = creation.find
+        creation.check_none_outside_namespace unless header
+        header ||= plan && creation.find_or_create(plan, ttl) { "" }.first
         raise shards.missing("does not exist, or is gone") unless header
 
         header.check_agrees(options, ttl)
@@ -32,70 +36,88 @@ class BloomFilter
         @header = header
         @plan = header.plan
         @stamp = header.stamp
-        @k, @limit = [plan.to_h[:k], header.limit].map(&:to_s)
-        @keys_per_call = BITS_PER_CALL / plan.to_h[:k]
+        @bits_end, @k, @limit = [header.bits_end, plan.to_h[:k], header.limit].map(&:to_s)
+        @keys_per_call = [BITS_PER_CALL / plan.to_h[:k], ANSWERS_PER_RECEIPT].min
         @batch_size = @keys_per_call * header.shard_count.clamp(16, 256)
       end
 
       def name = @shards.name
 
-      def include?(key) = read(*plan.locate(key, FIRST_BIT)) == "1"
+      def include?(key) = read(*plan.locate(key, FIRST_BIT), 1) == "1"
 
       def add?(key)
-        reply = write(*plan.locate(key, FIRST_BIT))
-        raise plan.full_error if reply.empty?
+        answer = write(*plan.locate(key, FIRST_BIT), 1).ord
+        raise plan.full_error if answer == FULL
 
-        # Only a call that found a new key is remembered, so the first run found this one new.
-        reply != "0"
+        answer == YES
       end
 
       def include_each(keys)
-        groups(keys).each_with_object([]) do |(shard, indices, offsets), answers|
-          read(shard, offsets).each_byte.with_index { |answer, at| answers[indices[at]] = answer == NEW }
+        groups(keys).each_with_object([]) do |(shard, indices, offsets), found|
+          answers = read(shard, offsets, indices.size)
+          indices.each_with_index { |index, at| found[index] = answers.getbyte(at) == YES }
         end
       end
 
       # Yields the index of each key that it has added, and whether the key was new.
+      #
+      # Each call to the server sets its keys' bits, the count and a receipt in one step. If this
+      # stops at any point, each key is added whole or not at all, and every yielded key is added.
       def add_each(keys)
         groups(keys).each do |shard, indices, offsets|
-          reply = write(shard, offsets)
-          raise Error, "the connection to Redis dropped: a batch was added, but its answers are lost" if reply == "R"
+          answers = write(shard, offsets, indices.size)
+          indices.each_with_index do |index, at|
+            answer = answers.getbyte(at)
+            raise plan.full_error if answer == FULL
 
-          indices.first(reply.size).each_with_index { |index, at| yield index, reply.getbyte(at) == NEW }
-          raise plan.full_error if reply.size < indices.size
+            yield index, answer == YES
+          end
         end
       end
 
-      def used
-        (0...@header.shard_count).sum { |shard| fetch(shard, Header::SIZE + 4).unpack1("N", offset: Header::SIZE) }
-      end
+      def used = (0...@header.shard_count).sum { |shard| verified(shard, 0).unpack1("N") }
 
+      # If this stops at any point, each shard is either empty or as it was, with a true count and
+      # its old expiry. A key that is added meanwhile is kept whole or forgotten whole.
       def clear
         @header.shard_count.times do |shard|
-          @shards.replace(shard, @header, @header, ttl: nil) or raise @shards.missing
+          _, late = Tokens.with_one { |token| run(Script::CLEAR, shard, token) { |answer| answer == "1" } }
+          raise too_late("it cleared a shard once or twice") if late
         end
       end
 
       def destroy = @shards.delete(@header)
 
-      def download = Transfer.download(@header) { |shard| fetch(shard, Header::BITS_AT + @header.shard_bytes) }
+      def download = Transfer.download(@header) { |shard| verified(shard, @header.shard_bytes).byteslice(4..) }
 
       private
 
       def groups(keys) = plan.group(keys, FIRST_BIT, @keys_per_call)
 
-      def read(shard, offsets) = present(@shards.connection.run(:read, @shards.key(shard), @stamp, @k, offsets))
-
-      def write(shard, offsets)
-        Tokens.with_one do |token|
-          present(@shards.connection.run_once(:write, @shards.key(shard), @stamp, @k, offsets, @limit, token))
-        end
+      def run(script, shard, *arguments, &expected)
+        @shards.run(script, shard, @stamp, @bits_end, *arguments, &expected)
       end
 
-      def present(reply) = reply == "G" ? raise(@shards.missing) : reply
+      def read(shard, offsets, count)
+        run(Script::READ, shard, @k, offsets) { |answers| answers.size == count && answers.match?(/\A[01]*\z/) }
+      end
 
-      def fetch(shard, length)
-        @shards.read(shard, length).tap { |bytes| raise @shards.missing unless bytes.start_with?(@stamp) }
+      def write(shard, offsets, count)
+        answers, late = Tokens.with_one do |token|
+          run(Script::WRITE, shard, token, @k, offsets, @limit) { _1.size == count && _1.match?(/\A[01]*F*\z/) }
+        end
+        # A second run finds no key new, so one new key proves that these are the first run's answers.
+        raise too_late("the keys were there before it") if late && answers.match?(/\A0+F*\z/)
+
+        answers
+      end
+
+      # The count of a shard's bits, checked against them, and then their first +length+ bytes.
+      def verified(shard, length) = run(Script::COUNT, shard, length) { |answer| answer.size == 4 + length }
+
+      def too_late(question)
+        Error.new("a write to Redis took over #{Tokens::RECEIPT_SECONDS} seconds, and the client may have sent " \
+                  "it again, so nothing can tell whether #{question}")
       end
     end
     private_constant :Store

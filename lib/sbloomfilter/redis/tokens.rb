@@ -4,24 +4,35 @@ class BloomFilter
   class Redis
     # Marks each write, so that the server can tell a client's retry from a new call.
     #
-    # The server keeps one token for each writer, and a writer has one call under way at a time.
-    # Writers are reused, so a process has only as many as it makes calls at once.
+    # A token is a random writer and the number of its call. A shard keeps one receipt for each
+    # recent writer, and a writer has one call under way at a time. Writers are reused, so a
+    # process has only as many as it makes calls at once.
     module Tokens
-      CALLS_PER_WRITER = 1 << 24
+      FIELDS = "a8 N"
+      LAST_CALL = (1 << 32) - 1
+      # A receipt surely lasts this long.
+      RECEIPT_SECONDS = 60
+      # Linux's monotonic clock stands still while the machine sleeps, and the server's does not.
+      CLOCK = defined?(Process::CLOCK_BOOTTIME) ? Process::CLOCK_BOOTTIME : Process::CLOCK_MONOTONIC
 
       @idle = []
 
+      # Yields a token. Returns the block's value, and whether the block took so long that a
+      # retry in it may have come after the first run's receipt was gone.
       def self.with_one
-        pid, token = @idle.pop
-        # A forked child must not go on with its parent's writer.
-        token = pid == Process.pid && ((token + 1) % CALLS_PER_WRITER).nonzero? ? token + 1 : new_writer
-        yield [token].pack("Q>")
+        pid, writer, call = next_call
+        start = Process.clock_gettime(CLOCK)
+        [yield([writer, call].pack(FIELDS)), Process.clock_gettime(CLOCK) - start > RECEIPT_SECONDS]
       ensure
-        @idle.push([Process.pid, token]) if token
+        @idle.push([pid, writer, call]) if pid
       end
 
-      def self.new_writer = "#{Random.urandom(5)}\0\0\0".unpack1("Q>")
-      private_class_method :new_writer
+      # A forked child must not go on with its parent's writer.
+      def self.next_call
+        pid, writer, call = @idle.pop
+        pid == Process.pid && call < LAST_CALL ? [pid, writer, call + 1] : [Process.pid, Random.urandom(8), 1]
+      end
+      private_class_method :next_call
     end
     private_constant :Tokens
   end

@@ -1,9 +1,6 @@
--- Tests keys. ARGV: the header's stamp, k, and the keys' bit offsets as MessagePack strings.
--- Replies with '1' or '0' for each key, or with 'G' if the shard is gone.
-local key, k = KEYS[1], tonumber(ARGV[2])
-if redis.call('GETRANGE', key, '0', '15') ~= ARGV[1] then return 'G' end
-
-local offsets, arguments, count = { cmsgpack.unpack(ARGV[3]) }, {}, 0
+-- Tests keys. ARGV, from the third: k, and the keys' bit offsets as MessagePack strings.
+-- Answers '1' or '0' for each key.
+local k, offsets, arguments, count = tonumber(ARGV[3]), { cmsgpack.unpack(ARGV[4]) }, {}, 0
 for index = 1, #offsets do
   arguments[count + 1], arguments[count + 2], arguments[count + 3] = 'GET', 'u1', offsets[index]
   count = count + 3
@@ -16,4 +13,4 @@ for first = 1, #bits, k do
   end
   answers[#answers + 1] = answer
 end
-return table.concat(answers)
+return OK .. table.concat(answers)

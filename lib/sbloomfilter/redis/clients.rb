@@ -1,0 +1,78 @@
+# frozen_string_literal: true
+
+class BloomFilter
+  class Redis
+    # What differs between the Redis clients, their pools and their wrappers. It loads none of them.
+    module Clients
+      # The classes that keep commands for later, in redis-rb and in redis-client.
+      QUEUE = /\ARedis(Client)?::.*(Pipeline|Multi|Transaction)/
+
+      class << self
+        def check(client)
+          refuse_queue if queue?(client)
+          return if pool_wrapper?(client) || namespace?(client)
+          # ActiveSupport gives every object a +with+, so that alone proves nothing.
+          return if client.respond_to?(:with) && (client.respond_to?(:call) || client.method(:with).owner != Object)
+
+          raise TypeError, "expected a Redis client or a pool of them, not #{client.class}"
+        end
+
+        # Yields a bare connection, and the prefix that redis-namespace would give its keys.
+        # That gem passes +with+ and +call+ through as they are, with no prefix.
+        def check_out(client, prefix = "", &block)
+          if namespace?(client)
+            namespace = client.namespace
+            return check_out(client.redis, namespace ? "#{namespace}:#{prefix}" : prefix, &block)
+          end
+
+          refuse_queue if queue?(client)
+          client.with { |inner| namespace?(inner) ? check_out(inner, prefix, &block) : yield(inner, prefix) }
+        end
+
+        # Sends a command now, to a primary, and returns its reply. A cluster client that may use
+        # replicas sends them every script, unless that is in a pipeline (redis-rb 4) or a
+        # transaction (redis-cluster-client).
+        def call(connection, command)
+          driver = driver_of(connection)
+          if defined?(::Redis::Cluster) && driver.instance_of?(::Redis::Cluster)
+            connection.pipelined { |pipeline| pipeline.call(*command) }&.first
+          elsif uses_replicas?(driver)
+            connection.multi { |transaction| transaction.call(*command) }&.first
+          else
+            connection.call(*command)
+          end
+        end
+
+        private
+
+        def namespace?(client) = !pool_wrapper?(client) && client.respond_to?(:full_namespace)
+
+        # It passes every question on to one of its connections, even +is_a?+.
+        def pool_wrapper?(client)
+          defined?(::ConnectionPool::Wrapper) ? (client in ::ConnectionPool::Wrapper) : false
+        end
+
+        def uses_replicas?(driver)
+          driver.respond_to?(:config) && driver.config.respond_to?(:use_replica?) && driver.config.use_replica?
+        end
+
+        def queue?(object) = !pool_wrapper?(object) && QUEUE.match?(object.class.name)
+
+        # In a block of +pipelined+ or +multi+, redis-rb 4 swaps its driver for a queue. The block
+        # may be another thread's, so only what is there under the client's lock counts.
+        def driver_of(connection)
+          return connection unless connection.respond_to?(:_client)
+
+          driver = connection._client
+          driver = connection.__send__(:synchronize) { |locked| locked } if queue?(driver)
+          queue?(driver) ? refuse_queue : driver
+        end
+
+        def refuse_queue
+          raise Error, "a Redis filter needs its answers at once, so it cannot be used in multi or pipelined"
+        end
+      end
+    end
+    private_constant :Clients
+  end
+end

@@ -1,0 +1,124 @@
+# frozen_string_literal: true
+
+require_relative "support/lossy_proxy"
+require_relative "support/redis_server"
+
+RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
+  before(:context) { @server = RedisServer.new }
+  after(:context) { @server.stop }
+  before { @server.call(:flushall) }
+  after { proxy.stop }
+
+  let(:key) { "sbloomfilter:seen:0" }
+  let(:client) { Redis.new(url: @server.url) }
+  let(:proxy) { LossyProxy.new(@server.port) }
+  let!(:direct) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6, ttl: 1000) }
+  # The scripts are loaded first, or the reply that is lost would only ask for one.
+  let!(:lossy) { described_class.new(Redis.new(url: proxy.url), "seen").clear << "warm" }
+
+  # Adds each key as a process of its own would.
+  def add_as_strangers(keys)
+    tokens = described_class.const_get(:Tokens)
+    allow(tokens).to receive(:with_one) { |&write| [write.call("#{Random.bytes(8)}\0\0\0\1".b), false] }
+    keys.each { |key| direct.add(key) }
+  ensure
+    allow(tokens).to receive(:with_one).and_call_original
+  end
+
+  # Makes the shard's last turn look long ago, and writes.
+  def pass_a_turn = client.setrange(key, 168, "\0" * 4) && direct.add("turn #{@turn = @turn.to_i + 1}")
+
+  it "gives add? its first answer" do
+    expect(%w[a a].map { |key| proxy.lose_next_reply && lossy.add?(key) }).to eq [lossy, nil]
+  end
+
+  [0.5, 0.01, 1e-9].each do |error_rate|
+    it "gives a batch its first answers at a rate of #{error_rate}" do
+      local = BloomFilter.new(capacity: 2000, error_rate:)
+      remote = described_class.new(Redis.new(url: proxy.url), "batch", capacity: 2000, error_rate:)
+      [local, remote].each { |filter| filter.add_all(keys(1000).sample(300, random: Random.new(1))) }
+      proxy.lose_next_reply
+      expect(remote.add_new(keys(1000))).to eq local.add_new(keys(1000))
+      expect(remote.to_local).to eq local
+    end
+  end
+
+  it "stops a batch at the same key of a full filter" do
+    small = described_class.new(Redis.new(url: proxy.url), "small", capacity: 10)
+    proxy.lose_next_reply
+    errors = [small, BloomFilter.new(capacity: 10)].map { |filter| outcome { filter.add_new(keys(100)) } }
+    expect(errors).to all be_a(BloomFilter::FullError).and have_attributes(new_keys: errors.last.new_keys)
+  end
+
+  it "keeps the answer while thousands of others write, and two turns pass" do
+    proxy.lose_next_reply do
+      2.times { pass_a_turn }
+      add_as_strangers(keys(3000))
+    end
+    expect(lossy.add_new(%w[a warm b])).to eq %w[a b]
+    expect(direct.select_included(keys(3000))).to eq keys(3000)
+  end
+
+  it "gives the room for receipts back when the crowd has gone, and keeps the expiry" do
+    size = client.strlen(key)
+    add_as_strangers(keys(1000))
+    expect(client.strlen(key) - size).to be_between(50_000, 700_000)
+    12.times { pass_a_turn }
+    expect([client.strlen(key), client.ttl(key)]).to match [size, be_between(1, 1000)]
+    expect(direct.select_included(keys(1000))).to eq keys(1000)
+  end
+
+  it "reuses the room of receipts that have expired" do
+    size = client.strlen(key)
+    40.times do |round|
+      add_as_strangers(keys(6, "round #{round} "))
+      3.times { pass_a_turn }
+    end
+    expect(client.strlen(key)).to eq size
+  end
+
+  it "neither adds again after a clear, nor clears again after an add" do
+    proxy.lose_next_reply { direct.clear }
+    expect([lossy.add?("a"), direct.include?("a")]).to eq [lossy, false]
+    proxy.lose_next_reply { direct.add("b") }
+    expect(lossy.clear.include?("b")).to be true
+  end
+
+  it "ignores a copy that arrives after its writer has moved on" do
+    sent = []
+    client.define_singleton_method(:call) { |*command| super(*command).tap { sent << command } }
+    direct.clear << "a"
+    @server.call(*sent.first)
+    expect(direct.include?("a")).to be true
+  end
+
+  it "raises if a receipt may have expired, unless a new key proves the answers" do
+    stub_const("#{described_class}::Tokens::RECEIPT_SECONDS", -1)
+    expect(direct.add_new(%w[warm a])).to eq %w[a]
+    expect { direct.add?("a") }.to raise_error(BloomFilter::Error, /nothing can tell/)
+    expect { direct.clear }.to raise_error(BloomFilter::Error, /nothing can tell/)
+  end
+
+  it "writes through a connection that the server has closed" do
+    @server.call(:client, :kill, :type, :normal)
+    expect([direct.add?("a"), direct.add?("a")]).to eq [direct, nil]
+  end
+
+  it "keeps the answer across a restart" do
+    RedisServer.with("--appendonly", "yes", "--appendfsync", "always") do |server|
+      restarting = LossyProxy.new(server.port)
+      kept = described_class.new(Redis.new(url: restarting.url), "kept", capacity: 1000) << "warm"
+      restarting.lose_next_reply { server.tap(&:kill).start }
+      expect([kept.add?("a"), kept.add?("a")]).to eq [kept, nil]
+    ensure
+      restarting&.stop
+    end
+  end
+
+  it "uploads and destroys when every command runs twice" do
+    client.define_singleton_method(:call) { |*command| Array.new(2) { super(*command) }.last }
+    local = BloomFilter.new(capacity: 5_000_000).tap { |filter| filter.add_all(keys(100)) }
+    copy = described_class.upload(client, "copy", local)
+    expect([copy.add_new(keys(101)), copy.destroy, client.keys]).to eq [%w[key100], nil, [key]]
+  end
+end
