@@ -22,7 +22,7 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
     Redis.new(url: @server.url).tap do |redis|
       redis.define_singleton_method(:call) do |*command|
         watcher.call
-        super(*command).tap { watcher.call }
+        super(*command, &nil).tap { watcher.call }
       end
     end
   end

@@ -40,6 +40,10 @@ RSpec.describe BloomFilter::Redis, "through redis-namespace" do
     expect { filter.include?("x") }.to raise_error(BloomFilter::MissingError)
   end
 
+  it "refuses a namespace's own pipeline as a client" do
+    within("a").pipelined { |queue| expect { seen(queue) }.to raise_error(BloomFilter::Error, /multi or pipelined/) }
+  end
+
   it "works for a user who may touch only the namespace" do
     client.call(:acl, :setuser, "tenant", "on", ">word", "~a:*", "+@all")
     filter = seen(within("a", Redis.new(url: @server.url, username: "tenant", password: "word")))

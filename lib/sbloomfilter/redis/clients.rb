@@ -21,12 +21,12 @@ class BloomFilter
         # That gem passes +with+ and +call+ through as they are, with no prefix.
         def check_out(client, prefix = "", &block)
           if namespace?(client)
+            refuse_queue if queue?(client.redis)
             namespace = client.namespace
-            return check_out(client.redis, namespace ? "#{namespace}:#{prefix}" : prefix, &block)
+            check_out(client.redis, namespace ? "#{namespace}:#{prefix}" : prefix, &block)
+          else
+            client.with { |inner| namespace?(inner) ? check_out(inner, prefix, &block) : yield(inner, prefix) }
           end
-
-          refuse_queue if queue?(client)
-          client.with { |inner| namespace?(inner) ? check_out(inner, prefix, &block) : yield(inner, prefix) }
         end
 
         # Sends a command now, to a primary, and returns its reply. A cluster client that may use
