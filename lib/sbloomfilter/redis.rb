@@ -41,8 +41,8 @@ class BloomFilter
     # With +capacity:+, and the other keywords of BloomFilter.new, it creates the filter if that
     # is missing. Keywords that disagree with the stored filter raise IncompatibleError.
     # With +ttl:+, the whole filter expires that many seconds after it was created.
-    def initialize(client, name, ttl: nil, **options, &)
-      Arguments.no_block(&) if instance_of?(Redis)
+    def initialize(client, name, ttl: nil, **options, &block)
+      Arguments.no_block(&block) if instance_of?(Redis)
       @store = Store.open(Shards.new(client, name), options, Header.ttl_in_milliseconds(ttl))
       @num_set = 0
     end

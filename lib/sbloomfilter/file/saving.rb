@@ -69,7 +69,6 @@ class BloomFilter
       self
     end
   end
-
-  include Saving
-  extend Saving::ClassMethods
 end
+
+BloomFilter.include(BloomFilter::Saving).extend(BloomFilter::Saving::ClassMethods)

@@ -64,7 +64,6 @@ class BloomFilter
       raise
     end
   end
-
-  include Sharing
-  extend Sharing::ClassMethods
 end
+
+BloomFilter.include(BloomFilter::Sharing).extend(BloomFilter::Sharing::ClassMethods)

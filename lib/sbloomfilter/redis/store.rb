@@ -14,7 +14,6 @@ class BloomFilter
       ANSWERS_PER_RECEIPT = Layout::ANSWER_WORDS * Layout::ANSWERS_PER_WORD
       FIRST_BIT = Layout::BITS_AT * 8
       YES = "1".ord
-      FULL = "F".ord
 
       def self.open(shards, options, ttl)
         plan = Native::Plan.to_create(options)
@@ -45,12 +44,7 @@ class BloomFilter
 
       def include?(key) = read(*plan.locate(key, FIRST_BIT), 1) == "1"
 
-      def add?(key)
-        answer = write(*plan.locate(key, FIRST_BIT), 1).ord
-        raise plan.full_error if answer == FULL
-
-        answer == YES
-      end
+      def add?(key) = write(*plan.locate(key, FIRST_BIT), 1) == "1"
 
       def include_each(keys)
         groups(keys).each_with_object([]) do |(shard, indices, offsets), found|
@@ -65,12 +59,8 @@ class BloomFilter
       # stops at any point, each key is added whole or not at all, and every yielded key is added.
       def add_each(keys)
         groups(keys).each do |shard, indices, offsets|
-          answers = write(shard, offsets, indices.size)
-          indices.each_with_index do |index, at|
-            answer = answers.getbyte(at)
-            raise plan.full_error if answer == FULL
-
-            yield index, answer == YES
+          write(shard, offsets, indices.size) do |answers|
+            answers.delete("F").each_byte.with_index { |answer, at| yield indices[at], answer == YES }
           end
         end
       end
@@ -102,14 +92,36 @@ class BloomFilter
         run(Script::READ, shard, @k, offsets) { |answers| answers.size == count && answers.match?(/\A[01]*\z/) }
       end
 
-      def write(shard, offsets, count)
+      # The block gets the answers, perhaps twice, even if an interrupt cuts the call short.
+      def write(shard, offsets, count, &record)
         answers, late = Tokens.with_one do |token|
-          run(Script::WRITE, shard, token, @k, offsets, @limit) { _1.size == count && _1.match?(/\A[01]*F*\z/) }
+          again_if_interrupted(record) do
+            run(Script::WRITE, shard, token, @k, offsets, @limit) { _1.size == count && _1.match?(/\A[01]*F*\z/) }
+          end
         end
         # A second run finds no key new, so one new key proves that these are the first run's answers.
         raise too_late("the keys were there before it") if late && answers.match?(/\A0+F*\z/)
+        raise plan.full_error if answers.end_with?("F")
 
         answers
+      end
+
+      # The keys may be added though the reply was never read, and then the receipt has the answers.
+      # Timeout unwinds the stack with no exception that can be rescued.
+      def again_if_interrupted(record)
+        settled = yield.tap { |answers| record&.call(answers) }
+      rescue StandardError => e
+        settled = e
+        raise
+      ensure
+        record_if_possible(record) { yield } if record && !settled # rubocop:disable Style/ExplicitBlockArgument
+      end
+
+      def record_if_possible(record)
+        record.call(yield)
+      rescue StandardError
+        # The interrupt is what the caller has to hear of.
+        nil
       end
 
       # The count of a shard's bits, checked against them, and then their first +length+ bytes.

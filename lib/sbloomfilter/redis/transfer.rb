@@ -20,7 +20,7 @@ class BloomFilter
       def download(header)
         start = header.plan.header
         shard = -2
-        chunks = -> { (shard += 1).negative? ? start : yield(shard) }
+        chunks = ->(_) { (shard += 1).negative? ? start : yield(shard) }
         Native.load_chunks(start.bytesize + header.plan.to_h[:bytesize], chunks) { BloomFilter.allocate }
       end
     end

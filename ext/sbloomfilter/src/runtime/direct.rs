@@ -6,12 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::value::ReprValue;
-use magnus::{RClass, Ruby, TypedData, Value};
-use rb_sys::ruby_value_type::RUBY_T_DATA;
-use rb_sys::{Qfalse, Qnil, Qtrue, StableApiDefinition, VALUE, macros};
+use magnus::{RClass, Ruby, Value};
+use rb_sys::{Qfalse, Qnil, Qtrue, StableApiDefinition, VALUE};
 use sbloomfilter_core::kind::Repeats;
 
-use super::handle::{Access, Handle, flag};
+use super::handle::{Handle, flag};
 use super::{FilterObject, Result, keys};
 
 /// A method of `BloomFilter` that takes one key.
@@ -95,24 +94,14 @@ unsafe fn call_slowly<M: KeyMethod>(this: VALUE, key: VALUE) -> bool {
 /// `this` must be a live object.
 #[inline(always)]
 unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u8) -> Option<&'a Handle> {
-    // SAFETY: the type is checked before the data is read, as an object that was made before we
-    // were loaded, or by a library with a class of the same name, is not ours.
+    // SAFETY: passed on from the caller. Asking for the block and the frozen bit runs no Ruby code.
     unsafe {
-        let ours = macros::RB_BUILTIN_TYPE(this) == RUBY_T_DATA
-            && macros::RTYPEDDATA_TYPE(this).cast() == &raw const *Handle::data_type();
-        if !ours || rb_sys::rb_block_given_p() != 0 {
-            return None;
-        }
-        let handle: &Handle = &*macros::RTYPEDDATA_GET_DATA(this).cast();
-        let (access, frozen) = match M::ADDS {
-            Some(_) => (
-                Access::Write,
-                rb_sys::stable_api::get_default().frozen_p(this),
-            ),
-            None => (Access::Read, false),
+        let handle = Handle::inside(this).filter(|_| rb_sys::rb_block_given_p() == 0)?;
+        let (allowed, frozen) = match M::ADDS {
+            Some(_) => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
+            None => (allowed | flag::LENT_TO_READ | flag::UNVERIFIED, false),
         };
-        let obstacles = (!Access::Write.barred_by() | access.barred_by()) & !allowed;
-        (!frozen && !handle.has(obstacles)).then_some(handle)
+        (!frozen && !handle.has(!allowed)).then_some(handle)
     }
 }
 

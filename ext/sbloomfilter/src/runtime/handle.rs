@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU8, AtomicU32, AtomicU64}
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use magnus::{DataTypeFunctions, TypedData};
+use rb_sys::ruby_value_type::RUBY_T_DATA;
+use rb_sys::{VALUE, macros};
 use sbloomfilter_core::file::Writer;
 use sbloomfilter_core::filter::Filter;
 
@@ -23,6 +25,8 @@ pub mod flag {
     pub const OWN_CLOCK: u8 = 1 << 4;
     pub const LENT_TO_WRITE: u8 = 1 << 5;
     pub const LENT_TO_READ: u8 = 1 << 6;
+    /// The file is open for writing, but has to be checked before the first change.
+    pub const UNVERIFIED: u8 = 1 << 7;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +92,22 @@ impl DataTypeFunctions for Handle {
 }
 
 impl Handle {
+    /// `None` for any other object. One that was made before we were loaded, or by a library with
+    /// a class of the same name, can be a `BloomFilter` and not be ours.
+    ///
+    /// # Safety
+    /// `object` must be live for as long as the handle is used.
+    #[inline(always)]
+    pub unsafe fn inside<'a>(object: VALUE) -> Option<&'a Self> {
+        // SAFETY: the type is checked before the data is read.
+        unsafe {
+            let ours = !macros::SPECIAL_CONST_P(object)
+                && macros::RB_BUILTIN_TYPE(object) == RUBY_T_DATA
+                && macros::RTYPEDDATA_TYPE(object).cast() == &raw const *Self::data_type();
+            ours.then(|| &*macros::RTYPEDDATA_GET_DATA(object).cast())
+        }
+    }
+
     #[inline(always)]
     pub fn has(&self, flags: u8) -> bool {
         self.flags.load(Acquire) & flags != 0

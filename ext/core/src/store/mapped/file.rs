@@ -68,11 +68,6 @@ impl MappedFile {
         self.check_intact()
     }
 
-    /// Whether `lift_seal` is all that keeps this from being written.
-    pub fn awaits_unsealing(&self) -> bool {
-        self.written.is_some() && !self.unsealed.load(Relaxed)
-    }
-
     pub fn written(&self) -> Result<&(File, PathBuf)> {
         self.written.as_ref().ok_or(Error::ReadOnly)
     }

@@ -60,13 +60,13 @@ impl FilterObject {
             self.check_loan(Access::Write)?;
             let lent = other.as_ref().map(Self::lend_to_read).transpose()?;
             let theirs = lent.as_ref().map(|(_, filter)| *filter);
-            let _loan = self.0.lend(Access::Write);
+            let _loan = self.handle.lend(Access::Write);
             // SAFETY: the object is not frozen and is not `other`, and the loan keeps all other
             // threads out until this closure ends. No Ruby code runs before that.
-            let ours = unsafe { self.0.slot() }.as_mut().ok_or(UNREADY)?;
+            let ours = unsafe { self.handle.slot() }.as_mut().ok_or(UNREADY)?;
             let brief = is_brief(ours) && theirs.is_none_or(is_brief);
             let outcome = run(attempt, brief, |stop| work(ours, theirs, stop));
-            self.0.report(ours.private_bytes());
+            self.handle.report(ours.private_bytes());
             outcome
         })
     }
@@ -77,7 +77,7 @@ impl FilterObject {
         if !self.is_initialized() {
             return Err(self.uninitialized());
         }
-        match self.0.is_lent_against(access) || self.0.wanted.swap(false, Relaxed) {
+        match self.handle.is_lent_against(access) || self.handle.wanted.swap(false, Relaxed) {
             true => Err(Core::Busy.into()),
             false => Ok(()),
         }
@@ -87,9 +87,9 @@ impl FilterObject {
     fn lend_to_read(&self) -> Result<(Option<Loan<'_>>, &Filter)> {
         self.check_loan(Access::Read)?;
         // Several Ractors may be reading a frozen filter, and none can change it.
-        let loan = (!self.0.is_frozen()).then(|| self.0.lend(Access::Read));
+        let loan = (!self.value.is_frozen()).then(|| self.handle.lend(Access::Read));
         // SAFETY: no loan bars reading, and ours keeps writers out while the callers use this.
-        let filter = unsafe { self.0.filter() }.ok_or(UNREADY)?;
+        let filter = unsafe { self.handle.filter() }.ok_or(UNREADY)?;
         filter.tick();
         Ok((loan, filter))
     }

@@ -6,7 +6,6 @@ mod loans;
 use std::sync::atomic::Ordering::Relaxed;
 
 use magnus::rb_sys::AsRawValue;
-use magnus::typed_data::Obj;
 use magnus::value::ReprValue;
 use magnus::{Error, ExceptionClass, IntoValue, RString, Ruby, TryConvert, Value};
 use sbloomfilter_core::filter::Filter;
@@ -21,11 +20,17 @@ use super::keys::{self, KeyBatch};
 const LOAN_POLL: f64 = 0.0002;
 
 #[derive(Clone, Copy)]
-pub struct FilterObject(Obj<Handle>);
+pub struct FilterObject {
+    /// Ruby keeps a method's arguments alive, and the GC sees this on the stack.
+    value: Value,
+    handle: &'static Handle,
+}
 
 impl TryConvert for FilterObject {
     fn try_convert(value: Value) -> std::result::Result<Self, Error> {
-        Obj::try_convert(value).map(Self).map_err(|_| {
+        // SAFETY: the value is live, and the handle is only ever used beside it.
+        let handle = unsafe { Handle::inside(value.as_raw()) };
+        handle.map(|handle| Self { value, handle }).ok_or_else(|| {
             let message = format!(
                 "this {} is not a filter of sbloomfilter's: another library or an earlier class \
                  has the name BloomFilter too, and the two cannot share a process",
@@ -38,7 +43,7 @@ impl TryConvert for FilterObject {
 
 impl IntoValue for FilterObject {
     fn into_value_with(self, _: &Ruby) -> Value {
-        self.0.as_value()
+        self.value
     }
 }
 
@@ -99,8 +104,8 @@ impl FilterObject {
 
     /// Calls the user's clock, if there is one. The system's is read at every borrow.
     pub fn read_own_clock(self) -> Result<()> {
-        if self.0.has(flag::OWN_CLOCK) {
-            let seconds = self.0.funcall("current_time", ())?;
+        if self.handle.has(flag::OWN_CLOCK) {
+            let seconds = self.value.funcall("current_time", ())?;
             self.read(|filter| filter.timeline().map_or(Ok(()), |it| it.tell(seconds)))?;
         }
         Ok(())
@@ -118,30 +123,32 @@ impl FilterObject {
     }
 
     pub fn count_inserts(self, keys: usize) {
-        self.0.count_inserts(keys);
+        self.handle.count_inserts(keys);
     }
 
     pub fn inserts(self) -> u64 {
-        self.0.inserts.load(Relaxed)
+        self.handle.inserts.load(Relaxed)
     }
 
     pub fn forget_inserts(self) {
-        self.0.inserts.store(0, Relaxed);
+        self.handle.inserts.store(0, Relaxed);
     }
 
     pub fn is(self, other: Self) -> bool {
-        self.0.as_raw() == other.0.as_raw()
+        self.value.as_raw() == other.value.as_raw()
     }
 
     /// Checks a file that is open for writing and lifts its seal, unless that is done.
     pub fn verify(self) -> Result<()> {
-        let sealed =
-            self.read(|it| Ok(it.mapped().filter(|it| it.file.awaits_unsealing()).cloned()))?;
+        let store = self.read(|filter| Ok(filter.mapped().cloned()))?;
         // The writer's lock keeps others from sealing, even if another thread closes the filter.
-        let (Some(store), Some(_writer)) = (sealed, self.0.writer().clone()) else {
-            return Ok(());
-        };
-        blocking(&self.ruby(), |stop| file::verify(&store, stop))
+        let writer = self.handle.writer().clone();
+        if let Some(store) = store.filter(|_| writer.is_some() && self.handle.has(flag::UNVERIFIED))
+        {
+            blocking(&self.ruby(), |stop| file::verify(&store, stop))?;
+            self.handle.lower(flag::UNVERIFIED);
+        }
+        Ok(())
     }
 
     /// Runs all the Ruby code that a key needs, and returns a String or a small Integer.
@@ -152,25 +159,25 @@ impl FilterObject {
     }
 
     fn prepare_batch(self, batch: &mut KeyBatch, access: Access) -> Result<()> {
-        batch.convert(self.0.has(flag::CUSTOM_HASH), |key| self.convert(key))?;
+        batch.convert(self.handle.has(flag::CUSTOM_HASH), |key| self.convert(key))?;
         self.read_own_clock()?;
         self.wait_for(access)
     }
 
     fn convert(self, key: Value) -> Result<Value> {
-        if !self.0.has(flag::CUSTOM_HASH) {
+        if !self.handle.has(flag::CUSTOM_HASH) {
             return keys::plain(key);
         }
         let positions: RString = self
-            .0
+            .value
             .funcall("custom_positions", (keys::key_text(key)?,))?;
         Ok(positions.as_value())
     }
 
     /// Any Ruby code may run here, but none after the last check.
     fn wait_for(self, access: Access) -> Result<()> {
-        if access == Access::Write && self.0.writer().is_some() {
-            self.0.check_frozen()?;
+        if access == Access::Write && self.handle.has(flag::UNVERIFIED) {
+            self.value.check_frozen()?;
             self.verify()?;
         }
         self.wait_for_loans(access)?;
@@ -178,8 +185,8 @@ impl FilterObject {
     }
 
     fn wait_for_loans(self, access: Access) -> Result<()> {
-        while self.0.is_lent_against(access) {
-            self.0.wanted.store(true, Relaxed);
+        while self.handle.is_lent_against(access) {
+            self.handle.wanted.store(true, Relaxed);
             sleep(&self.ruby(), LOAN_POLL)?;
         }
         Ok(())
@@ -188,9 +195,9 @@ impl FilterObject {
     /// Runs no Ruby code unless it fails.
     fn check(self, access: Access) -> Result<()> {
         if access == Access::Write {
-            self.0.check_frozen()?;
+            self.value.check_frozen()?;
         }
-        match self.0.has(flag::CLOSED) {
+        match self.handle.has(flag::CLOSED) {
             true => Err(Self::error(
                 self.ruby().exception_io_error(),
                 "closed filter",
@@ -203,7 +210,7 @@ impl FilterObject {
     /// No Ruby code may have run since `wait_for`.
     unsafe fn read_now<R>(self, work: impl FnOnce(&Filter) -> core::Result<R> + Send) -> Result<R> {
         // SAFETY: no loan bars reading, and `work` cannot run Ruby code.
-        let filter = unsafe { self.0.filter() }.ok_or_else(|| self.uninitialized())?;
+        let filter = unsafe { self.handle.filter() }.ok_or_else(|| self.uninitialized())?;
         filter.tick();
         Ok(work(filter)?)
     }
@@ -216,16 +223,16 @@ impl FilterObject {
     ) -> Result<R> {
         // SAFETY: the object is neither lent nor frozen, and `work` can neither run Ruby code nor
         // hold a `FilterObject`.
-        let filter = unsafe { self.0.slot() }.as_mut();
+        let filter = unsafe { self.handle.slot() }.as_mut();
         let filter = filter.ok_or_else(|| self.uninitialized())?;
         filter.tick();
         let outcome = work(filter);
-        self.0.report(filter.private_bytes());
+        self.handle.report(filter.private_bytes());
         Ok(outcome?)
     }
 
     fn ruby(self) -> Ruby {
-        Ruby::get_with(self.0)
+        Ruby::get_with(self.value)
     }
 
     fn uninitialized(self) -> Failure {
