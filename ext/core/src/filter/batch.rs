@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use crate::Result;
 use crate::hash::{BatchItem, Hasher};
-use crate::kind::KeyRules;
+use crate::kind::PerKey;
 
 /// The keys that callers should pass at a time: their slices and answers stay in the L1 cache.
 pub const BATCH: usize = 512;
@@ -23,7 +23,7 @@ pub struct Progress {
 /// misses overlap. Keys are answered in order, so the answers are those of single calls.
 /// It ends early, with no error, at a key that `answer` has no room for.
 #[inline(always)]
-pub(super) fn run<'a, K: KeyRules, Borrow: Deref<Target = K>>(
+pub(super) fn run<'a, K: PerKey, Borrow: Deref<Target = K>>(
     mut kind: Borrow,
     hasher: Hasher,
     keys: &[impl BatchItem<'a>],
@@ -50,7 +50,7 @@ pub(super) fn run<'a, K: KeyRules, Borrow: Deref<Target = K>>(
 }
 
 #[inline(always)]
-fn vouched(kind: &impl KeyRules, done: usize, outcome: Result<()>) -> Progress {
+fn vouched(kind: &impl PerKey, done: usize, outcome: Result<()>) -> Progress {
     match kind.check_intact() {
         Ok(()) => Progress { done, outcome },
         outcome => Progress { done: 0, outcome },

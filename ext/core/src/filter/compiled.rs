@@ -4,7 +4,7 @@
 use super::batch::{self, Progress};
 use crate::Result;
 use crate::hash::{BatchItem, Digest, HashedKey, Hasher};
-use crate::kind::{KeyRules, Kind, Repeats, UsesKind};
+use crate::kind::{Kind, PerKey, Repeats, UsesKind};
 use crate::machine::Cpu;
 
 /// # Safety
@@ -24,7 +24,7 @@ macro_rules! compile_for {
     ($name:ident, $cpu:expr $(, #[$features:meta])?) => {
         struct $name<K>(Hasher, K);
 
-        impl<K: KeyRules> Calls for $name<K> {
+        impl<K: PerKey> Calls for $name<K> {
             $(#[$features])?
             unsafe fn contains(&self, key: &[u8]) -> Option<bool> {
                 let found = self.1.contains_cold($cpu, HashedKey::of_bytes(self.0, key));
@@ -77,7 +77,7 @@ compile_for!(Portable, Cpu::PORTABLE);
 compile_for!(Avx2, Cpu::avx2(), #[target_feature(enable = "avx2,bmi2,popcnt")]);
 
 #[inline(always)]
-fn contains_each<K: KeyRules>(
+fn contains_each<K: PerKey>(
     kind: &K,
     hasher: Hasher,
     cpu: Cpu,
@@ -95,7 +95,7 @@ fn contains_each<K: KeyRules>(
 }
 
 #[inline(always)]
-fn add_each<'a, K: KeyRules>(
+fn add_each<'a, K: PerKey>(
     kind: &mut K,
     hasher: Hasher,
     cpu: Cpu,
@@ -118,7 +118,7 @@ pub(super) struct Compiler(pub Hasher, pub Cpu);
 impl UsesKind for Compiler {
     type Output = Compiled;
 
-    fn take<K: KeyRules>(self, kind: K) -> Compiled {
+    fn take<K: PerKey>(self, kind: K) -> Compiled {
         let Self(hasher, cpu) = self;
         match cpu.has_avx2() {
             #[cfg(target_arch = "x86_64")]

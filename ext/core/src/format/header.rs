@@ -1,7 +1,7 @@
 //! The header: one 64-byte record for the filter, then one for each table.
 
 use crate::error::{Error, Result, require};
-use crate::hash::{Hash, Hasher};
+use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, Shape};
 use crate::plan::{Blueprint, Limit, Params, Plan, Promise, TableSpec};
 
@@ -184,6 +184,7 @@ fn decode_plan(kinds: &[&'static Blueprint], bytes: &[u8]) -> Result<Plan> {
     let seed = field(bytes, 16);
     let params = Params {
         hasher: Hasher { hash, seed },
+        rules: KeyRules::NONE,
         promise: (promise.capacity > 0).then_some(promise),
         window: Some(field(bytes, 40)).filter(|&window| window != 0.0),
     };

@@ -2,9 +2,11 @@
 
 mod digest;
 mod hashed;
+mod rules;
 
 pub use digest::{Digest, scale};
 pub use hashed::{BatchItem, Crc32Key, CustomKey, HashedKey};
+pub use rules::{KeyRules, write_parts};
 
 /// Two of n keys share a 64-bit hash so rarely, n / 2^64, that it cannot move these rates.
 const LEAST_RATE_FOR_64_BITS: f64 = 1e-4;

@@ -1,6 +1,6 @@
 //! A filter that can delete: one table of counters.
 
-use super::{KeyRules, Kind, Repeats, UsesKind, is_sized_and_plain};
+use super::{Kind, PerKey, Repeats, UsesKind, is_sized_and_plain};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::Cell;
@@ -35,7 +35,7 @@ impl<S: Counters> Counting<S> {
     }
 }
 
-impl<S: Counters> KeyRules for Counting<S> {
+impl<S: Counters> PerKey for Counting<S> {
     type Key<'a> = Digest;
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! Each table's first note is its period. The first table's other notes are the timeline's.
 
 use super::timeline::{NEVER, TimeNotes, Timeline};
-use super::{KeyRules, Kind, Repeats, UsesKind};
+use super::{Kind, PerKey, Repeats, UsesKind};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::Cell;
@@ -94,7 +94,7 @@ impl<S: Store> Expiring<S> {
     }
 }
 
-impl<S: Store> KeyRules for Expiring<S> {
+impl<S: Store> PerKey for Expiring<S> {
     type Key<'a> = Digest;
 
     #[inline(always)]

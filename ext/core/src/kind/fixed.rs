@@ -3,9 +3,9 @@
 //! Its note is the number of phantom keys: those that the bits suggest but no one added. Only an
 //! intersection makes them, from bits that two filters have in common by chance.
 
-use super::{KeyRules, Kind, Repeats, UsesKind};
+use super::{Kind, PerKey, Repeats, UsesKind};
 use crate::error::{Error, Result, require};
-use crate::hash::{Hash, Hasher};
+use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, ClassicCrc32, ClassicCustom, Layout, Shape};
 use crate::machine::{Cpu, Stop};
 use crate::plan::{Blueprint, Limit, Params, Plan, TableSpec};
@@ -40,6 +40,7 @@ pub fn classic_plan(m: u64, k: u32, seed: u64, hash: Hash) -> Result<Plan> {
     };
     let params = Params {
         hasher: Hasher { hash, seed },
+        rules: KeyRules::NONE,
         promise: None,
         window: None,
     };
@@ -72,7 +73,7 @@ impl<L, S> Fixed<L, S> {
     }
 }
 
-impl<L: Layout, S: Store> KeyRules for Fixed<L, S> {
+impl<L: Layout, S: Store> PerKey for Fixed<L, S> {
     type Key<'a> = L::Key<'a>;
 
     #[inline(always)]

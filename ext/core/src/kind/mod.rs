@@ -34,7 +34,7 @@ kinds!(fixed, scalable, counting, expiring);
 pub trait UsesKind {
     type Output;
 
-    fn take<K: KeyRules>(self, kind: K) -> Self::Output;
+    fn take<K: PerKey>(self, kind: K) -> Self::Output;
 }
 
 /// What adding a key that is present does. Only a counting filter can tell the difference.
@@ -45,7 +45,7 @@ pub enum Repeats {
 }
 
 /// What a kind does with one key. This is compiled into the single and batch calls.
-pub trait KeyRules: Kind + 'static {
+pub trait PerKey: Kind + 'static {
     type Key<'a>: HashedKey<'a>;
 
     fn prefetch(&self, key: Self::Key<'_>);

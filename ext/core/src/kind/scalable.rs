@@ -1,7 +1,7 @@
 //! A filter that grows (Almeida et al., 2007): layers of doubling size, whose error rates
 //! form a geometric series that sums to the promised one. New keys go to the newest layer.
 
-use super::{KeyRules, Kind, Repeats, UsesKind, is_sized_and_plain};
+use super::{Kind, PerKey, Repeats, UsesKind, is_sized_and_plain};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::{Cell, sizing};
@@ -64,7 +64,7 @@ fn any_contains(layers: &[Table<impl Growable>], cpu: Cpu, digest: Digest) -> bo
     false
 }
 
-impl<S: Growable> KeyRules for Scalable<S> {
+impl<S: Growable> PerKey for Scalable<S> {
     type Key<'a> = Digest;
 
     #[inline(always)]

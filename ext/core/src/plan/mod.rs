@@ -10,7 +10,7 @@ pub use limit::Limit;
 pub use params::{Params, Promise};
 
 use crate::error::{Error, Result, require};
-use crate::hash::{Hash, Hasher};
+use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, Shape};
 
 /// 256 KiB stays in the L2 cache between being copied, counted and checksummed.
@@ -91,6 +91,7 @@ impl Plan {
         let hash = Hash::xxh3_for(promise.error_rate);
         let params = Params {
             hasher: Hasher { hash, seed },
+            rules: KeyRules::NONE,
             promise: Some(promise),
             window,
         };

@@ -2,7 +2,7 @@
 
 use super::{Limit, TableSpec};
 use crate::error::{Error, Result, require};
-use crate::hash::Hasher;
+use crate::hash::{Hasher, KeyRules};
 use crate::layout::{Cell, sizing};
 
 /// Up to `capacity` keys, false positives come at `error_rate` or less.
@@ -28,6 +28,7 @@ impl Promise {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Params {
     pub hasher: Hasher,
+    pub rules: KeyRules,
     /// `None` for a filter made from m and k.
     pub promise: Option<Promise>,
     /// Seconds, for a kind that forgets.
