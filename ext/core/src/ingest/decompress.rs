@@ -98,10 +98,12 @@ impl Decompressor {
             }
             self.decoder.reinit().map_err(|_| damaged)?;
         }
+        // With no input and nothing held back, the gzip decoder fails. Real damage shows again later.
+        let starved = require(input.is_empty(), damaged).map(|()| false);
         let mut input = PartialBuffer::new(input);
         let mut output = WriteBuffer::new_initialized(output);
         let ended = self.decoder.decode(&mut input, &mut output);
-        self.between_streams = ended.map_err(|_| damaged)?;
+        self.between_streams = ended.or(starved)?;
         Ok((input.written_len(), output.written_len()))
     }
 
