@@ -88,7 +88,10 @@ mod tests {
 
     /// Has loom add the keys at once in every way, and gives `check` who won.
     fn race(keys: &'static [Bits], check: fn(&[bool])) {
-        loom::model(move || {
+        let mut model = loom::model::Builder::new();
+        // With no bound, three racers take longer than anyone would wait.
+        model.preemption_bound = (keys.len() > 2).then_some(2);
+        model.check(move || {
             let words = Arc::new([(); 3].map(|()| AtomicU64::new(0)));
             let start = |key: &'static Bits| {
                 let words = words.clone();
