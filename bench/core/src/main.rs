@@ -5,7 +5,9 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use sbloomfilter_core::{BATCH, Filter, Kind, Plan, Promise, Repeats};
+use sbloomfilter_core::filter::{BATCH, Filter};
+use sbloomfilter_core::kind::{Repeats, fixed};
+use sbloomfilter_core::plan::{Plan, Promise};
 
 type Key = [u8; 16];
 type Fastbloom = fastbloom::BloomFilter<foldhash::fast::FixedState>;
@@ -39,19 +41,20 @@ impl Subject for Filter {
             error_rate: ERROR_RATE,
             refuses_when_full: true,
         };
-        Filter::empty(&Plan::sized(Kind::Fixed, promise, 0, 0.0).unwrap()).unwrap()
+        Filter::empty(&Plan::sized(&fixed::BLUEPRINT, promise, 0, None).unwrap()).unwrap()
     }
 
     fn add(&mut self, keys: &[Key]) {
         in_batches(keys, |keys, answers| {
-            assert!(self.add_each(keys, Repeats::Count, answers).error.is_none());
+            let progress = self.add_each(keys, Repeats::Count, answers);
+            progress.outcome.unwrap();
         });
     }
 
     fn count_included(&self, keys: &[Key]) -> usize {
         let mut count = 0;
         in_batches(keys, |keys, answers| {
-            self.contains_each(keys, answers);
+            self.contains_each(keys, answers).outcome.unwrap();
             count += answers.iter().filter(|&&found| found).count();
         });
         count

@@ -1,28 +1,100 @@
-//! Shared by the parser's property test and its fuzz target.
+//! The one place where the tests and the fuzz target make filters and take them apart.
 
-use sbloomfilter_core::format::{Writer, read};
-use sbloomfilter_core::{Error, Filter, Repeats};
+// Each test uses only a part.
+#![allow(dead_code)]
+
+use std::io::Read;
+
+use sbloomfilter_core::Error;
+use sbloomfilter_core::filter::{Dump, Filter, read};
+use sbloomfilter_core::format::Header;
+use sbloomfilter_core::hash::Hash;
+use sbloomfilter_core::kind::{self, Repeats, fixed};
+use sbloomfilter_core::machine::{Cpu, Stop};
+use sbloomfilter_core::plan::{Plan, Promise};
+
+pub const WINDOW: f64 = 60.0;
+
+/// SplitMix64.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ (mixed >> 31)) as usize % limit
+    }
+}
+
+pub fn kind_names() -> impl Iterator<Item = &'static str> {
+    kind::ALL.iter().map(|kind| kind.name)
+}
+
+pub fn sized(name: &str, capacity: u64, error_rate: f64) -> Plan {
+    let kind = kind::ALL.iter().find(|kind| kind.name == name).unwrap();
+    let promise = Promise {
+        capacity,
+        error_rate,
+        refuses_when_full: true,
+    };
+    Plan::sized(kind, promise, 1, kind.has_window.then_some(WINDOW)).unwrap()
+}
+
+pub fn classic(m: u64, k: u32, hash: Hash) -> Plan {
+    fixed::classic_plan(m, k, 7, hash).unwrap()
+}
+
+pub fn empty(plan: &Plan, cpu: Cpu) -> Filter {
+    let filter = Filter::empty_for(plan, cpu).unwrap();
+    set_time(&filter, 0.0);
+    filter
+}
+
+/// Does nothing to a kind that has no clock.
+pub fn set_time(filter: &Filter, seconds: f64) {
+    if let Some(timeline) = filter.timeline() {
+        // A forged window can put any time out of range.
+        let _ = timeline.tell(seconds);
+    }
+}
+
+pub fn rate(filter: &Filter) -> f64 {
+    filter.plan().false_positive_rate(&filter.used().unwrap())
+}
+
+pub fn approximate_count(filter: &Filter) -> f64 {
+    filter.approximate_count(&Stop::default()).unwrap()
+}
 
 pub fn parse(mut bytes: &[u8]) -> Result<Filter, Error> {
-    read(bytes.len() as u64, |into: &mut [u8]| {
-        Ok(std::io::Read::read_exact(&mut bytes, into)?)
-    })
+    let len = bytes.len() as u64;
+    let mut fill = |into: &mut [u8]| Ok::<_, Error>(bytes.read(into)?);
+    let header = Header::read(kind::ALL, &mut fill)?;
+    header.check_file_len(len)?;
+    read(&header, fill)
 }
 
 pub fn dump(filter: &Filter) -> Vec<u8> {
-    let (mut writer, mut cells) = (Writer::new(filter.plan()), Vec::new());
-    for span in filter.plan().spans() {
-        writer.write(filter, &span, &mut cells).unwrap();
-    }
-    [writer.finish().encode().unwrap(), cells].concat()
+    let (mut dump, mut cells) = (Dump::of(filter), Vec::new());
+    dump.take(filter, &mut cells, usize::MAX).unwrap();
+    [dump.sealed().encode().unwrap(), cells].concat()
+}
+
+/// The length of the header of a stored filter.
+pub fn header_len(bytes: &[u8]) -> Option<usize> {
+    let len = 64 + 64 * usize::from(*bytes.get(11)?);
+    (len <= bytes.len()).then_some(len)
+}
+
+/// The words in a block of a stored filter's first table, or 0 for the classic layout.
+pub fn block_width(bytes: &[u8]) -> u8 {
+    bytes[76]
 }
 
 /// Makes both checksums pass, so that a changed header reaches the checks behind them.
 pub fn forge_checksums(bytes: &mut [u8]) {
-    let Some(header) = bytes
-        .get(11)
-        .and_then(|&tables| bytes.get(..64 + 64 * usize::from(tables)))
-    else {
+    let Some(header) = header_len(bytes).map(|len| &bytes[..len]) else {
         return;
     };
     let mut covered = [&header[..12], &header[16..56]].concat();
@@ -33,18 +105,17 @@ pub fn forge_checksums(bytes: &mut [u8]) {
 
 /// Whatever parses must be safe to use, find what it is given, and survive a round trip.
 pub fn exercise(mut filter: Filter) {
-    let _ = filter.advance_to(1e6);
+    set_time(&filter, 1e6);
     for key in [&b""[..], b"key", &[7; 300]] {
         let _ = filter.delete(key);
         if filter.add(key, Repeats::Count).is_ok() {
-            assert!(filter.contains(key));
+            assert_eq!(filter.contains(key), Ok(true));
         }
     }
-    let statistics = filter.plan().statistics(&filter.used());
-    assert!((0.0..=1.0).contains(&statistics.false_positive_rate));
+    assert!((0.0..=1.0).contains(&rate(&filter)));
     // A forged capacity can make a scalable filter grow by gigabytes that are never touched.
     if filter.plan().bytes() < 1 << 20 {
         let copy = parse(&dump(&filter)).unwrap();
-        assert_eq!(copy.approximate_count(), filter.approximate_count());
+        assert_eq!(approximate_count(&copy), approximate_count(&filter));
     }
 }
