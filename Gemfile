@@ -3,6 +3,7 @@
 gemspec
 
 # bin/setup installs these from Debian, so there is no source: run `bundle install --local`.
+gem "activesupport"
 gem "connection_pool"
 gem "rake"
 gem "rbs"

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "etc"
+require "open3"
 require "rbconfig"
 
 EXTENSION = "sbloomfilter.#{RbConfig::CONFIG["DLEXT"]}".freeze
@@ -7,8 +9,13 @@ EXTENSION = "sbloomfilter.#{RbConfig::CONFIG["DLEXT"]}".freeze
 # On conda-forge's Ruby, and any other without RSpec's program, only its library is at hand.
 RSPEC = ["-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--"].freeze
 
+INSTALLS = "spec/install_spec.rb"
+
+# The longest files come first, so that the processors finish together.
+SPECS = (FileList["spec/**/*_spec.rb"] - [INSTALLS]).sort_by { |file| -File.size(file) }
+
 # The calls that hold pointers into Ruby objects, which a collection or a compaction could spoil.
-STRESSED = %w[--tag gc spec/kinds_spec.rb spec/lines_spec.rb].freeze
+STRESSED = %w[spec/kinds_spec.rb spec/lines_spec.rb].freeze
 
 desc "Build the extension into lib/"
 task :compile do
@@ -19,16 +26,26 @@ task :compile do
   FileUtils.install("#{build}/#{EXTENSION}", "lib/sbloomfilter", mode: 0o755)
 end
 
-desc "Run the specs, then the key, batch and line specs under GC.stress and compaction"
-task spec: :compile do
-  %w[stress compact].each { |mode| sh({ "GC_MODE" => mode }, RbConfig.ruby, *RSPEC, *STRESSED) }
-  ruby(*RSPEC, "spec")
+desc "Run the specs, and with SLOW=1 the slow ones too"
+task(spec: :compile) { run_specs(SPECS) }
+
+namespace :spec do
+  desc "Run the key, batch and line specs under GC.stress and compaction"
+  task gc: :compile do
+    %w[stress compact].each { |mode| run_specs(STRESSED, "--tag", "gc", GC_MODE: mode) }
+  end
+
+  desc "Run the specs with each call checked against its signature"
+  task(types: :compile) { run_specs(SPECS, "--tag", "~unwrapped", CHECK_TYPES: "1", SLOW: nil) }
+
+  desc "Install the gem in each way, and use it"
+  task(install: :compile) { ruby(*RSPEC, INSTALLS) }
 end
 
 desc "Run the Rust tests"
-task(:cargo) { sh "cargo test --locked --package sbloomfilter-core" }
+task(:cargo) { sh "cargo test --quiet --locked --package sbloomfilter-core" }
 
-desc "Run the linters and the type checks"
+desc "Run the linters, and validate the signatures"
 task :lint do
   sh "cargo fmt --all --check"
   sh "cargo clippy --locked --workspace --all-targets -- -D warnings"
@@ -77,6 +94,24 @@ task "gem:native" => :compile do
   spec.extensions = []
   spec.files = spec.files.grep_v(%r{\A(ext/|Cargo)}) + ["lib/sbloomfilter/#{EXTENSION}"]
   build_gem(spec)
+end
+
+# Gives each file a process, and runs as many at once as there are processors.
+def run_specs(files, *options, **variables)
+  queue = Queue.new(files).close
+  workers = Array.new(Etc.nprocessors) do
+    Thread.new do
+      Enumerator.produce { queue.pop }.lazy.take_while(&:itself).reject { spec_passes?(_1, options, variables) }.to_a
+    end
+  end
+  failed = workers.flat_map(&:value)
+  abort "Failed: #{failed.join(" ")}" if failed.any?
+end
+
+def spec_passes?(file, options, variables)
+  output, status = Open3.capture2e(variables.transform_keys(&:to_s), RbConfig.ruby, *RSPEC, *options, file)
+  puts "#{file}\n#{output.scrub.squeeze("\n")}\n"
+  status.success?
 end
 
 def build_gem(spec)

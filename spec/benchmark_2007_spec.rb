@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require "json"
-
 RSpec.describe "The 2007 extension" do
   def bits_of(filter)
     text = filter.to_s

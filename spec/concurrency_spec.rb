@@ -11,10 +11,12 @@ RSpec.describe BloomFilter, "among threads and the GC" do
   def endless_lines(&) = IO.popen(%w[yes], &)
 
   it "loses no bit and has one winner for each key" do
-    add_slice = ->(slice) { filter.add_new(slice).tap { Thread.pass } }
+    # At this rate no key is taken for another, so each must have a winner.
+    exact = described_class.new(capacity: 200_000, error_rate: 1e-12)
+    add_slice = ->(slice) { exact.add_new(slice).tap { Thread.pass } }
     winners = Array.new(4) { Thread.new { (0...200_000).each_slice(500).flat_map(&add_slice) } }
-    expect(winners.flat_map(&:value).tally.values).to all eq 1
-    expect(filter).to eq described_class.new(capacity: 1_000_000).tap { _1.add_all(0...200_000) }
+    expect(winners.flat_map(&:value).sort == [*0...200_000]).to be true
+    expect(exact).to eq holding(0...200_000, capacity: 200_000, error_rate: 1e-12)
   end
 
   it "stops a long call on a timeout" do
@@ -74,6 +76,22 @@ RSpec.describe BloomFilter, "among threads and the GC" do
       p value.call(reader)
     RUBY
     expect(script(code, path_to("shared"))).to eq "[[50000, true, true]]\n:closed\n"
+  end
+
+  it "loses no Symbol of a batch while another Ractor compacts the heap", :slow do
+    code = <<~'RUBY'
+      Warning[:experimental] = false
+      filter = BloomFilter.new(capacity: 1_000_000, error_rate: 1e-9)
+      Ractor.new { loop { GC.compact && sleep(0.001) } }
+      lost = (1..60).sum do |round|
+        # Symbols from source code have no object. Garbage between their names gives those a reason to move.
+        symbols = Array.new(4000) { |index| Array.new(5) { +"" } && eval(":s#{round}_#{index}") }
+        filter.add_all(symbols.map(&:to_s))
+        Array.new(60) { symbols.size - filter.select_included(symbols).size }.sum
+      end
+      $stdout.syswrite(lost) && exit!(0)
+    RUBY
+    expect(script(code)).to eq "0"
   end
 
   it "tells ObjectSpace its size, as it grows too" do

@@ -16,7 +16,26 @@ RSpec.describe BloomFilter, ".new" do
   it "never fills up when it is made from m and k" do
     filter = described_class.new(64, 2)
     filter.add_all(1..10_000)
-    expect(filter).to have_attributes(fill_ratio: 1.0, false_positive_rate: 1.0, approximate_count: be_positive)
+    expect(filter).to have_attributes(fill_ratio: 1.0, false_positive_rate: 1.0, approximate_count: Float::INFINITY)
+  end
+
+  it "counts an infinity of keys once the bits cannot tell" do
+    expect(described_class.new(10_000, 1).tap { _1.add_all(1..1_000_000) }.approximate_count).to eq Float::INFINITY
+  end
+
+  it "has the size that size_for foretells, which takes no memory" do
+    [{ capacity: 10 }, { capacity: 1e6, error_rate: 1e-9 }].each do |options|
+      expect(described_class.size_for(**options)).to eq described_class.new(**options).stats.slice(:m, :k, :bytesize)
+    end
+    expect(described_class.size_for(capacity: 10**13)[:bytesize]).to be > 10**13
+    expect { described_class.size_for(error_rate: 0.1) }.to raise_error(ArgumentError, /capacity/)
+  end
+
+  it "refuses a block, in every kind and in a plain subclass" do
+    { described_class => {}, BloomFilter::Scalable => {}, BloomFilter::Counting => {},
+      BloomFilter::Expiring => { window: 1 }, Class.new(described_class) => {} }.each do |type, options|
+      expect { type.new(capacity: 9, **options) { nil } }.to raise_error(ArgumentError, /block/)
+    end
   end
 
   it "costs at most a tenth more than the classic optimum" do
@@ -48,16 +67,6 @@ RSpec.describe BloomFilter, ".new" do
     expect { described_class.new("100") }.to raise_error(TypeError, "m must be a number, not String")
     expect { described_class.new(100, nil) }.to raise_error(TypeError, /k must be/)
     expect { described_class.new(capacity: 1, error_rate: "0.1") }.to raise_error(TypeError, /error_rate/)
-  end
-
-  it "counts all of a filter's tables against the memory" do
-    memory = File.read("/proc/meminfo")[/\d+/].to_i * 1024
-    expect { BloomFilter::Expiring.new(capacity: memory / 3, window: 1) }.to raise_error(ArgumentError, /memory/)
-  end
-
-  it "lives when the system refuses the memory" do
-    code = "begin; BloomFilter.new(2**34); rescue NoMemoryError => e; print e.message; end"
-    expect(script(code, rlimit_as: 2**31)).to match(/failed to allocate/)
   end
 
   it "refuses to be used before, or initialized after, its one initialize" do

@@ -21,6 +21,23 @@ RSpec.describe BloomFilter::Counting do
     expect(filter).to eq described_class.new(capacity: 10_000).tap { _1.add_all(5000...10_000) }
   end
 
+  it "counts lines that were false positives, so that deleting others loses none" do
+    lines = keys(100_000)
+    [->(it, path) { it.add_lines(path) }, ->(it, path) { it.add_lines(path) { nil } },
+     ->(it, path) { it.add_lines(path, into: StringIO.new) }].each do |add|
+      large = described_class.new(capacity: 100_000)
+      expect(add.call(large, file_with(text(lines)))).to be < lines.size
+      lines.first(50_000).each { |line| large.delete(line) }
+      expect(large.select_included(lines.last(50_000)).size).to eq 50_000
+    end
+  end
+
+  it "refuses a block that it would not call" do
+    %i[delete delete? count].each do |method|
+      expect { filter.public_send(method, "a") { nil } }.to raise_error(ArgumentError, /block/)
+    end
+  end
+
   it "changes nothing for a key that tests absent" do
     filter.add_all(0...10_000)
     expect do

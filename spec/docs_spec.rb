@@ -54,27 +54,17 @@ RSpec.describe "The docs" do
     expect(targets.reject { |target| File.exist?(target) }).to be_empty
   end
 
-  describe "for each public method" do
-    let(:methods) do
-      [BloomFilter, BloomFilter::Scalable, BloomFilter::Counting, BloomFilter::Expiring, BloomFilter::Redis]
-        .flat_map { |type| [type, type.singleton_class] }
-        .flat_map { |type| type.public_instance_methods.map { |name| type.instance_method(name) } }
-        .select { |method| method.owner.inspect.include?("BloomFilter") }
+  it "has a comment on each public method", :unwrapped do
+    overview = File.read("#{Helpers::ROOT}/lib/sbloomfilter/filter/bloom_filter.rb")
+    types = %i[Scalable Counting Expiring Redis Lines DistinctLines Coder].map { BloomFilter.const_get(_1) }
+    methods = [BloomFilter, *types].flat_map { |type| [type, type.singleton_class] }
+                                   .flat_map { |type| type.public_instance_methods.map { type.instance_method(_1) } }
+                                   .select { |method| method.owner.inspect.include?("BloomFilter") }
+    bare = methods.reject do |method|
+      file, line = method.source_location
+      file ? File.readlines(file)[line - 2].match?(/\A *# /) : overview.include?("#{method.name}(key)")
     end
-
-    it "have a doc comment" do
-      overview = File.read("#{Helpers::ROOT}/lib/sbloomfilter/bloom_filter.rb")
-      bare = methods.reject do |method|
-        file, line = method.source_location
-        file ? File.readlines(file)[line - 2].match?(/\A *# /) : overview.include?("#{method.name}(key)")
-      end
-      expect(bare).to be_empty
-    end
-
-    it "have a signature" do
-      signatures = %w[sbloomfilter sbloomfilter/redis].map { File.read("#{Helpers::ROOT}/sig/#{_1}.rbs") }.join
-      declared = signatures.scan(/^ *(?:def (?:self\.)?|alias |attr_reader )(\S+?):? /).flatten
-      expect(methods.map { |method| method.name.to_s } - declared).to be_empty
-    end
+    expect(methods.size).to be > 100
+    expect(bare).to be_empty
   end
 end

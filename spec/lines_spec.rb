@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 RSpec.describe BloomFilter, "#add_lines" do
-  let(:filter) { described_class.new(capacity: 400_000, error_rate: 1e-9) }
+  let(:filter) { BloomFilter.new(capacity: 400_000, error_rate: 1e-9) }
 
   def lines_of(source) = [].tap { |lines| filter.clear.add_lines(source) { |line| lines << line.b } }
 
@@ -67,14 +67,6 @@ RSpec.describe BloomFilter, "#add_lines" do
     expect(small).to eq single
   end
 
-  it "reads all the members of a gzip file, and refuses a damaged one" do
-    gzip = Zlib.gzip(keys(50_000).join("\n"))
-    expect(filter.add_lines(file_with(gzip + Zlib.gzip("") + Zlib.gzip("\nlast\n"), "joined.gz"))).to eq 50_001
-    [gzip[0..-5], "#{gzip}junk", "plain text"].each do |bytes|
-      expect { filter.add_lines(file_with(bytes, "bad.gz")) }.to raise_error(BloomFilter::FormatError, /gzip/)
-    end
-  end
-
   it "names UTF-16, with or without its mark" do
     %w[UTF-16LE UTF-16BE].product(["\uFEFF", ""]) do |encoding, mark|
       path = file_with("#{mark}one\r\ntwo\r\n".encode(encoding))
@@ -93,6 +85,51 @@ RSpec.describe BloomFilter, "#add_lines" do
       expect { filter.add_lines(source) }.to raise_error(BloomFilter::FormatError, /longer than 64 MiB/)
     end
     expect(filter.select_included(["a", longest]).size).to eq 2
+  end
+
+  it "writes to into: the lines that it added before it was full" do
+    small = described_class.new(capacity: 1000, error_rate: 1e-9)
+    into = StringIO.new
+    expect { small.add_lines(file_with(text(keys(5000))), into:) }.to raise_error(BloomFilter::FullError)
+    expect(into.string).to eq(text(small.select_included(keys(5000)))).and include("key999\n")
+  end
+
+  describe BloomFilter::Lines do
+    it "keeps every byte of records with another terminator" do
+      expect(lines_of(described_class.new(StringIO.new("a\r\n;;b"), terminator: ";"))).to eq ["a\r\n", "", "b"]
+      ["", "\r\n", "é", 0].each do |terminator|
+        expect { described_class.new("path", terminator:) }.to raise_error(ArgumentError, /one byte/)
+      end
+    end
+
+    it "tells how far it has read, and the share of a file" do
+      path = file_with(text(keys(50_000)))
+      lines = described_class.new(path)
+      expect(lines).to have_attributes(bytes_read: 0, progress: nil)
+      shares = []
+      filter.add_lines(lines) { shares |= [lines.progress] }
+      expect(shares).to eq(shares.sort).and start_with(be < 0.5).and end_with(1.0)
+      expect(lines.bytes_read).to eq File.size(path)
+    end
+
+    it "knows a compressed file by its content" do
+      paths = [file_with(Zlib.gzip("a"), "a.txt"), file_with("BZ-1001\n", "b.bz2"), file_with("", "empty")]
+      expect(paths.map { described_class.compressed?(_1) }).to eq [true, false, false]
+    end
+  end
+
+  describe BloomFilter::DistinctLines do
+    it "is exact for few lines, over all its sources" do
+      expect(subject.at_most).to eq 0
+      subject.add(file_with(text(1..40_000))).add(StringIO.new(Zlib.gzip(text(20_001..65_535))))
+      expect(subject.add(BloomFilter::Lines.new(StringIO.new("1\0x"), terminator: "\0")).at_most).to eq 65_536
+    end
+
+    it "is a little high for many" do
+      [70_000, 400_000].each do |count|
+        expect(subject.add(StringIO.new(text(1..count))).at_most).to be_between(count, count * 1.06)
+      end
+    end
   end
 
   it "refuses what is not a source" do

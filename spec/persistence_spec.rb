@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "tempfile"
+
 RSpec.describe BloomFilter, "#save and .load" do
   let!(:path) { path_to("filter.bloom") }
   let(:old) { (described_class.new(capacity: 100) << "old").save(path) }
@@ -33,14 +35,47 @@ RSpec.describe BloomFilter, "#save and .load" do
     expect([described_class.load(path), Dir.children(directory)]).to eq [old, %w[filter.bloom]]
   end
 
-  it "leaves a whole file when it is killed, and cleans up the next time" do
-    old
-    [0, 0.002, 0.005, 0.01, 0.02].each do |delay|
-      kill_after(delay) { |pipe| loop { pipe.write(".") && large.save(path) } }
-      expect(described_class.load(path)).to eq(old).or eq(large)
-    end
-    old.save(path)
+  it "leaves a file alone with replace: false, and has one winner in a race" do
+    outcomes = race(4) { |index| outcome { described_class.new(100 + index).save(path, replace: false) }.class }
+    expect(outcomes).to contain_exactly(described_class, Errno::EEXIST, Errno::EEXIST, Errno::EEXIST)
+    expect { large.save(path, replace: false) }.to raise_error(Errno::EEXIST, /#{path}/)
+    expect(described_class.load(path).m).to eq 100 + outcomes.index(described_class)
     expect(Dir.children(directory)).to eq %w[filter.bloom]
+  end
+
+  describe "with a stream" do
+    it "writes to an open File where it stands, and reads no more than one filter" do
+      File.open(path_to("stream"), "w+") do |file|
+        file.write("before")
+        [old, large].each { |filter| filter.save(file) }
+        file.write("after")
+        file.rewind
+        expect([file.read(6), described_class.load(file), described_class.load(file), file.read])
+          .to eq ["before", old, large, "after"]
+      end
+    end
+
+    it "writes to a Tempfile, and says when that needs a rewind" do
+      Tempfile.open("filter", directory) do |file|
+        old.save(file)
+        expect { described_class.load(file) }.to raise_error(BloomFilter::FormatError, /rewind/)
+        expect([described_class.load(file.path), described_class.load(file.tap(&:rewind))]).to all eq old
+      end
+    end
+
+    it "goes through a pipe and through gzip" do
+      IO.pipe do |reader, writer|
+        saver = Thread.new { Zlib::GzipWriter.wrap(writer) { |gzip| large.save(gzip) } }
+        expect(described_class.load(Zlib::GzipReader.new(reader))).to eq large
+        saver.join
+      end
+    end
+
+    it "refuses one that ends early" do
+      expect do
+        described_class.load(StringIO.new(old.to_bytes.chop))
+      end.to raise_error(BloomFilter::FormatError, /truncated/)
+    end
   end
 
   it "lets processes race to save, and to load meanwhile" do

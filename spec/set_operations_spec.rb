@@ -23,6 +23,49 @@ RSpec.describe BloomFilter, "as a set" do
     expect(both.fill_ratio).to eq both.to_s.count("1").fdiv(both.m)
   end
 
+  describe "the count of an intersection" do
+    let(:nothing) { left & filter_of(-200_000...0) }
+
+    it "is near the true overlap" do
+      expect(nothing.fill_ratio).to be > 0.1
+      expect([nothing, left & right, left & left.dup].map(&:approximate_count))
+        .to match([0, 100_000, 200_000].map { be_within(2000).of(_1) })
+    end
+
+    it "is rougher for three filters, as the bits cannot tell which pairs overlap" do
+      expect((left & right & filter_of(150_000...350_000)).approximate_count).to be_within(10_000).of(50_000)
+    end
+
+    it "stays so in every copy" do
+      nothing.save(path_to("saved"))
+      copies = [nothing.dup, BloomFilter.load(path_to("saved")), Marshal.load(Marshal.dump(nothing)),
+                BloomFilter.open(path_to("saved"), readonly: true)]
+      expect(copies.map(&:approximate_count)).to all eq(nothing.approximate_count).and be < 2000
+    end
+
+    it "stays so through adds and merges, and ends with a clear" do
+      more = filter_of(500_000...550_000)
+      expect([nothing | more, more | nothing, nothing.dup.tap do
+                                                _1.add_all(500_000...550_000)
+                                              end].map(&:approximate_count))
+        .to all be_within(3000).of(50_000)
+      expect((nothing | nothing.dup).approximate_count).to be < 2000
+      expect((nothing | left).approximate_count).to be_within(3000).of(200_000)
+      expect(nothing.clear.merge(more).approximate_count).to eq more.approximate_count
+    end
+
+    it "stays so in a mapped file, for every process" do
+      path = path_to("shared")
+      BloomFilter.open(path, capacity: 300_000) do |shared|
+        in_child { shared.merge(left & right).close }.call
+        expect([shared, shared & left, BloomFilter.load(path)].map(&:approximate_count))
+          .to all be_within(4000).of(100_000)
+        shared.clear.add_all(1..1000)
+      end
+      expect(BloomFilter.load(path).approximate_count).to be_within(10).of(1000)
+    end
+  end
+
   it "refuses a union that would break the rate, and changes nothing" do
     other = filter_of(-200_000...0)
     expect { left.merge(other) }.to raise_error(BloomFilter::FullError)

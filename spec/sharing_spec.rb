@@ -3,10 +3,6 @@
 RSpec.describe BloomFilter, ".open" do
   let!(:path) { path_to("seen.bloom") }
 
-  def sealed? = File.binread(path, 4, 56) == "DONE"
-
-  def damage = File.open(path, "r+b") { |file| file.pwrite("\xFF" * 8, 200) }
-
   it "shows each process the others' keys at once, and keeps them over a restart" do
     result = described_class.open(path, capacity: 1000) do |filter|
       in_child { filter.add("inherited").close }.call
@@ -20,7 +16,7 @@ RSpec.describe BloomFilter, ".open" do
   it "ends a race to create it with one filter" do
     race(8) { |index| described_class.open(path, capacity: 100_000) { _1.add(index).m } }
     expect(described_class.load(path).select_included(0..7)).to eq [*0..7]
-    expect([Dir.children(directory), sealed?]).to eq [%w[seen.bloom], true]
+    expect([Dir.children(directory), sealed?(path)]).to eq [%w[seen.bloom], true]
   end
 
   {
@@ -50,9 +46,12 @@ RSpec.describe BloomFilter, ".open" do
         filter = described_class.open(path)
         (0..).each { |index| filter.add("#{round}-#{index}") && pipe.write(".") }
       end
-      expect(described_class.open(path) { _1.select_included(keys(added.size, "#{round}-")).size }).to eq added.size
+      described_class.open(path) do |filter|
+        expect(filter.select_included(keys(added.size, "#{round}-")).size).to eq added.size
+        expect(filter.fill_ratio).to eq filter.dup.fill_ratio
+      end
     end
-    expect(sealed?).to be true
+    expect(sealed?(path)).to be true
   end
 
   it "counts all the processes' keys towards FullError" do
@@ -70,7 +69,7 @@ RSpec.describe BloomFilter, ".open" do
         described_class.open(path, **options)
       end.to raise_error(BloomFilter::IncompatibleError, /the stored filter has/)
     end
-    expect(sealed?).to be true
+    expect(sealed?(path)).to be true
     expect(described_class.open(path, error_rate: 1/1000r)).to have_attributes(capacity: 1000, seed: 5)
     expect { described_class.open(path, size: 1) }.to raise_error(ArgumentError, /unknown keyword/)
     expect { described_class.open(path_to("missing")) }.to raise_error(Errno::ENOENT)
@@ -111,17 +110,17 @@ RSpec.describe BloomFilter, ".open" do
     filter = described_class.open(path, capacity: 1000)
     child = in_child { opener.close || (gate.read && filter.add("late").close) }
     filter.close
-    expect(sealed?).to be false
+    expect(sealed?(path)).to be false
     opener.close
     child.call
-    expect([sealed?, described_class.load(path).include?("late")]).to eq [true, true]
+    expect([sealed?(path), described_class.load(path).include?("late")]).to eq [true, true]
   end
 
   it "follows a relative path through links, and seals it from another directory" do
     FileUtils.mkdir_p([path_to("inner"), path_to("elsewhere")])
     File.symlink(path_to("inner"), path_to("elsewhere/link"))
     Dir.chdir(path_to("elsewhere")) { described_class.open("link/../seen.bloom", capacity: 9) }.close
-    expect(sealed?).to be true
+    expect(sealed?(path)).to be true
   end
 
   it "opens and loads while other writers come and go" do
@@ -137,27 +136,18 @@ RSpec.describe BloomFilter, ".open" do
     expect(described_class.load(path).approximate_count).to eq 80
   end
 
-  it "verifies a closed file, unless told not to" do
-    described_class.open(path, capacity: 1000).close
-    damage
-    expect { described_class.open(path) }.to raise_error(BloomFilter::FormatError, /checksum/)
-    expect { described_class.open(path, readonly: true) }.to raise_error(BloomFilter::FormatError, /checksum/)
-    expect(described_class.open(path, readonly: true, verify: false, &:capacity)).to eq 1000
-  end
-
   it "reads a read-only file, and refuses to write it" do
     (described_class.new(capacity: 1000) << "a").save(path)
     File.chmod(0o444, path)
     File.chmod(0o755, directory)
-    answers = in_child do
-      Process::UID.change_privilege(65_534) if Process.uid.zero?
+    answers = in_unprivileged_child do
       described_class.open(path, readonly: true) do |filter|
         calls = [[:add, "b"], [:add?, "a"], [:add_all, %w[b]], [:clear], [:merge, filter.dup << "b"]]
         [filter.select_included(%w[a b]), calls.map { |call| outcome { filter.public_send(*call) }.class }.uniq]
       end
     end
     expect(answers.call).to eq [%w[a], [IOError]]
-    expect(sealed?).to be true
+    expect(sealed?(path)).to be true
   end
 
   it "merges into the file" do

@@ -1,23 +1,32 @@
 # frozen_string_literal: true
 
 require "fileutils"
+require "json"
 require "open3"
 require "pathname"
 require "set"
 require "stringio"
 require "timeout"
 require "tmpdir"
+require "yaml"
 require "zlib"
+
+require_relative "support/type_checker" if ENV.key?("CHECK_TYPES")
 require "sbloomfilter"
 
 require_relative "support/helpers"
+require_relative "support/processes"
 require_relative "support/any_filter"
+require_relative "support/batches"
+require_relative "support/line_calls"
 require_relative "support/local_filter"
 
 RSpec.configure do |config|
   config.disable_monkey_patching!
   config.fail_if_no_examples = true
+  config.filter_run_excluding :slow unless ENV.key?("SLOW")
   config.include Helpers
+  config.include Processes
   config.after { FileUtils.rm_rf(@directory) if @directory }
 
   case ENV.fetch("GC_MODE", nil)

@@ -35,60 +35,21 @@ RSpec.shared_examples "any filter" do
     end
   end
 
-  describe "for batches" do
-    it "takes any Enumerable", :gc do
-      expect(filter.add_all(Set["a", "b"])).to eq 2
-      expect(filter.add_all(1..3)).to eq 3
-      expect(filter.add_new(%w[a c c d].lazy.map(&:itself))).to eq %w[c d]
-      expect(filter.select_included({ "a" => 1, "z" => 2, 3 => 3 }.each_key)).to eq ["a", 3]
-      expect([filter.add_all([]), filter.add_new([]), filter.select_included([]), filter.num_set]).to eq [0, [], [], 9]
-      expect { filter.add_all("abc") }.to raise_error(TypeError, /Enumerable/)
-    end
+  it_behaves_like "a filter of batches"
+  it_behaves_like "a filter of lines"
 
-    it "survives keys that compact the heap", :gc do
-      mixed = keys(12)
-      [1, 5, 9].each { |at| mixed[at] = Helpers::Stringish.new(mixed[at], -> { GC.compact }) }
-      expect(filter.add_new(mixed)).to eq mixed
-      expect(filter.select_included(keys(13))).to eq keys(12)
-    end
-
-    it "sees each key of an enumerator that reuses one String" do
-      buffer = +""
-      expect(filter.add_all(Enumerator.new { |out| keys(50).each { |key| out << buffer.replace(key) } })).to eq 50
-      expect(filter.select_included(keys(50))).to eq keys(50)
-    end
-
-    it "keeps the keys that came before a bad one", :gc do
-      expect { filter.add_all(["a", "b", nil, "c"]) }.to raise_error(TypeError)
-      expect(filter.select_included(%w[a b c])).to eq %w[a b]
-      expect(outcome { filter.add_new(["a", "d", nil]) }).to be_a(TypeError).and have_attributes(new_keys: %w[d])
-    end
-
-    it "answers exactly as single calls do, false positives too" do
-      random = Random.new(1)
-      stream = Array.new(3000) { random.rand(1500).then { |number| number.even? ? number : "k#{number}" } }
-      one, batch, lines = Array.new(3) { build(capacity: 1500, error_rate: 0.2) }
-      new = stream.select { |key| one.add?(key) }
-      expect(new.size).to be < stream.uniq.size
-      expect(batch.add_new(stream)).to eq new
-      expect(lines.add_lines(StringIO.new(stream.join("\n")))).to eq new.size
-      expect([batch, lines].map { _1.select_included(0..3000) }).to all eq((0..3000).select { |key| one.include?(key) })
-    end
+  it "refuses a block that it would not call, and changes nothing" do
+    calls = %i[include? member? === new_entry? add << add? insert].product(["b"]) << [:clear]
+    filter << "a"
+    calls.each { |call| expect { filter.public_send(*call) { "c" } }.to raise_error(ArgumentError, /block/) }
+    expect(filter.select_included(%w[a b c])).to eq %w[a]
   end
 
-  describe "for lines", :gc do
-    it "counts and yields the new ones" do
-      seen = []
-      expect(filter.add_lines(file_with("\xEF\xBB\xBFa\r\nb\n\na\nc")) { |line| seen << line }).to eq 4
-      expect(seen).to eq ["a", "b", "", "c"]
-      expect(filter.add_lines(StringIO.new("c\nd\n"))).to eq 1
-      expect(filter.num_set).to eq 7
-    end
-
-    it "remembers no line that the block has not had" do
-      filter.add_lines(StringIO.new("a\nb\nc\n")) { |line| break if line == "b" }
-      expect(filter.select_included(%w[a b c])).to eq %w[a b]
-    end
+  it "gives its statistics in one Hash" do
+    filter.add_all(keys(100))
+    names = %i[m k seed capacity error_rate bytesize fill_ratio approximate_count false_positive_rate]
+    expect(filter.stats).to include(hash: :xxh3, kind: be_a(Symbol), **names.to_h { [_1, filter.public_send(_1)] })
+    expect(filter.stats[:approximate_count]).to be_within(3).of(100)
   end
 
   it "keeps its rate at its capacity, and reports it" do

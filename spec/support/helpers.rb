@@ -4,6 +4,7 @@ module Helpers
   ROOT = File.expand_path("../..", __dir__)
   RUBY = [RbConfig.ruby, "-I#{ROOT}/lib"].freeze
   WEB2 = "/usr/share/dict/web2"
+  COMPRESSORS = %w[gzip zstd bzip2 xz].freeze
 
   # A key that runs Ruby code when it is converted.
   Stringish = Struct.new(:text, :action) do
@@ -30,57 +31,18 @@ module Helpers
 
   def script(code, *arguments, **options) = ruby("-rsbloomfilter", "-e", code, *arguments, **options)
 
-  # Runs the block in a child, and returns a lambda that waits for its value or raises its error.
-  def in_child(&block)
-    reader, writer = IO.pipe(binmode: true)
-    pid = fork do
-      writer.write(Marshal.dump(outcome(&block)))
-    ensure
-      exit!(0)
-    end
-    writer.close
-    lambda do
-      result = Marshal.load(reader.read).tap { Process.wait(pid) } # rubocop:disable Security/MarshalLoad
-      result.is_a?(Exception) ? raise(result) : result
-    end
-  end
+  def text(lines) = lines.map { |line| "#{line}\n" }.join
+
+  def compress(program, bytes) = Open3.capture2(program, "-c", stdin_data: bytes, binmode: true).first
+
+  def holding(keys, **options) = BloomFilter.new(**options).tap { |filter| filter.add_all(keys) }
+
+  def sealed?(path) = File.binread(path, 4, 56) == "DONE"
 
   def outcome
     yield
   rescue StandardError => e
     e
-  end
-
-  # Runs the block in several children, which all start at the same moment.
-  def race(count)
-    gate, opener = IO.pipe
-    children = Array.new(count) do |index|
-      in_child do
-        opener.close
-        gate.read
-        yield index
-      end
-    end
-    opener.close
-    children.map(&:call)
-  end
-
-  # Runs the block in a child, and kills that +delay+ seconds after it first writes to its pipe.
-  # Returns all that it wrote.
-  def kill_after(delay)
-    reader, writer = IO.pipe(binmode: true)
-    pid = fork do
-      yield writer
-    ensure
-      exit!(1)
-    end
-    writer.close
-    written = reader.readpartial(1)
-    rest = Thread.new { reader.read }
-    sleep delay
-    Process.kill(:KILL, pid)
-    Process.wait(pid)
-    written + rest.value
   end
 
   # Integers are keys that need no Ruby object, and the negative ones are never added.

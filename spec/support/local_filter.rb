@@ -21,6 +21,31 @@ RSpec.shared_examples "a local filter" do
   it("copies with clone") { expect_independent_copy(filter.clone) }
   it("copies through bytes") { expect_independent_copy(BloomFilter.from_bytes(filter.to_bytes)) }
   it("copies through Marshal") { expect_independent_copy(Marshal.load(Marshal.dump(filter))) }
+  it("copies through Coder") { expect_independent_copy(BloomFilter::Coder.load(BloomFilter::Coder.dump(filter))) }
+
+  it "copies through YAML" do
+    expect_independent_copy(YAML.safe_load(filter.to_yaml, permitted_classes: [filter.class]))
+  end
+
+  it "copies through JSON, as one Base64 String" do
+    json = JSON.parse(JSON.generate({ seen: filter }))
+    expect(json).to eq("seen" => [filter.to_bytes].pack("m0"))
+    expect_independent_copy(BloomFilter::Coder.load(json["seen"]))
+  end
+
+  it "copies through a stream" do
+    expect(filter.save(stream = StringIO.new)).to be filter
+    expect_independent_copy(BloomFilter.load(stream.tap(&:rewind)))
+  end
+
+  it "refuses a block on the calls that make, store or combine filters" do
+    path = path_to("saved").tap { filter.save(_1) }
+    calls = [[filter, :save, path], [BloomFilter, :load, path], [BloomFilter, :from_bytes, filter.to_bytes],
+             *%i[| & merge subset? superset?].map { |method| [filter, method, filter] }]
+    calls.each do |receiver, *call|
+      expect { receiver.public_send(*call) { nil } }.to raise_error(ArgumentError, /block/)
+    end
+  end
 
   it "copies through a file, with the same bytes" do
     expect(filter.save(path_to("saved"))).to be filter
@@ -50,7 +75,7 @@ RSpec.shared_examples "a local filter" do
     expect { filter.add_all([Helpers::Stringish.new("a", -> { filter.close }), "b"]) }.to raise_error(IOError, /closed/)
   end
 
-  it "allocates nothing for a call" do
+  it "allocates nothing for a call", :unwrapped do
     allocations = Array.new(2) do
       before = GC.stat(:total_allocated_objects)
       1000.times { filter.insert("key1") || filter.add?(:key2) || filter.include?(12) }

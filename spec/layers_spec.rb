@@ -1,0 +1,82 @@
+# frozen_string_literal: true
+
+require "tsort"
+
+RSpec.describe "The layers" do
+  # Each file's code, without its comments.
+  def sources(folder, extension, comment)
+    base = "#{Helpers::ROOT}/#{folder}"
+    found = Dir.glob("**/*.#{extension}", base:).to_h do |name|
+      [name, File.read("#{base}/#{name}", encoding: "UTF-8").gsub(/^ *#{comment}.*/, "")]
+    end
+    found.empty? ? raise("#{folder} has no code") : found
+  end
+
+  def rust(folder) = sources("ext/#{folder}", "rs", "//")
+
+  def layer_of(name) = name[/\A\w+/]
+
+  # The top modules that a Rust file names through crate::, or through enough of super::.
+  def modules_named(name, code)
+    depth = name.delete_suffix("/mod.rs").count("/") + 1
+    paths = code.sub(/^#\[cfg\(test\)\].*/m, "").scan(/(?:crate::|(?:super::){#{depth}})(\w+|\{[^;]*)/).flatten
+    paths.flat_map { |path| path.scan(/(?<![:\w])\w+/) }
+  end
+
+  def upward(edges, order)
+    expect(edges.size).to be > order.size
+    edges.select { |from, to| order.index(layer_of(to)) < order.index(layer_of(from)) }
+  end
+
+  it "of the core use only those that lib.rs lists after them" do
+    files = rust("core/src")
+    order = files.delete("lib.rs").scan(/^(?:pub )?mod (\w+);/).flatten
+    edges = files.flat_map { |name, code| [name].product(modules_named(name, code) & order) }
+    expect(upward(edges, order)).to be_empty
+  end
+
+  describe "of the binding" do
+    let(:files) { rust("sbloomfilter/src") }
+
+    it "keep runtime from using api" do
+      edges = files.except("lib.rs").flat_map do |name, code|
+        [name].product(modules_named(name, code) & %w[api runtime])
+      end
+      expect(upward(edges, %w[api runtime])).to be_empty
+    end
+
+    it "have unsafe code only in runtime" do
+      expect(files.select { |_, code| code.match?(/\bunsafe\b/) }.keys.map { layer_of(_1) }.uniq).to eq %w[runtime]
+    end
+  end
+
+  describe "of lib" do
+    let(:files) { sources("lib/sbloomfilter", "rb", "# ").except("version.rb") }
+
+    # The command loads the whole library, by way of the one file outside the folder.
+    let(:requires) do
+      files.to_h do |name, code|
+        targets = code.scan(/require_relative "(.*)"/).map { |(path)| Pathname(name).dirname.join("#{path}.rb").to_s }
+        [name, name == "cli.rb" ? targets - ["../sbloomfilter.rb"] : targets]
+      end
+    end
+
+    it "require only what is below them" do
+      edges = requires.flat_map { |name, targets| [name].product(targets) }
+      expect(upward(edges, %w[cli redis file kinds filter lines base])).to be_empty
+    end
+
+    it "have no cycle of requires" do
+      groups = TSort.strongly_connected_components(requires.method(:each_key), lambda { |name, &b|
+                                                                                 requires.fetch(name).each(&b)
+                                                                               })
+      expect(groups.reject(&:one?)).to be_empty
+    end
+
+    it "keep Native out of the command" do
+      users = files.select { |_, code| code.match?(/\bNative\b/) }.keys.map { layer_of(_1) }
+      expect(users).to include("filter")
+      expect(users).not_to include("cli")
+    end
+  end
+end

@@ -1,0 +1,61 @@
+# frozen_string_literal: true
+
+RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
+  let(:filter) { described_class.new(capacity: 50_000, error_rate: 1e-9) }
+  let(:lines) { keys(30_000) }
+  let(:bytes) { lines.join("\r\n") }
+
+  def file_of(bytes) = File.open(file_with(bytes), "rb")
+
+  def pipe_of(bytes) = IO.popen(["cat", file_with(bytes)], "rb")
+
+  def reader_of(bytes)
+    io = StringIO.new(bytes)
+    Object.new.tap { |reader| reader.define_singleton_method(:read) { |length, buffer| io.read(length, buffer) } }
+  end
+
+  def take(io, count) = [].tap { |taken| filter.add_lines(io) { |line| break if (taken << line).size == count } }
+
+  plain = {
+    "a File" => -> { file_of(bytes) }, "a pipe" => -> { pipe_of(bytes) }, "a StringIO" => -> { StringIO.new(bytes) },
+    "a GzipReader" => -> { Zlib::GzipReader.new(file_of(Zlib.gzip(bytes))) }
+  }
+  others = {
+    "an object with only read" => -> { reader_of(bytes) },
+    "a File of gzip" => -> { file_of(compress("gzip", bytes)) },
+    "a pipe of zstd" => -> { pipe_of(compress("zstd", bytes)) },
+    "a StringIO of xz" => -> { StringIO.new(compress("xz", bytes)) },
+    "a File with CR line ends" => -> { file_of(lines.join("\r")) },
+    "a pipe with CR line ends" => -> { pipe_of(lines.join("\r")) }
+  }
+
+  plain.each do |name, source|
+    it "leaves #{name} just after the last line that it yielded" do
+      io = instance_exec(&source)
+      expect([take(io, 1), io.gets, take(io, 20_000)]).to eq [%w[key0], "key1\r\n", lines[2, 20_000]]
+      expect(io.read == lines[20_002..].join("\r\n")).to be true
+    end
+  end
+
+  plain.merge(others).each do |name, source|
+    it "goes on with the next line of #{name}" do
+      io = instance_exec(&source)
+      random = Random.new(1)
+      taken = Array.new(30) { take(io, [1, 2, random.rand(1..1500)].sample(random:)) }.flatten
+      expect { filter.add_lines(io) { |line| raise IndexError if taken << line } }.to raise_error(IndexError)
+      filter.add_lines(io, into: rest = StringIO.new)
+      expect([taken + rest.string.lines(chomp: true) == lines, filter.num_set]).to eq [true, lines.size]
+    end
+  end
+
+  it "keeps a compressed IO from its end while it has lines to come" do
+    io = file_of(Zlib.gzip("a\nb\nc\n"))
+    expect(Array.new(3) { take(io, 1) unless io.eof? }).to eq [%w[a], %w[b], %w[c]]
+  end
+
+  it "starts afresh on a compressed IO that was rewound" do
+    io = file_of(Zlib.gzip("a\nb\nc\n"))
+    take(io, 2)
+    expect(filter.clear.add_lines(io.tap(&:rewind))).to eq 3
+  end
+end

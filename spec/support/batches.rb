@@ -1,0 +1,92 @@
+# frozen_string_literal: true
+
+RSpec.shared_examples "a filter of batches" do
+  it "takes any Enumerable", :gc do
+    expect(filter.add_all(Set["a", "b"])).to eq 2
+    expect(filter.add_all(1..3)).to eq 3
+    expect(filter.add_new(%w[a c c d].lazy.map(&:itself))).to eq %w[c d]
+    expect(filter.select_included({ "a" => 1, "z" => 2, 3 => 3 }.each_key)).to eq ["a", 3]
+    expect([filter.add_all([]), filter.add_new([]), filter.select_included([]), filter.num_set]).to eq [0, [], [], 9]
+    expect { filter.add_all("abc") }.to raise_error(TypeError, /Enumerable/)
+  end
+
+  it "survives keys that compact the heap", :gc do
+    mixed = keys(12)
+    [1, 5, 9].each { |at| mixed[at] = Helpers::Stringish.new(mixed[at], -> { GC.compact }) }
+    expect(filter.add_new(mixed)).to eq mixed
+    expect(filter.select_included(keys(13))).to eq keys(12)
+  end
+
+  it "sees each key of an enumerator that reuses one String" do
+    buffer = +""
+    expect(filter.add_all(Enumerator.new { |out| keys(50).each { |key| out << buffer.replace(key) } })).to eq 50
+    expect(filter.select_included(keys(50))).to eq keys(50)
+  end
+
+  it "keeps the keys that came before a bad one", :gc do
+    expect { filter.add_all(["a", "b", nil, "c"]) }.to raise_error(TypeError)
+    expect(filter.select_included(%w[a b c])).to eq %w[a b]
+    expect(outcome { filter.add_new(["a", "d", nil]) }).to be_a(TypeError).and have_attributes(new_keys: %w[d])
+  end
+
+  it "answers exactly as single calls do, false positives too" do
+    random = Random.new(1)
+    stream = Array.new(3000) { random.rand(1500).then { |number| number.even? ? number : "k#{number}" } }
+    one, batch, lines = Array.new(3) { build(capacity: 1500, error_rate: 0.2) }
+    new = stream.select { |key| one.add?(key) }
+    expect(new.size).to be < stream.uniq.size
+    expect(batch.add_new(stream)).to eq new
+    expect(lines.add_lines(StringIO.new(stream.join("\n")))).to eq new.size
+    expect([batch, lines].map { _1.select_included(0..3000) }).to all eq((0..3000).select { |key| one.include?(key) })
+  end
+
+  { "an Array" => :itself, "a Set" => :to_set, "an Enumerator" => :each }.each do |name, form|
+    it "takes each key of #{name} from the block, and returns the items", :gc do
+      expect(filter.add_all(%w[Ada ADA].public_send(form), &:downcase)).to eq 1
+      expect(filter.select_included(%w[Ada ADA ada])).to eq %w[ada]
+      users = [{ name: "ada" }, { name: "bob" }, { name: :bob }, { name: 7 }].public_send(form)
+      expect(filter.select_included(users) { _1[:name] }).to eq [{ name: "ada" }]
+      expect(filter.add_new(users) { _1[:name] }).to eq [{ name: "bob" }, { name: 7 }]
+    end
+  end
+
+  it "sees each key of a block that reuses one String" do
+    buffer = +""
+    expect(filter.add_new([*0...50]) { |index| buffer.replace("key#{index}") }).to eq [*0...50]
+    expect(filter.select_included(keys(50))).to eq keys(50)
+  end
+
+  it "keeps the keys that came before the block raised, or gave a bad key" do
+    expect(outcome { filter.add_new(%w[1 2 x 3]) { Integer(_1) } }).to have_attributes(new_keys: %w[1 2])
+    expect { filter.add_all([4, 5, 6]) { _1 unless _1 == 5 } }.to raise_error(TypeError)
+    expect(filter.select_included(1..6)).to eq [1, 2, 4]
+  end
+
+  describe "when add_new is cut short" do
+    let(:filter) { build(capacity: 50_000, error_rate: 1e-9) }
+
+    # Another thread can cut these anywhere, and they never end.
+    let(:endless_keys) { (0...40_000).cycle }
+
+    def expect_every_added_key_on(error)
+      expect(filter.select_included(0...40_000)).to eq error.new_keys
+    end
+
+    it "hands the added keys to a Timeout::Error" do
+      error = outcome { Timeout.timeout(0.02) { filter.add_new(endless_keys) } }
+      expect(error).to be_a(Timeout::Error)
+      expect_every_added_key_on(error)
+    end
+
+    it "hands the added keys to an Interrupt" do
+      previous = trap(:INT, "DEFAULT")
+      signalling = endless_keys.lazy.map { |key| key.tap { Process.kill(:INT, Process.pid) if key == 10_000 } }
+      expect { filter.add_new(signalling) }.to raise_error(Interrupt) do |error|
+        expect(error.new_keys).not_to be_empty
+        expect_every_added_key_on(error)
+      end
+    ensure
+      trap(:INT, previous)
+    end
+  end
+end

@@ -1,0 +1,51 @@
+# frozen_string_literal: true
+
+RSpec.shared_examples "a filter of lines", :gc do
+  it "counts and yields the new ones" do
+    seen = []
+    expect(filter.add_lines(file_with("\xEF\xBB\xBFa\r\nb\n\na\nc")) { |line| seen << line }).to eq 4
+    expect(seen).to eq ["a", "b", "", "c"]
+    expect(filter.add_lines(StringIO.new("c\nd\n"))).to eq 1
+    expect(filter.num_set).to eq 7
+  end
+
+  it "remembers no line that the block has not had" do
+    filter.add_lines(StringIO.new("a\nb\nc\n")) { |line| break if line == "b" }
+    expect(filter.select_included(%w[a b c])).to eq %w[a b]
+  end
+
+  it "leaves an IO just after the last line that the block had" do
+    io = StringIO.new("a\r\nb\r\nc\r\n")
+    filter.add_lines(io) { |line| break if line == "b" }
+    expect(io.read).to eq "c\r\n"
+  end
+
+  it "writes the new lines to into:, with their terminator" do
+    into = StringIO.new
+    expect(filter.add_lines(StringIO.new("a\r\nb\na\nc"), into:)).to eq 3
+    expect(filter.add_lines(BloomFilter::Lines.new(StringIO.new("a\0d\ne"), terminator: "\0"), into:)).to eq 1
+    expect(into.string).to eq "a\nb\nc\nd\ne\0"
+  end
+
+  { select_lines: %w[a b a], reject_lines: %w[x x] }.each do |method, picked|
+    it "counts, yields or writes the lines of #{method}, and adds none" do
+      path = file_with("a\nx\nb\r\nx\na")
+      filter.add_all(%w[a b])
+      into = StringIO.new
+      expect([filter.public_send(method, path), filter.public_send(method, path, into:)]).to all eq picked.size
+      expect(into.string).to eq text(picked)
+      expect { |block| filter.freeze.public_send(method, path, &block) }.to yield_successive_args(*picked)
+      expect([filter.include?("x"), filter.num_set]).to eq [false, 2]
+    end
+  end
+
+  it "refuses into: with a block, or with no write" do
+    expect { filter.add_lines(StringIO.new("a"), into: StringIO.new) { nil } }.to raise_error(ArgumentError, /not both/)
+    expect { filter.add_lines(StringIO.new("a"), into: []) }.to raise_error(TypeError, /write/)
+    expect(filter).to be_empty
+  end
+
+  it "decompresses" do
+    expect(filter.add_lines(StringIO.new(Zlib.gzip("a\nb\na\n")))).to eq 2
+  end
+end
