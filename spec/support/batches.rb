@@ -63,7 +63,7 @@ RSpec.shared_examples "a filter of batches" do
   end
 
   describe "when add_new is cut short" do
-    let(:filter) { build(capacity: 50_000, error_rate: 1e-9) }
+    let!(:filter) { build(capacity: 50_000, error_rate: 1e-9) }
 
     # Another thread can cut these anywhere, and they never end.
     let(:endless_keys) { (0...40_000).cycle }

@@ -27,13 +27,20 @@ class BloomFilter
       raise Errno::EISDIR, target if File.directory?(target)
       # A rename would remove a device or a pipe, such as /dev/null.
       raise ArgumentError, "#{File.path(path)}: not a regular file" if File.exist?(target) && !File.file?(target)
-      raise IOError, "#{File.path(path)}: this thread is updating the file" if updating.include?(target)
+      raise IOError, "#{File.path(path)}: this thread is updating the file" if held.include?(target)
 
       target
     end
 
-    # The files that this thread has locked, and would wait for in vain.
-    def updating = Thread.current[:bloom_filter_updating] ||= []
+    # Notes that this thread has locked a file, so that no fiber or trap on it waits for that in vain.
+    def holding(target)
+      held << target
+      yield
+    ensure
+      held.delete(target)
+    end
+
+    def held = Thread.current.then { _1.thread_variable_get(:bloom_files) || _1.thread_variable_set(:bloom_files, []) }
   end
   private_constant :Paths
 end

@@ -25,12 +25,11 @@ class BloomFilter
       # file wait. If the block returns another filter, that one is saved. Returns the saved filter.
       def update(path, clock: nil)
         target = Paths.resolve(path)
-        Native.update(target) do
-          filter = load(path, clock:)
-          Paths.updating << target
-          yield(filter).then { |result| result.is_a?(BloomFilter) ? result : filter }
-        ensure
-          Paths.updating.delete(target)
+        Paths.holding(target) do
+          Native.update(target) do
+            filter = load(path, clock:)
+            yield(filter).then { |result| result.is_a?(BloomFilter) ? result : filter }
+          end
         end
       end
     end
