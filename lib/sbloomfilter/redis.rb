@@ -50,7 +50,9 @@ class BloomFilter
     # Whether the key may have been added.
     def include?(key, &) = Arguments.no_block(&) || @store.include?(key)
     alias member? include?
-    alias === include?
+
+    # The same, and false for what cannot be a key.
+    def ===(other) = Native.as_key(other).then { |key| !key.nil? && include?(key) }
 
     # Whether the key was surely never added. Changes nothing.
     def new_entry?(key, &) = !include?(key, &)
@@ -115,6 +117,8 @@ class BloomFilter
     def estimated_keys = tally.then { |plan, used| plan.approximate_count(used) }
 
     def slice_size = @store.batch_size
+
+    def find_each(keys) = @store.include_each(keys)
 
     def check_not_frozen
       raise FrozenError.new("can't modify frozen #{self.class}: #{inspect}", receiver: self) if frozen?

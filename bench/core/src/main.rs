@@ -39,7 +39,7 @@ impl Subject for Filter {
         let promise = Promise {
             capacity: capacity as u64,
             error_rate: ERROR_RATE,
-            refuses_when_full: true,
+            on_full: sbloomfilter_core::plan::OnFull::Raise,
         };
         Filter::empty(&Plan::sized(&fixed::BLUEPRINT, promise, 0, None).unwrap()).unwrap()
     }

@@ -14,10 +14,10 @@ pub enum Error {
     },
     Full {
         capacity: u64,
+        way_out: &'static str,
     },
     Incompatible(&'static str),
     Unsupported(&'static str),
-    ClearedMeanwhile,
 
     ReadOnly,
     OpenForWriting,
@@ -45,6 +45,8 @@ pub enum Error {
 
     /// Another process holds a lock. Nothing has changed, so the caller can wait and try again.
     Busy,
+    /// Nothing has changed, and the call can be made again after `Filter::upkeep`.
+    Unready,
     /// The caller asked for a stop. It can start the work again.
     Stopped,
 }
@@ -63,12 +65,11 @@ impl fmt::Display for Error {
             Self::OutOfMemory { bytes } => {
                 write!(out, "failed to allocate {bytes} bytes of memory")
             }
-            Self::Full { capacity } => write!(
+            Self::Full { capacity, way_out } => write!(
                 out,
-                "the filter is past its capacity of {capacity} keys and would break its error \
-                 rate; use a larger capacity, BloomFilter::Scalable, or on_full: :continue"
+                "the filter would go past its capacity of {capacity} keys and break its error \
+                 rate; {way_out}"
             ),
-            Self::ClearedMeanwhile => out.write_str("another thread cleared the filter"),
             Self::ReadOnly => out.write_str("the filter is read-only: not opened for writing"),
             Self::OpenForWriting => out.write_str("the filter is open for writing; close it first"),
             Self::Unlinked => out.write_str(
@@ -77,7 +78,7 @@ impl fmt::Display for Error {
             ),
             Self::Overwritten => out.write_str(
                 "the filter's file was truncated or overwritten while it was open, or its disk \
-                 is full or has failed; open it again, and replace such a file with save or mv",
+                 is full or has failed; reload it, and replace such a file with save or mv",
             ),
             Self::Os(code) => io::Error::from_raw_os_error(code).fmt(out),
             Self::NotAFilter => out.write_str("not a Bloom filter file: wrong magic number"),
@@ -95,6 +96,7 @@ impl fmt::Display for Error {
             Self::NotText(format) => write!(out, "this is not text but {format}"),
             Self::BadCompression { format, fault } => write!(out, "the {format} data {fault}"),
             Self::Busy => out.write_str("another process has locked the filter"),
+            Self::Unready => out.write_str("the filter changed its shape meanwhile"),
             Self::Stopped => out.write_str("the work was interrupted"),
         }
     }

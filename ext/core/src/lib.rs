@@ -14,9 +14,9 @@ pub mod ingest;
 
 pub mod remote;
 
-pub mod file;
-
 pub mod filter;
+
+pub mod file;
 
 pub mod kind;
 

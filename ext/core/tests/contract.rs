@@ -194,7 +194,7 @@ fn a_copy_and_a_round_trip_go_on_as_the_original_does() {
 fn a_cleared_filter_is_as_new() {
     check(all_cases(), |case, filter, cpu| {
         add_all(filter, 0..case.capacity);
-        filter.clear().unwrap();
+        filter.clear(&Stop::default()).unwrap();
         set_time(filter, 0.0);
         assert!(dump(filter) == dump(&empty(&case.plan, cpu)));
     });

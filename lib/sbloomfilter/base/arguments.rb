@@ -15,6 +15,11 @@ class BloomFilter
       value.to_i
     end
 
+    # A capacity is often worked out, as in <tt>count * 1.5</tt>.
+    def rounded_up(name, value) = whole(name, real(name, value).finite? ? value.ceil : value, 1)
+
+    def flag(name, value) = choice(name, value || false, [true, false])
+
     def real(name, value)
       return value.to_f if value.is_a?(Numeric) && value.real?
 

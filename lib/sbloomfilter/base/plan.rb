@@ -6,38 +6,48 @@ require_relative "errors"
 class BloomFilter
   module Native
     # A filter's parameters and layout, without its cells. This half turns keywords into a plan.
+    #
+    # A +type+ is the class of a kind. It names its +KIND+, and has its keywords in +DEFAULTS+,
+    # where nil marks one that must be given.
     class Plan
-      DEFAULTS = { error_rate: 0.01, seed: 0, on_full: :raise }.freeze
-      PROMISE_KEYWORDS = [:capacity, *DEFAULTS.keys].freeze
-
-      def self.from_size(m = 100_000_000, k = 4, seed = 0, hash: :xxh3)
+      def self.from_size(m = 100_000_000, k = 4, seed = 0, hash: :xxh3, **rules)
         m = Arguments.whole(:m, m, 1)
         k = Arguments.whole(:k, k, 1)
-        classic(m, k, Arguments.whole(:seed, seed, 0), hash_name(hash))
+        classic(m, k, Arguments.whole(:seed, seed, 0), hash_name(hash), key_rules(**rules))
       end
 
-      def self.from_capacity(kind, window = nil, **options)
-        check_keywords(options)
-        raise ArgumentError, "missing keyword: :capacity" unless options.key?(:capacity)
+      def self.from_keywords(type, options)
+        check_keywords(type, options)
+        missing = missing_keywords(type, options)
+        raise ArgumentError, "missing keyword: #{missing.map(&:inspect).join(", ")}" if missing.any?
 
-        DEFAULTS.merge(options) => { capacity:, error_rate:, seed:, on_full: }
-        refuses = Arguments.choice(:on_full, on_full, %i[raise continue]) == :raise
-        promise = [Arguments.whole(:capacity, capacity, 1), Arguments.real(:error_rate, error_rate), refuses]
-        sized(kind, promise, Arguments.whole(:seed, seed, 0), window)
+        all = type::DEFAULTS.merge(options)
+        sized(type::KIND, promise(all), Arguments.whole(:seed, all[:seed], 0), life(all),
+              key_rules(ignore_case: all[:ignore_case], trim: all[:trim]))
       end
 
-      # The plan for a stored filter that may be missing, or nil if the keywords only attach to one.
-      def self.to_create(options)
-        check_keywords(options)
-        from_capacity(:fixed, **options) if options.key?(:capacity)
-      end
-
-      # With +capacity:+ the keywords describe a whole filter, so the defaults count as well.
-      def self.described_by(options) = options.key?(:capacity) ? DEFAULTS.merge(options) : options
-
-      def self.check_keywords(options)
-        unknown = options.keys - PROMISE_KEYWORDS
+      def self.check_keywords(type, options)
+        unknown = options.keys - type::DEFAULTS.keys
         raise ArgumentError, "unknown keyword: #{unknown.map(&:inspect).join(", ")}" if unknown.any?
+      end
+
+      def self.missing_keywords(type, options)
+        type::DEFAULTS.filter_map { |name, default| name if default.nil? && !options.key?(name) }
+      end
+
+      def self.on_full(value) = Arguments.choice(:on_full, value, %i[raise continue grow])
+
+      def self.promise(all)
+        [Arguments.rounded_up(:capacity, all[:capacity]), Arguments.real(:error_rate, all[:error_rate]),
+         on_full(all[:on_full])]
+      end
+
+      def self.life(all)
+        [Arguments.real(:window, all[:window]), Arguments.flag(:renew, all[:renew])] if all.key?(:window)
+      end
+
+      def self.key_rules(ignore_case: false, trim: false)
+        [Arguments.flag(:ignore_case, ignore_case), Arguments.flag(:trim, trim)]
       end
 
       def self.hash_name(hash)
@@ -46,24 +56,24 @@ class BloomFilter
 
         raise ArgumentError, "hash must be :xxh3, :crc32 or a callable, not #{hash.inspect}"
       end
-      private_class_method :check_keywords, :hash_name
+      private_class_method :promise, :life, :key_rules, :hash_name
 
       def to_h
-        kind, hash, seed, (capacity, error_rate, refuses), window = params
+        kind, hash, seed, (capacity, error_rate, on_full), (window, renew), (ignore_case, trim) = params
         m, k, bytesize = size
-        on_full = refuses ? :raise : :continue
-        { kind:, hash:, m:, k:, seed:, capacity:, error_rate:, on_full:, window:, bytesize: }
+        { kind:, hash:, m:, k:, seed:, capacity:, error_rate:, on_full:, window:, renew:, ignore_case:, trim:,
+          bytesize: }
       end
 
-      # Raises unless this stored plan agrees with the keywords that a user gave to reach it.
-      def check_agrees(wanted)
-        stored = to_h
-        wanted.each do |name, value|
-          value = Arguments.real(name, value) if name == :error_rate
-          next if stored[name] == value
-
-          raise IncompatibleError, "the stored filter has #{name} #{stored[name].inspect}, not #{value.inspect}"
+      # The plan of an empty filter with these keywords, and the present ones for the rest.
+      def with(type, options)
+        facts = to_h
+        if options.empty? && !facts[:capacity]
+          return Plan.classic(*facts.values_at(:m, :k, :seed, :hash), facts.values_at(:ignore_case, :trim))
         end
+        raise ArgumentError, "a filter with a custom hash can be rebuilt only as it is" if facts[:hash] == :custom
+
+        Plan.from_keywords(type, facts.slice(*type::DEFAULTS.keys).compact.merge(options))
       end
     end
   end

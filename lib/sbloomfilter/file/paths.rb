@@ -27,7 +27,7 @@ class BloomFilter
       raise Errno::EISDIR, target if File.directory?(target)
       # A rename would remove a device or a pipe, such as /dev/null.
       raise ArgumentError, "#{File.path(path)}: not a regular file" if File.exist?(target) && !File.file?(target)
-      raise IOError, "#{File.path(path)}: this thread is updating the file" if held.include?(target)
+      raise IOError, "#{File.path(path)}: this thread is updating or filling the file" if held.include?(target)
 
       target
     end

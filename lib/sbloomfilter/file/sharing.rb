@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../filter/bloom_filter"
-require_relative "paths"
+require_relative "opening"
 
 class BloomFilter
   # One filter in a mapped file, for all the processes on a machine.
@@ -11,31 +11,21 @@ class BloomFilter
       # Maps the filter at +path+. Every process that opens it, or inherits it by fork, sees the
       # others' keys at once.
       #
-      # With +capacity:+, and the other keywords of +new+, it creates the file if that is missing.
-      # Keywords that disagree with the file raise IncompatibleError. <tt>verify: false</tt> puts
-      # the checksum off until the first change. With a block, it yields the filter, closes it, and
-      # returns the block's value.
-      def open(path, readonly: false, verify: true, **options)
-        raise Error, "a #{self} cannot be shared; use save and load" unless self::KIND == :fixed
-
+      # With the keywords of +new+, it creates the file if that is missing, and +populate:+ fills it
+      # first. A stored filter must keep at least the promise that they ask for, or else it is rebuilt
+      # by +populate:+, or refused. <tt>verify: false</tt> puts the checksum off until the first
+      # change or copy. With a block, it yields the filter, closes it, and returns the block's value.
+      def open(path, readonly: false, verify: true, clock: nil, **options)
         filter = nil
-        Sharing.map(File.path(path), readonly, verify, options) { filter = allocate }
+        request = Request.new(self, options, any_kind: equal?(BloomFilter))
+        Opening.new(File.path(path), request, readonly:, verify:) do |kind|
+          filter = StoredKind.blank(self, kind, clock)
+        end.call
         return filter.tap { filter = nil } unless block_given?
 
         yield filter
       ensure
         filter&.close
-      end
-    end
-
-    def self.map(path, readonly, verify, options, &blank) # :nodoc:
-      plan = Native::Plan.to_create(options)
-      target = Paths.resolve(path) unless readonly
-      Paths.naming(path) do
-        Native.create_file(target, plan) if plan && target && !File.exist?(target)
-        filter = Native.open_file(path, !readonly, verify, &blank)
-        Native.plan(filter).check_agrees(Native::Plan.described_by(options))
-        Native.verify(filter) if verify
       end
     end
 
@@ -45,6 +35,10 @@ class BloomFilter
       reporting_loss { Native.flush(self) }
       self
     end
+
+    # Moves to the file that is now at the path, if that is another one, and tells whether it did.
+    # Other threads can go on using the filter.
+    def reload(&) = Arguments.no_block(&) || Native.reload(self)
 
     # Flushes and releases the filter. Any later use raises IOError. If the file was deleted or
     # replaced, the first call raises MissingError and leaves the filter open, to be saved elsewhere.

@@ -7,7 +7,7 @@ class BloomFilter
   # Many keys in one call, with the same answers as one at a time, for a filter in any place.
   #
   # Each call puts one question to every key, and picks those that say yes. A class that includes
-  # this has +pick_from_array+ and +slice_size+, and may override the rest with faster ways.
+  # this has +pick_from_array+, +find_each+ and +slice_size+, and may override the rest with faster ways.
   module Batches
     # Adds the keys of any Enumerable, and returns how many were new. A block gives each item's key.
     def add_all(items, &) = pick(Native::ADD, items, nil, &)
@@ -17,6 +17,16 @@ class BloomFilter
 
     # Returns an Array of the items that may be present, in order.
     def select_included(items, &key_of) = [].tap { |picked| pick(Native::INCLUDED, items, picked, &key_of) }
+
+    # Returns an Array of the items that are surely absent, in order.
+    def reject_included(items, &key_of) = [].tap { |picked| pick(Native::ABSENT, items, picked, &key_of) }
+
+    # Returns an Array with true for each item that may be present, and false for each other.
+    def include_each(items, &key_of)
+      return find_each(items) if items.is_a?(Array) && !key_of
+
+      [].tap { |found| each_slice_of_keys(items, key_of) { |keys, _| found.concat(find_each(keys)) } }
+    end
 
     # Adds each line of a path or an IO, and returns how many were new. Those lines are yielded
     # without their endings, or written with them to +into+, which is much faster.
@@ -44,7 +54,8 @@ class BloomFilter
       flush = -> { yield keys.slice!(0..), slice.slice!(0..) }
       gathering(flush) do
         Arguments.enumerable(items).each do |item|
-          keys << held(key_of ? key_of.call(item) : item)
+          # An enumerator or a block may hand out one String again and again.
+          keys << Native.held(key_of ? key_of.call(item) : item)
           slice << (items.is_a?(Array) || !item.is_a?(String) || item.frozen? ? item : item.dup)
           flush.call if keys.size == slice_size
         end
@@ -59,13 +70,6 @@ class BloomFilter
     else
       flush.call
     end
-
-    # Refuses a bad key at once. An enumerator or a block may hand out one String again and again.
-    def held(key) = if key.is_a?(Integer)
-                      key
-                    else
-                      Native.key_text(key).then { |text| text.frozen? ? text : text.dup }
-                    end
 
     def read_lines(question, source, into, &block)
       raise ArgumentError, "give a block or into:, not both" if block && into

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "local_batches"
+require_relative "rebuilding"
 require_relative "serialization"
 require_relative "set_operations"
 require_relative "statistics"
@@ -12,11 +13,12 @@ require_relative "statistics"
 #   seen << "ruby"
 #   seen.include?("ruby") # => true
 #
-# A key is a String's bytes, a Symbol's name or an Integer's decimal text.
+# A key is a String's bytes, a Symbol's name, an Integer's decimal text, or an Array of keys.
 #
 # These methods are native, because a Ruby wrapper would double their cost:
 #
-# [include?(key), member?(key), ===(key)] Whether the key may have been added.
+# [include?(key), member?(key)] Whether the key may have been added.
+# [===(object)] The same, and false for what cannot be a key.
 # [new_entry?(key)] Whether the key was surely never added. Changes nothing.
 # [add(key), <<(key)] Adds the key and returns self.
 # [add?(key)] Adds the key. Returns self if it was new, and nil otherwise.
@@ -25,26 +27,34 @@ class BloomFilter
   include Statistics
   include LocalBatches
   include SetOperations
+  include Rebuilding
   include Serialization
   extend Serialization::ClassMethods
 
   # The name of this kind of filter.
   KIND = :fixed
 
+  # The keywords of this kind of filter. Those with nil must be given.
+  DEFAULTS = { capacity: nil, error_rate: 0.01, seed: 0, on_full: :raise, ignore_case: false, trim: false }.freeze
+
+  PROMISE_KEYWORDS = %i[capacity error_rate seed on_full].freeze
+  private_constant :PROMISE_KEYWORDS
+
   # The +m+, +k+ and +bytesize+ of the filter that +new+ would make for these keywords.
-  def self.size_for(**options) = Native::Plan.from_capacity(:fixed, **options).to_h.slice(:m, :k, :bytesize)
+  def self.size_for(**options) = Native::Plan.from_keywords(self, options).to_h.slice(:m, :k, :bytesize)
 
   # Makes a filter that is sized to keep a promise, or one of exactly m bits.
   #
   #   BloomFilter.new(capacity:, error_rate: 0.01, seed: 0, on_full: :raise)
   #   BloomFilter.new(m = 100_000_000, k = 4, seed = 0, hash: :xxh3)
   #
-  # +hash+ may be +:crc32+, or a callable that returns at least k Integers for a String.
-  def initialize(*size, **options, &)
-    promised = options.keys & Native::Plan::PROMISE_KEYWORDS
+  # +hash+ may be +:crc32+, or a callable that returns at least k Integers for a String. Both forms
+  # take +ignore_case:+ and +trim:+, and a +populate:+ callable that fills the new filter.
+  def initialize(*size, populate: nil, **options, &block)
+    promised = options.keys & PROMISE_KEYWORDS
     plan = promised.any? ? promised_plan(size, promised, **options) : Native::Plan.from_size(*size, **options)
-    start(plan, &)
-    @bloom_hash = options[:hash] if options[:hash].respond_to?(:call)
+    @bloom_hash = options[:hash] if options[:hash].respond_to?(:call) && !Native.initialized?(self)
+    start(plan, populate, &block)
   end
 
   # How many keys have been passed to this object's adding methods, new or not.
@@ -57,9 +67,15 @@ class BloomFilter
     self
   end
 
-  # The bits, as m characters "0" or "1". For the other kinds of filter, the same as +inspect+.
+  # Changes what a new key does once the filter is full: +:raise+, +:continue+ or +:grow+.
+  # It is stored, so every process that shares the filter follows.
+  def on_full=(choice)
+    Native.set_on_full(self, Native::Plan.on_full(choice))
+  end
+
+  # The same as +inspect+. For a filter that was made from m and k, its bits, as "0" or "1" each.
   def to_s
-    return inspect unless self.class::KIND == :fixed
+    return inspect if closed? || capacity
 
     size = bytesize
     step = 1 << 16
@@ -79,9 +95,11 @@ class BloomFilter
   private
 
   # A subclass's +initialize+ passes its own block on to ours, and may well call it itself.
-  def start(plan, &)
+  def start(plan, populate, &)
     Arguments.no_block(&) if block_given? && method(:initialize).owner == StoredKind.class_of(self.class::KIND)
+    Arguments.callable(:populate, populate) if populate
     Native.create(self, plan)
+    populate&.call(self)
   end
 
   # A copy is independent and in this process's memory, even when the original is shared.
@@ -91,7 +109,7 @@ class BloomFilter
     raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed" unless size.empty?
     raise ArgumentError, "only hash: :xxh3 can keep an error_rate; give m and k to use another" unless hash == :xxh3
 
-    Native::Plan.from_capacity(:fixed, **options)
+    Native::Plan.from_keywords(BloomFilter, options)
   end
 
   def filter_plan = Native.plan(self)

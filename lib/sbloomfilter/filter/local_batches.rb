@@ -19,6 +19,8 @@ class BloomFilter
 
     def pick_from_array(question, keys, items, picked) = Native.pick_from_array(self, question, keys, items, picked)
 
+    def find_each(keys) = [].tap { |found| Native.include_each(self, keys, found) }
+
     def pick(question, items, picked, &key_of)
       return pick_one_by_one(question, items, picked, &key_of) unless items.is_a?(Array) || sliced?(items)
       return super if key_of
@@ -41,9 +43,7 @@ class BloomFilter
       return super if @bloom_hash
       return write_lines(question, reader, into) if into
 
-      file = reader.large_file if question == Native::ADD
-      (file && Native.add_file(self, file, reader.terminator)) ||
-        reader.sum { Native.pick_lines(self, question, reader.splitter, nil) }
+      reader.sum { Native.pick_lines(self, question, reader.splitter, nil) }
     end
 
     # The lines before an error were added, so they are owed to +into+.

@@ -3,15 +3,16 @@
 require_relative "../base/plan"
 
 class BloomFilter
-  # Combining and comparing filters. All but +==+ and +compatible?+ raise IncompatibleError
-  # unless both are fixed filters with the same size, k, layout, hash and seed.
+  # Combining and comparing filters. Two filters must be of one kind, with the same first size, k,
+  # layout, hash, seed and key rules, or else all but +==+ and +compatible?+ raise IncompatibleError.
   module SetOperations
-    # A new filter with the keys of both. Raises FullError if that would break the error rate.
+    # A new filter with these keys and those of +other+, as for +merge+.
     def |(other, &)
-      check_compatible(other, &)
-      dup.merge(other)
+      check_compatible(other, &) if other.is_a?(BloomFilter)
+      dup.merge(other, &)
     end
     alias union |
+    alias + |
 
     # A new filter with the keys that both have. It finds more false positives than a filter
     # built from those keys would, and no more than either operand.
@@ -21,11 +22,15 @@ class BloomFilter
     end
     alias intersection &
 
-    # Adds the keys of another filter, and returns self. Raises FullError, and changes nothing,
-    # if that would break the error rate.
-    def merge(other, &)
-      check_compatible(other, &)
-      Native.unite(self, other)
+    # Adds the keys of other filters or Enumerables, and returns self. For a filter that would break
+    # the error rate, it raises FullError and changes nothing.
+    def merge(*others, &key_of)
+      others.each do |other|
+        next add_all(other, &key_of) unless other.is_a?(BloomFilter)
+
+        check_compatible(other, &key_of)
+        Native.unite(self, other)
+      end
       self
     end
 
@@ -34,14 +39,18 @@ class BloomFilter
       check_compatible(other, &)
       Native.subset?(self, other)
     end
+    alias <= subset?
 
-    # Whether this filter finds every key that +other+ finds.
+    # Whether this filter finds every key that another filter finds, or that an Enumerable has.
     def superset?(other, &)
+      return pick(Native::ABSENT, other, nil, &).zero? unless other.is_a?(BloomFilter)
+
       check_compatible(other, &)
       Native.subset?(other, self)
     end
+    alias >= superset?
 
-    # Whether the two filters can be combined and compared as sets.
+    # Whether the two filters can be merged.
     def compatible?(other)
       return false unless other.is_a?(BloomFilter)
 
@@ -69,7 +78,7 @@ class BloomFilter
       raise TypeError, "expected a BloomFilter, not #{other.class}" unless other.is_a?(BloomFilter)
 
       Native.check_compatible(self, other)
-      raise IncompatibleError, "the filters have different hashes" unless custom_hash == other.custom_hash
+      raise IncompatibleError, "the filters have different hashes; make both with the same" unless custom_hash == other.custom_hash
     end
   end
 end

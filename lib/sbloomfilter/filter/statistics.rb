@@ -24,6 +24,16 @@ class BloomFilter
     # The error rate that the filter promises, or nil if it was made from m and k.
     def error_rate = filter_plan.to_h[:error_rate]
 
+    # What a new key does once the filter is full, or nil if it was made from m and k.
+    def on_full = filter_plan.to_h[:on_full]
+
+    # Whether a new key would now raise FullError, or would if +on_full+ were not +:continue+.
+    def full? = tally.then { |plan, used| plan.full?(used) }
+
+    # The keys over the capacity, so 1.0 at capacity, or nil if there is none. An expiring filter
+    # counts the keys of the present half window, as those are what can fill it.
+    def load_factor = tally.then { |plan, used| plan.load_factor(used) }
+
     # Whether the filter holds no key.
     def empty? = tally.last.all?(&:zero?)
 
@@ -36,15 +46,13 @@ class BloomFilter
     # An estimate, from the bits, of how many distinct keys the filter holds. It is
     # Float::INFINITY once every bit is set.
     def approximate_count = estimated_keys.then { |keys| keys.finite? ? keys.round : keys }
+    alias size approximate_count
 
     # A Hash of the kind, the parameters and the present state.
     def stats
       plan, used = tally
-      facts = plan.to_h
-      facts.delete(:window) unless facts[:window]
-      facts.delete(:on_full) if facts[:kind] == :scalable || !facts[:capacity]
-      facts.merge(fill_ratio: plan.fill_ratio(used), approximate_count:,
-                  false_positive_rate: plan.false_positive_rate(used))
+      plan.to_h.merge(fill_ratio: plan.fill_ratio(used), load_factor: plan.load_factor(used), full: plan.full?(used),
+                      approximate_count:, false_positive_rate: plan.false_positive_rate(used)).compact
     end
 
     private
@@ -52,7 +60,10 @@ class BloomFilter
     def parameter_summary
       facts = filter_plan.to_h
       shown = facts.slice(:capacity, :error_rate, :m, :k, :seed, :window).compact
-      shown[:hash] = facts[:hash] unless facts[:hash] == :xxh3
+      usual = { hash: :xxh3, on_full: facts[:kind] == :scalable ? :grow : :raise, renew: true }
+      usual.merge(ignore_case: false, trim: false).each do |name, value|
+        shown[name] = facts[name] unless [value, nil].include?(facts[name])
+      end
       shown.map { |name, value| "#{name}=#{value}" }.join(" ")
     end
   end

@@ -10,9 +10,9 @@ class BloomFilter
   class Counting < BloomFilter
     KIND = :counting
 
-    # Takes +capacity:+, +error_rate:+, +seed:+ and +on_full:+, as BloomFilter.new does.
-    def initialize(**options, &) # rubocop:disable Lint/MissingSuper
-      start(Native::Plan.from_capacity(KIND, **options), &)
+    # Takes the keywords of BloomFilter.new, but cannot grow.
+    def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+      start(Native::Plan.from_keywords(Counting, options), populate, &block)
     end
 
     # Undoes one add of the key, and returns self. A key that tests absent changes nothing.

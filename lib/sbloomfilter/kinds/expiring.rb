@@ -4,15 +4,17 @@ require_relative "../filter/bloom_filter"
 
 class BloomFilter
   # A filter for "seen lately". A key is found for at least +window+ seconds after it was last
-  # added, and is gone by one and a half windows. Every adding method renews a key, +add?+ too.
+  # added, and is gone by one and a half windows. Every adding method renews a key, +add?+ too,
+  # unless the filter was made with <tt>renew: false</tt>.
   class Expiring < BloomFilter
     KIND = :expiring
+    DEFAULTS = { **BloomFilter::DEFAULTS, window: nil, renew: true }.freeze
 
-    # +capacity+ is the most distinct keys in any one window. +clock+ is a callable that gives
-    # seconds. It also takes +error_rate:+, +seed:+ and +on_full:+, as BloomFilter.new does.
-    def initialize(window:, clock: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+    # Takes +window:+, +renew:+ and the keywords of BloomFilter.new. +capacity+ is the most distinct
+    # keys in any one window. +clock+ is a callable that gives seconds.
+    def initialize(clock: nil, populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
       use_clock(clock) if clock
-      start(Native::Plan.from_capacity(KIND, Arguments.real(:window, window), **options), &block)
+      start(Native::Plan.from_keywords(Expiring, options), populate, &block)
     end
 
     # The window, in seconds.

@@ -7,10 +7,11 @@ class BloomFilter
   # at every size.
   class Scalable < BloomFilter
     KIND = :scalable
+    DEFAULTS = { **BloomFilter::DEFAULTS, capacity: 100_000, on_full: :grow }.freeze
 
-    # +capacity+ is only the first size.
-    def initialize(error_rate: 0.01, capacity: 100_000, seed: 0, &block) # rubocop:disable Lint/MissingSuper
-      start(Native::Plan.from_capacity(KIND, capacity:, error_rate:, seed:), &block)
+    # Takes the keywords of BloomFilter.new. +capacity+ is only the first size.
+    def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+      start(Native::Plan.from_keywords(Scalable, options), populate, &block)
     end
   end
 end

@@ -65,8 +65,8 @@ class BloomFilter
       # The stamp and the progress: all that ever changes in a header.
       def state = bytes[0, Layout::TTL_AT]
 
-      def check_agrees(options, wanted_ttl)
-        plan.check_agrees(Native::Plan.described_by(options))
+      def check_agrees(request, wanted_ttl)
+        request.check(plan)
         return if wanted_ttl.zero? || wanted_ttl == ttl
 
         raise IncompatibleError, "the stored filter has #{ttl.zero? ? "no ttl" : "ttl #{ttl / 1e3}"}"

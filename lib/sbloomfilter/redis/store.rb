@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../base/request"
 require_relative "creation"
 require_relative "tokens"
 require_relative "transfer"
@@ -16,14 +17,15 @@ class BloomFilter
       YES = "1".ord
 
       def self.open(shards, options, ttl)
-        plan = Native::Plan.to_create(options)
+        request = Request.new(BloomFilter, options)
+        plan = request.plan
         creation = Creation.new(shards)
         header = creation.find
         creation.check_none_outside_namespace unless header
         header ||= plan && creation.find_or_create(plan, ttl) { "" }.first
         raise shards.missing("does not exist, or is gone") unless header
 
-        header.check_agrees(options, ttl)
+        header.check_agrees(request, ttl)
         new(shards, header)
       end
 

@@ -1,85 +1,80 @@
 //! Reading a file while writers may come and go.
 
 use std::fs::File;
-use std::io::ErrorKind;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
 
-use crate::filter::{self, Filter};
-use crate::format::{Header, RECORD, Survey};
+use crate::format::{Header, RECORD, Room, Survey};
 use crate::machine::{Stop, disk, memory};
+use crate::plan::Span;
 use crate::{Error, Result, kind};
 
-pub fn load(path: &Path, stop: &Stop) -> Result<Filter> {
-    let file = disk::open(path, false)?;
-    despite_writers(&file, || {
-        let header = header_of(&file)?;
-        let mut fill = filler(&file, header.size() as u64);
-        filter::read(&header, |into| stop.check().and_then(|()| fill(into)))
-    })
-}
+/// Live writers would keep a read of a damaged file from ever counting, so it gets only so many.
+const UNSEALED_TRIES: u32 = 8;
 
-pub(super) fn header(file: &File) -> Result<Header> {
+/// All the records, as they were in one state of the file.
+pub fn header(file: &File) -> Result<Header> {
     despite_writers(file, || header_of(file))
 }
 
-/// Checks the cells against the header. Returns that header, and the one that would seal them.
-pub(super) fn survey(file: &File, stop: &Stop) -> Result<(Header, Header)> {
+/// Checks the cells against the header, and puts them into a new `R`.
+pub fn read<R: Room + Default>(file: &File, stop: &Stop) -> Result<(Header, Survey, R)> {
     despite_writers(file, || {
-        let stored = header_of(file)?;
-        let mut fill = filler(file, stored.size() as u64);
-        let (mut survey, mut words) = (Survey::new(stored.plan.clone()), Vec::new());
-        for span in stored.plan.spans() {
-            stop.check()?;
-            memory::lengthen(&mut words, span.words.len())?;
-            let words = &mut words[..span.words.len()];
-            if fill(bytemuck::cast_slice_mut(words))? < size_of_val(words) {
-                return Err(Error::Damaged("it was truncated while being read"));
-            }
-            survey.take(&span, words);
-        }
-        survey.check(&stored)?;
-        Ok((stored, survey.sealed()))
+        let (mut header, mut room) = (header_of(file)?, R::default());
+        let mut read_at =
+            |at, into: &mut [u8]| stop.check().and_then(|()| disk::read_at(file, at, into));
+        let survey = Survey::read(&mut header, None, &mut read_at, &mut room)?;
+        Ok((header, survey, room))
     })
 }
 
-fn header_of(file: &File) -> Result<Header> {
-    let header = Header::read(kind::ALL, filler(file, 0))?;
-    header.check_file_len(file.metadata()?.len())?;
-    Ok(header)
+pub fn survey(file: &File, stop: &Stop) -> Result<(Header, Survey)> {
+    read::<OneSpan>(file, stop).map(|(header, survey, _)| (header, survey))
 }
 
-fn filler(file: &File, mut offset: u64) -> impl FnMut(&mut [u8]) -> Result<usize> {
-    move |into| {
-        let mut filled = 0;
-        while filled < into.len() {
-            match file.read_at(&mut into[filled..], offset + filled as u64) {
-                Ok(0) => break,
-                Ok(len) => filled += len,
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        offset += filled as u64;
-        Ok(filled)
+#[derive(Default)]
+struct OneSpan(Vec<u64>);
+
+impl Room for OneSpan {
+    fn for_span(&mut self, _: &Header, span: &Span) -> Result<&mut [u64]> {
+        memory::lengthen(&mut self.0, span.words.len())?;
+        Ok(&mut self.0[..span.words.len()])
     }
 }
 
+fn header_of(file: &File) -> Result<Header> {
+    let mut read_at = |at, into: &mut [u8]| disk::read_at(file, at, into);
+    loop {
+        let before = first_record(file)?;
+        let mut header = Header::read_start(kind::ALL, &mut read_at)?;
+        while header.read_appended(&mut read_at)? {}
+        header.check_file_len(file.metadata()?.len())?;
+        if first_record(file)? == before {
+            return Ok(header);
+        }
+    }
+}
+
+fn first_record(file: &File) -> Result<[u8; RECORD]> {
+    let mut record = [0; RECORD];
+    disk::read_at(file, 0, &mut record).map(|_| record)
+}
+
 /// Damage counts only if no writer was at work during the read that found it. One that comes and
-/// goes can leave the same header, but not the same time of change. Live writers would keep a
-/// read from ever counting, so a damaged file that stays unsealed gets only a few.
+/// goes can leave the same header, but not the same time of change.
 fn despite_writers<T>(file: &File, read: impl Fn() -> Result<T>) -> Result<T> {
     let state = || -> Result<_> {
         let (mut start, metadata) = ([0; 2 * RECORD], file.metadata()?);
-        filler(file, 0)(&mut start)?;
+        disk::read_at(file, 0, &mut start)?;
         Ok((start, metadata.ctime(), metadata.ctime_nsec()))
     };
     let mut unsealed_tries = 0;
     loop {
         let before = state()?;
         match read() {
-            Err(Error::Damaged(_)) if unsealed_tries < 3 && state()? != before => {
-                unsealed_tries += u32::from(Header::is_unsealed(&before.0));
+            Err(Error::Damaged(_) | Error::WrongLength { .. })
+                if unsealed_tries < UNSEALED_TRIES && state()? != before =>
+            {
+                unsealed_tries += u32::from(!Header::looks_sealed(&before.0));
             }
             outcome => return outcome,
         }

@@ -4,10 +4,8 @@
 //! Its writer keeps it locked. So an unlocked draft is what a killed process left, and the next
 //! draft for that target takes its place.
 
-use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::process;
@@ -16,9 +14,6 @@ use super::Target;
 use crate::machine::disk;
 use crate::machine::locks::{self, Lock};
 use crate::{Error, Result};
-
-/// Leaves room in a name of 255 bytes.
-const LONGEST_STEM: usize = 200;
 
 pub struct Draft {
     file: File,
@@ -31,7 +26,8 @@ impl Draft {
     pub fn beside(target: &Target) -> Result<Self> {
         // Until it has the old file's mode, a draft shows its contents to no one else.
         let mode = if target.exists() { 0o600 } else { 0o666 };
-        let mut slots = (0..).map(|slot| Self::claim(name_for(target.path(), slot), mode));
+        let mut slots = (0..)
+            .map(|slot| Self::claim(disk::beside(target.path(), &format!("{slot}.tmp")), mode));
         slots.find_map(Result::transpose).expect("slots never end")
     }
 
@@ -63,7 +59,12 @@ impl Draft {
     /// Pads the draft with zeros, which have their place on the disk.
     pub fn reserve(&self, len: u64) -> Result<()> {
         self.file.set_len(len)?;
-        disk::reserve(&self.file)
+        disk::reserve(&self.file, 0..len)
+    }
+
+    /// A descriptor with locks of its own.
+    pub(super) fn reopen(&self) -> Result<File> {
+        disk::reopen(&self.file, &self.path)?.ok_or(Error::Busy)
     }
 
     /// Gives the draft the target's name. Returns false, having done nothing, if the target is no
@@ -85,7 +86,7 @@ impl Draft {
         Ok(published)
     }
 
-    fn take_on(&self, old: &Metadata) -> Result<()> {
+    pub(super) fn take_on(&self, old: &Metadata) -> Result<()> {
         for (owner, group) in [(None, Some(old.gid())), (Some(old.uid()), None)] {
             match fchown(&self.file, owner, group).map_err(Error::from) {
                 // Only root may give a file away.
@@ -107,13 +108,6 @@ impl Drop for Draft {
             let _ = fs::remove_file(&self.path);
         }
     }
-}
-
-fn name_for(target: &Path, slot: u32) -> PathBuf {
-    let name = target.file_name().unwrap_or_default().as_bytes();
-    let stem = &name[..name.len().min(LONGEST_STEM)];
-    let name = [b".", stem, format!(".{slot}.tmp").as_bytes()].concat();
-    target.with_file_name(OsStr::from_bytes(&name))
 }
 
 /// On any error there is none, or it is another user's, and then the next name will do.

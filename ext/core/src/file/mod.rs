@@ -1,16 +1,19 @@
-//! Filters in files: loading, saving, mapping and sealing.
+//! The files that hold filters: making, mapping, reshaping, replacing and sealing them.
 //!
-//! Each process that has a file open for writing holds its shared lock. Replacing the file and
+//! Each process that has a file open for writing holds its shared lock. Saving over the file and
 //! sealing it take the exclusive one. No call here waits for a lock: it fails with
 //! [`Error::Busy`](crate::Error::Busy), holding nothing, and can be made again.
 
-mod contents;
+pub(crate) mod contents;
 mod draft;
-mod saving;
-mod sharing;
+mod opening;
+pub(crate) mod reshaping;
+mod successor;
 mod target;
+mod writer;
 
-pub use contents::load;
-pub use saving::{Saving, create, save_alone};
-pub use sharing::{Writer, open, verify};
+pub(crate) use draft::Draft;
+pub(crate) use opening::{Opened, check_cells, renewed};
+pub use successor::{Successor, create};
 pub use target::Target;
+pub use writer::Writer;

@@ -30,6 +30,12 @@ impl Target {
         })
     }
 
+    /// For a path that must have no file.
+    pub(super) fn missing(path: PathBuf) -> Self {
+        let (old, holder) = (None, None);
+        Self { path, old, holder }
+    }
+
     /// As `find`, and keeps all other writers out of a file that exists.
     pub fn hold(path: &Path) -> Result<Self> {
         let mut target = Self::find(path)?;

@@ -19,6 +19,13 @@ pub struct Progress {
     pub outcome: Result<()>,
 }
 
+impl Progress {
+    pub(super) fn all_or_none(count: usize, outcome: Result<()>) -> Self {
+        let done = if outcome.is_ok() { count } else { 0 };
+        Self { done, outcome }
+    }
+}
+
 /// Hashes and prefetches each key `AHEAD` steps before `answer` gets it, so that the cache
 /// misses overlap. Keys are answered in order, so the answers are those of single calls.
 /// It ends early, with no error, at a key that `answer` has no room for.
@@ -42,17 +49,12 @@ pub(super) fn run<'a, K: PerKey, Borrow: Deref<Target = K>>(
         if let Some(done) = step.checked_sub(AHEAD) {
             match answer(&mut kind, due) {
                 Ok(Some(answer)) => answers[done] = answer,
-                other => return vouched(&*kind, done, other.map(drop)),
+                other => {
+                    let outcome = other.map(drop);
+                    return Progress { done, outcome };
+                }
             }
         }
     }
-    vouched(&*kind, keys.len(), Ok(()))
-}
-
-#[inline(always)]
-fn vouched(kind: &impl PerKey, done: usize, outcome: Result<()>) -> Progress {
-    match kind.check_intact() {
-        Ok(()) => Progress { done, outcome },
-        outcome => Progress { done: 0, outcome },
-    }
+    Progress::all_or_none(keys.len(), Ok(()))
 }

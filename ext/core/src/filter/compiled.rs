@@ -4,94 +4,122 @@
 use super::batch::{self, Progress};
 use crate::Result;
 use crate::hash::{BatchItem, Digest, HashedKey, Hasher};
-use crate::kind::{Kind, PerKey, Repeats, UsesKind};
+use crate::kind::{Adding, Kind, PerKey, UsesKind};
 use crate::machine::Cpu;
+use crate::store::Store;
 
-/// # Safety
-/// The `unsafe` methods may need instructions that the processor lacks.
-trait Calls: Send + Sync {
-    unsafe fn contains(&self, key: &[u8]) -> Option<bool>;
-    unsafe fn add(&mut self, key: &[u8], repeats: Repeats) -> Option<bool>;
-    unsafe fn contains_each(&self, keys: &[&[u8]], answers: &mut [bool]) -> Progress;
-    unsafe fn add_each(&mut self, keys: &[&[u8]], how: Repeats, answers: &mut [bool]) -> Progress;
-    unsafe fn add_digests(&mut self, digests: &[Digest], answers: &mut [bool]) -> Progress;
-    fn prefetch(&self, key: &[u8]);
-    fn kind(&self) -> &dyn Kind;
-    fn kind_mut(&mut self) -> &mut dyn Kind;
-}
+/// Writes each call once. In its body, `$kind`, `$hasher` and `$cpu` are the filter's.
+macro_rules! calls {
+    ($kind:ident, $hasher:ident, $cpu:ident:
+     $(fn $name:ident([$($borrow:tt)+] $(, $argument:ident: $type:ty)*) -> $output:ty $body:block)*) => {
+        /// # Safety
+        /// The `unsafe` methods may need instructions that the processor lacks.
+        trait Calls: Send + Sync {
+            $(unsafe fn $name($($borrow)+ self $(, $argument: $type)*) -> $output;)*
 
-macro_rules! compile_for {
-    ($name:ident, $cpu:expr $(, #[$features:meta])?) => {
-        struct $name<K>(Hasher, K);
+            fn kind(&self) -> &dyn Kind;
+            fn kind_mut(&mut self) -> &mut dyn Kind;
+        }
 
-        impl<K: PerKey> Calls for $name<K> {
-            $(#[$features])?
-            unsafe fn contains(&self, key: &[u8]) -> Option<bool> {
-                let found = self.1.contains_cold($cpu, HashedKey::of_bytes(self.0, key));
-                self.1.check_intact().ok().map(|()| found)
-            }
+        impl Compiled {
+            $(#[inline(always)]
+            pub fn $name($($borrow)+ self $(, $argument: $type)*) -> $output {
+                // SAFETY: `Compiler` chose the code by a `Cpu`, which has only what the processor has.
+                unsafe { self.0.$name($($argument),*) }
+            })*
+        }
 
-            $(#[$features])?
-            unsafe fn add(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
-                let new = self.1.add($cpu, HashedKey::of_bytes(self.0, key), repeats).ok()?;
-                self.1.check_intact().ok().and(new)
-            }
+        impl<K: PerKey> Calls for Portable<K> {
+            $(unsafe fn $name($($borrow)+ self $(, $argument: $type)*) -> $output {
+                let ($hasher, $kind, $cpu) = (self.0, $($borrow)+ self.1, Cpu::PORTABLE);
+                $body
+            })*
 
-            $(#[$features])?
-            unsafe fn contains_each(&self, keys: &[&[u8]], answers: &mut [bool]) -> Progress {
-                contains_each(&self.1, self.0, $cpu, keys, answers)
-            }
+            fn kind(&self) -> &dyn Kind { &self.1 }
+            fn kind_mut(&mut self) -> &mut dyn Kind { &mut self.1 }
+        }
 
-            $(#[$features])?
-            unsafe fn add_each(
-                &mut self,
-                keys: &[&[u8]],
-                repeats: Repeats,
-                answers: &mut [bool],
-            ) -> Progress {
-                add_each(&mut self.1, self.0, $cpu, keys, repeats, answers)
-            }
+        #[cfg(target_arch = "x86_64")]
+        impl<K: PerKey> Calls for Avx2<K> {
+            $(#[target_feature(enable = "avx2,bmi2,popcnt")]
+            unsafe fn $name($($borrow)+ self $(, $argument: $type)*) -> $output {
+                let ($hasher, $kind, $cpu) = (self.0, $($borrow)+ self.1, Cpu::avx2());
+                $body
+            })*
 
-            $(#[$features])?
-            unsafe fn add_digests(&mut self, digests: &[Digest], answers: &mut [bool]) -> Progress {
-                add_each(&mut self.1, self.0, $cpu, digests, Repeats::Count, answers)
-            }
-
-            fn prefetch(&self, key: &[u8]) {
-                self.1.prefetch(HashedKey::of_bytes(self.0, key));
-            }
-
-            fn kind(&self) -> &dyn Kind {
-                &self.1
-            }
-
-            fn kind_mut(&mut self) -> &mut dyn Kind {
-                &mut self.1
-            }
+            fn kind(&self) -> &dyn Kind { &self.1 }
+            fn kind_mut(&mut self) -> &mut dyn Kind { &mut self.1 }
         }
     };
 }
 
-compile_for!(Portable, Cpu::PORTABLE);
-#[cfg(target_arch = "x86_64")]
-compile_for!(Avx2, Cpu::avx2(), #[target_feature(enable = "avx2,bmi2,popcnt")]);
+// The calls for one key give `None` for anything unusual, and a batch of that key says what it is.
+// After an add, the caller has to see that the tables were still the filter's.
+calls! { kind, hasher, cpu:
+    fn contains([&], key: &[u8]) -> Option<bool> {
+        let found = kind.contains_cold(cpu, HashedKey::of_bytes(hasher, key));
+        kind.store().check_current().ok().map(|()| found)
+    }
+
+    fn add([&mut], key: &[u8], how: Adding) -> Option<bool> {
+        add(kind, cpu, HashedKey::of_bytes(hasher, key), how).ok()?
+    }
+
+    fn count([&], key: &[u8]) -> Result<u64> {
+        let count = kind.count(cpu, HashedKey::of_bytes(hasher, key))?;
+        kind.store().check_current().map(|()| count)
+    }
+
+    fn delete([&mut], key: &[u8]) -> Result<bool> {
+        kind.store().check_writable()?;
+        kind.delete(cpu, HashedKey::of_bytes(hasher, key))
+    }
+
+    fn prefetch([&], key: &[u8]) -> () {
+        let _ = cpu;
+        kind.prefetch(HashedKey::of_bytes(hasher, key));
+    }
+
+    fn contains_each([&], keys: &[&[u8]], answers: &mut [bool]) -> Progress {
+        contains_each(kind, hasher, cpu, keys, answers)
+    }
+
+    fn contains_digests([&], digests: &[Digest], answers: &mut [bool]) -> Progress {
+        contains_each(kind, hasher, cpu, digests, answers)
+    }
+
+    fn add_each([&mut], keys: &[&[u8]], how: Adding, answers: &mut [bool]) -> Progress {
+        add_each(kind, hasher, cpu, keys, how, answers)
+    }
+
+    fn add_digests([&mut], digests: &[Digest], how: Adding, answers: &mut [bool]) -> Progress {
+        add_each(kind, hasher, cpu, digests, how, answers)
+    }
+}
 
 #[inline(always)]
-fn contains_each<K: PerKey>(
+fn add<K: PerKey>(kind: &mut K, cpu: Cpu, key: K::Key<'_>, how: Adding) -> Result<Option<bool>> {
+    kind.store().check_writable()?;
+    kind.add(cpu, key, how)
+}
+
+#[inline(always)]
+fn contains_each<'a, K: PerKey>(
     kind: &K,
     hasher: Hasher,
     cpu: Cpu,
-    keys: &[&[u8]],
+    keys: &[impl BatchItem<'a>],
     answers: &mut [bool],
 ) -> Progress {
-    batch::run(
+    let Progress { done, outcome } = batch::run(
         kind,
         hasher,
         keys,
         answers,
         #[inline(always)]
         |kind, key| Result::Ok(Some(kind.contains(cpu, key))),
-    )
+    );
+    Progress::all_or_none(done, outcome.and(kind.store().check_current()))
 }
 
 #[inline(always)]
@@ -100,7 +128,7 @@ fn add_each<'a, K: PerKey>(
     hasher: Hasher,
     cpu: Cpu,
     keys: &[impl BatchItem<'a>],
-    repeats: Repeats,
+    how: Adding,
     answers: &mut [bool],
 ) -> Progress {
     batch::run(
@@ -109,9 +137,14 @@ fn add_each<'a, K: PerKey>(
         keys,
         answers,
         #[inline(always)]
-        |kind, key| kind.add(cpu, key, repeats),
+        |kind, key| add(&mut **kind, cpu, key, how),
     )
 }
+
+struct Portable<K>(Hasher, K);
+
+#[cfg(target_arch = "x86_64")]
+struct Avx2<K>(Hasher, K);
 
 pub(super) struct Compiler(pub Hasher, pub Cpu);
 
@@ -128,42 +161,10 @@ impl UsesKind for Compiler {
     }
 }
 
-/// Calls that this processor can run. Those for one key give `None` for anything unusual, and
-/// a batch of that key then says what it is.
+/// Calls that this processor can run.
 pub(super) struct Compiled(Box<dyn Calls>);
 
 impl Compiled {
-    #[inline(always)]
-    pub fn contains(&self, key: &[u8]) -> Option<bool> {
-        // SAFETY: `Compiler` chose the code by a `Cpu`, which has only what the processor has.
-        unsafe { self.0.contains(key) }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
-        // SAFETY: as in `contains`.
-        unsafe { self.0.add(key, repeats) }
-    }
-
-    pub fn contains_each(&self, keys: &[&[u8]], answers: &mut [bool]) -> Progress {
-        // SAFETY: as in `contains`.
-        unsafe { self.0.contains_each(keys, answers) }
-    }
-
-    pub fn add_each(&mut self, keys: &[&[u8]], repeats: Repeats, answers: &mut [bool]) -> Progress {
-        // SAFETY: as in `contains`.
-        unsafe { self.0.add_each(keys, repeats, answers) }
-    }
-
-    pub fn add_digests(&mut self, digests: &[Digest], answers: &mut [bool]) -> Progress {
-        // SAFETY: as in `contains`.
-        unsafe { self.0.add_digests(digests, answers) }
-    }
-
-    pub fn prefetch(&self, key: &[u8]) {
-        self.0.prefetch(key);
-    }
-
     pub fn kind(&self) -> &dyn Kind {
         self.0.kind()
     }

@@ -1,35 +1,56 @@
 //! The calls on keys, one at a time and in batches.
 
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
 use super::compiled::Compiled;
-use super::{Filter, Progress};
-use crate::Result;
-use crate::hash::Digest;
-use crate::kind::Repeats;
+use super::{BATCH, Filter, Place, Progress};
+use crate::error::{Error, Result, require};
+use crate::hash::{Digest, Hasher};
+use crate::kind::{Adding, Repeats};
+
+/// Keys that were hashed ahead. Their bytes are still needed if the filter is rebuilt meanwhile.
+pub struct Hashed<'a, 'k> {
+    pub hasher: Hasher,
+    pub digests: &'a [Digest],
+    pub key: &'a dyn Fn(usize) -> &'k [u8],
+}
 
 impl Filter {
-    /// `None` where `contains` would fail.
+    /// `None` where `contains` would fail, or would have to look at a newer shape.
     #[inline(always)]
     pub fn try_contains(&self, key: &[u8]) -> Option<bool> {
         self.calls.contains(key)
     }
 
-    /// `None`, with nothing changed, where `add` would fail or would have to make room.
+    /// `None` for anything unusual, and `add` can then take over.
     #[inline(always)]
     pub fn try_add(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
-        self.calls.add(key, repeats)
+        match self.place {
+            Place::Memory => self.calls.add(key, repeats.into()),
+            _ => self.try_add_elsewhere(key, repeats),
+        }
+    }
+
+    #[inline(never)]
+    fn try_add_elsewhere(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
+        if self.is_rebuilding() {
+            return None;
+        }
+        let new = self.calls.add(key, repeats.into())?;
+        self.settle(key, repeats, new).ok()
     }
 
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
-        let slowly = || only_answer(|answers| self.contains_each(&[key], answers));
-        self.try_contains(key).map_or_else(slowly, Ok)
+        let mut answer = [false];
+        match self.try_contains(key) {
+            Some(found) => Ok(found),
+            None => (self.contains_each(&[key], &mut answer).outcome).map(|()| answer[0]),
+        }
     }
 
     /// Returns whether the key was new.
     pub fn add(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
-        match self.try_add(key, repeats) {
-            Some(new) => Ok(new),
-            None => only_answer(|answers| self.add_each(&[key], repeats, answers)),
-        }
+        self.add_as(key, repeats.into())
     }
 
     /// Warms the cache for a key that will soon come by itself.
@@ -39,57 +60,177 @@ impl Filter {
 
     /// Sets each answer to whether its key may be present.
     pub fn contains_each(&self, keys: &[&[u8]], answers: &mut [bool]) -> Progress {
-        self.calls.contains_each(keys, answers)
+        let outcome = self.ask_current(|filter| filter.calls.contains_each(keys, answers).outcome);
+        Progress::all_or_none(keys.len(), outcome)
+    }
+
+    pub fn contains_hashed(&self, keys: &Hashed, answers: &mut [bool]) -> Progress {
+        let outcome = self.ask_current(|filter| match filter.params().hasher == keys.hasher {
+            true => filter.calls.contains_digests(keys.digests, answers).outcome,
+            false => (0..keys.digests.len()).step_by(BATCH).try_for_each(|from| {
+                (filter
+                    .calls
+                    .contains_each(&keys.bytes(from), &mut answers[from..]))
+                .outcome
+            }),
+        });
+        Progress::all_or_none(keys.digests.len(), outcome)
     }
 
     /// Adds the keys in order, and sets each answer to whether its key was new.
     pub fn add_each(&mut self, keys: &[&[u8]], repeats: Repeats, answers: &mut [bool]) -> Progress {
-        self.making_room(keys.len(), |calls, from| {
-            calls.add_each(&keys[from..], repeats, &mut answers[from..])
-        })
+        let answers = &mut answers[..keys.len()];
+        self.add_batch(
+            &|at| keys[at],
+            repeats,
+            answers,
+            |_, calls, from, answers| calls.add_each(&keys[from..], repeats.into(), answers),
+        )
     }
 
-    /// As `add_each`, counting repeats, for keys that this filter's `Hasher` has hashed.
-    pub fn add_digests(&mut self, digests: &[Digest], answers: &mut [bool]) -> Progress {
-        assert!(self.params.hasher.hash.is_xxh3());
-        self.making_room(digests.len(), |calls, from| {
-            calls.add_digests(&digests[from..], &mut answers[from..])
-        })
+    pub fn add_hashed(
+        &mut self,
+        keys: &Hashed,
+        repeats: Repeats,
+        answers: &mut [bool],
+    ) -> Progress {
+        let (answers, how) = (&mut answers[..keys.digests.len()], repeats.into());
+        self.add_batch(
+            keys.key,
+            repeats,
+            answers,
+            |hasher, calls, from, answers| match hasher == keys.hasher {
+                true => calls.add_digests(&keys.digests[from..], how, answers),
+                false => calls.add_each(&keys.bytes(from), how, answers),
+            },
+        )
     }
 
     /// At least how often `key` was added and not deleted, up to the counters' maximum.
     pub fn count(&self, key: &[u8]) -> Result<u64> {
-        self.calls.kind().count(self.params.hasher.digest(key))
+        self.ask_current(|filter| filter.calls.count(key))
     }
 
     /// Undoes one add of `key`, unless it is absent. Returns whether it was present.
+    /// A successor that is being filled keeps the key.
     pub fn delete(&mut self, key: &[u8]) -> Result<bool> {
-        self.calls.kind_mut().delete(self.params.hasher.digest(key))
+        self.follow()?;
+        require(!self.is_replaced()?, Error::Unready)?;
+        let present = self.calls.delete(key)?;
+        self.check_intact().map(|()| present)
     }
 
-    /// Runs `add_from` until it has added `count` keys, or the kind has no more room.
-    fn making_room(
+    #[inline(always)]
+    fn ask_current<R>(&self, mut ask: impl FnMut(&Self) -> Result<R>) -> Result<R> {
+        loop {
+            match ask(&*self.current()?) {
+                Err(Error::Unready) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// `add_from` adds the keys from an index on, as far as the present tables take them.
+    fn add_batch<'k>(
         &mut self,
-        count: usize,
-        mut add_from: impl FnMut(&mut Compiled, usize) -> Progress,
+        key: &dyn Fn(usize) -> &'k [u8],
+        repeats: Repeats,
+        answers: &mut [bool],
+        mut add_from: impl FnMut(Hasher, &mut Compiled, usize, &mut [bool]) -> Progress,
     ) -> Progress {
         let mut done = 0;
-        let mut add_all = || loop {
-            let progress = add_from(&mut self.calls, done);
-            done += progress.done;
-            if progress.outcome.is_err() || done == count {
-                return progress.outcome;
+        let mut add_all = || {
+            while done < answers.len() {
+                if !self.is_rebuilding() {
+                    let hasher = self.params().hasher;
+                    let added = add_from(hasher, &mut self.calls, done, &mut answers[done..]).done;
+                    if let Some(last) = added.checked_sub(1) {
+                        // Each key before the last was followed by a look at the state.
+                        done += last;
+                        answers[done] = self.settle(key(done), repeats, answers[done])?;
+                        done += 1;
+                        continue;
+                    }
+                }
+                answers[done] = self.add(key(done), repeats)?;
+                done += 1;
             }
-            if !self.calls.kind_mut().make_room()? {
-                return Err(self.params.full());
-            }
+            Ok(())
         };
         let outcome = add_all();
         Progress { done, outcome }
     }
+
+    pub(super) fn add_as(&mut self, key: &[u8], how: Adding) -> Result<bool> {
+        if let Place::Journaled(journal) = &mut self.place {
+            journal.reserve(key)?;
+        }
+        loop {
+            let outcome = match self.is_mapped() && self.is_rebuilding() {
+                true => self.add_to_both(key, how),
+                false => {
+                    (self.add_here(key, how)).and_then(|new| self.settle(key, how.repeats, new))
+                }
+            };
+            if let (Ok(_), Place::Journaled(journal)) = (outcome, &mut self.place) {
+                journal.push(key, how.repeats);
+            }
+            if outcome != Err(Error::Unready) || !self.follow()? {
+                return outcome;
+            }
+        }
+    }
+
+    /// Adds a key to the present tables, and makes room if that needs no waiting.
+    pub(super) fn add_here(&mut self, key: &[u8], how: Adding) -> Result<bool> {
+        if let Some(new) = self.calls.add(key, how) {
+            return Ok(new);
+        }
+        let mut answer = [false];
+        loop {
+            let Progress { done, outcome } = self.calls.add_each(&[key], how, &mut answer);
+            if done == 1 {
+                return Ok(answer[0]);
+            }
+            outcome.and_then(|()| self.find_room())?;
+        }
+    }
+
+    /// Finishes an add that another process's change of the file may have overtaken.
+    #[inline(always)]
+    fn settle(&mut self, key: &[u8], repeats: Repeats, won: bool) -> Result<bool> {
+        match self
+            .link()
+            .is_none_or(|it| it.view.check_writable().is_ok())
+        {
+            true => Ok(won),
+            false => (self.confirm(key, won)).and_then(|won| self.pass_on_late(key, repeats, won)),
+        }
+    }
+
+    /// Follows the file until it holds still, and tells whether the key is still won.
+    #[cold]
+    pub(super) fn confirm(&mut self, key: &[u8], mut won: bool) -> Result<bool> {
+        loop {
+            // The look at the state must come after our writes.
+            fence(SeqCst);
+            self.check_intact()?;
+            let known = self.plan.tables().len();
+            if !self.follow()? {
+                return Ok(won);
+            }
+            let digest = self.params().hasher.digest(key);
+            won = won && self.calls.kind_mut().confirm(digest, known);
+        }
+    }
 }
 
-fn only_answer(batch_of_one: impl FnOnce(&mut [bool]) -> Progress) -> Result<bool> {
-    let mut answer = [false];
-    batch_of_one(&mut answer).outcome.map(|()| answer[0])
+impl<'k> Hashed<'_, 'k> {
+    /// A batch of the keys from an index on.
+    fn bytes(&self, from: usize) -> Vec<&'k [u8]> {
+        (from..self.digests.len())
+            .take(BATCH)
+            .map(self.key)
+            .collect()
+    }
 }

@@ -3,25 +3,44 @@
 mod batch;
 mod compiled;
 mod keys;
+mod linked;
+mod rebuild;
+mod saving;
 mod sets;
 mod stream;
+mod upkeep;
 
 pub use batch::{BATCH, Progress};
-pub use stream::{Dump, read};
+pub use keys::Hashed;
+pub use linked::Current;
+pub use saving::{Saving, save_alone};
+pub use stream::Dump;
 
 use self::compiled::{Compiled, Compiler};
-use crate::error::{Error, Result, require};
-use crate::kind::{self, Timeline, fixed};
+use self::linked::Link;
+use self::rebuild::Journal;
+use crate::error::{Error, Result};
+use crate::kind::{self, Kind, Timeline};
 use crate::machine::memory::{append, check_fits};
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Blueprint, Params, Plan, Span};
-use crate::store::{Cells, Mapped, Memory, Table};
+use crate::plan::{Params, Plan, Span};
+use crate::store::{Cells, Memory, Store, Table};
 
 pub struct Filter {
     calls: Compiled,
-    blueprint: &'static Blueprint,
-    params: Params,
-    mapped: Option<Mapped>,
+    place: Place,
+    /// As it was when `calls` was made, and so without the time since.
+    plan: Plan,
+    cpu: Cpu,
+    /// Changes when a table in memory gives up its number.
+    epoch: u64,
+}
+
+enum Place {
+    Memory,
+    /// In memory, while a successor is filled.
+    Journaled(Box<Journal>),
+    File(Box<Link>),
 }
 
 impl Filter {
@@ -31,61 +50,58 @@ impl Filter {
 
     /// As `empty`, with the code for `cpu`.
     pub fn empty_for(plan: &Plan, cpu: Cpu) -> Result<Self> {
-        Ok(Self::in_memory(plan, allocate(plan)?, cpu))
+        Ok(Self::in_memory(plan.clone(), allocate(plan)?, cpu))
     }
 
-    fn in_memory(plan: &Plan, mut stores: Vec<Memory>, cpu: Cpu) -> Self {
-        stores[0].note = plan.note;
-        let calls = kind::assemble(plan, stores, Compiler(plan.params.hasher, cpu));
-        Self::new(plan, calls, None)
+    fn in_memory(plan: Plan, stores: Vec<Memory>, cpu: Cpu) -> Self {
+        Self::new(plan, stores, cpu, Place::Memory)
     }
 
-    /// A file has room for one table of bits.
-    pub(crate) fn check_mappable(plan: &Plan) -> Result<()> {
-        require(
-            *plan.kind == fixed::BLUEPRINT,
-            Error::Incompatible(
-                "a scalable, counting or expiring filter cannot be shared; use load, not open",
-            ),
-        )
-    }
-
-    pub(crate) fn in_file(plan: &Plan, store: Mapped) -> Self {
-        let compiler = Compiler(plan.params.hasher, Cpu::detect());
-        let calls = fixed::assemble(plan, vec![store.clone()], compiler);
-        Self::new(plan, calls, Some(store))
-    }
-
-    fn new(plan: &Plan, calls: Compiled, mapped: Option<Mapped>) -> Self {
+    fn new(plan: Plan, stores: Vec<impl Store>, cpu: Cpu, place: Place) -> Self {
         Self {
-            calls,
-            blueprint: plan.kind,
-            params: plan.params,
-            mapped,
+            calls: kind::assemble(&plan, stores, Compiler(plan.params.hasher, cpu)),
+            place,
+            plan,
+            cpu,
+            epoch: 0,
         }
     }
 
-    pub fn params(&self) -> &Params {
-        &self.params
+    /// Takes the tables of `newer`, and keeps its own place and clock.
+    fn take_tables(&mut self, mut newer: Self) -> Result<()> {
+        newer.keep_time_with(self)?;
+        std::mem::swap(&mut self.calls, &mut newer.calls);
+        std::mem::swap(&mut self.plan, &mut newer.plan);
+        Ok(())
     }
 
+    pub fn params(&self) -> &Params {
+        &self.plan.params
+    }
+
+    /// The plan without the time: enough for all but storing the filter and telling what is live.
+    pub fn outline(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// For a copy that may go to another machine.
     pub fn plan(&self) -> Plan {
-        let mut plan = Plan {
-            kind: self.blueprint,
-            params: self.params,
-            tables: self.tables().map(|table| table.spec).collect(),
-            note: 0,
-        };
-        self.calls.kind().write_notes(&mut plan);
+        self.plan_with_time(false)
+    }
+
+    fn plan_with_time(&self, anchored: bool) -> Plan {
+        let mut plan = self.plan.clone();
+        self.timeline()
+            .inspect(|it| it.write_notes(&mut plan, anchored));
         plan
     }
 
-    pub fn mapped(&self) -> Option<&Mapped> {
-        self.mapped.as_ref()
+    pub fn timeline(&self) -> Option<&Timeline> {
+        self.kind().timeline()
     }
 
-    pub fn timeline(&self) -> Option<&Timeline> {
-        self.calls.kind().timeline()
+    pub fn timeline_mut(&mut self) -> Option<&mut Timeline> {
+        self.calls.kind_mut().timeline_mut()
     }
 
     /// Reads the default clock, if the filter follows that.
@@ -93,24 +109,32 @@ impl Filter {
         self.timeline().inspect(|timeline| timeline.tick());
     }
 
-    pub fn timeline_mut(&mut self) -> Option<&mut Timeline> {
-        self.calls.kind_mut().timeline_mut()
+    fn keep_time_with(&mut self, other: &Self) -> Result<()> {
+        let both = self.timeline_mut().zip(other.timeline());
+        both.map_or(Ok(()), |(ours, theirs)| ours.keep_time_with(theirs))
+    }
+
+    fn tick_with(&self, other: &Self) {
+        let both = self.timeline().zip(other.timeline());
+        both.inspect(|(ours, theirs)| ours.tick_with(theirs));
     }
 
     /// The memory that the cells take in this process alone, so none for a mapped file.
     pub fn private_bytes(&self) -> u64 {
-        let private = self.tables().filter_map(|table| table.store.as_memory());
-        private
-            .map(|memory| size_of_val(memory.words()) as u64)
-            .sum()
+        if self.is_mapped() {
+            0
+        } else {
+            self.plan.bytes()
+        }
     }
 
     /// The cells in use in each table. An expired table has none.
     pub fn used(&self) -> Result<Vec<u64>> {
-        let is_live = |index| self.calls.kind().live_period(index).is_some();
-        let tables = self.tables().enumerate();
-        let used = tables.map(|(index, table)| u64::from(is_live(index)) * table.store.used());
-        let used = used.collect();
+        let used = |(index, table): (usize, &Table<dyn Cells>)| match self.kind().is_live(index) {
+            true => table.store.used(),
+            false => 0,
+        };
+        let used = self.tables().enumerate().map(used).collect();
         self.check_intact().map(|()| used)
     }
 
@@ -121,50 +145,50 @@ impl Filter {
 
     /// The distinct keys. Infinite once the cells cannot tell.
     pub fn approximate_count(&self, stop: &Stop) -> Result<f64> {
-        let count = self.calls.kind().approximate_count(stop)?;
-        self.check_intact().map(|()| count)
-    }
-
-    pub fn clear(&mut self) -> Result<()> {
-        self.calls.kind_mut().clear()
+        let count = self.kind().approximate_count(stop)? - self.plan.phantoms();
+        self.check_intact().map(|()| count.max(0.0))
     }
 
     /// The same keys, in this process's memory.
     pub fn copy(&self, stop: &Stop) -> Result<Self> {
-        let plan = self.plan();
+        let pinned = self.pinned(stop)?;
+        let original = pinned.as_ref().unwrap_or(self);
+        let plan = original.plan_with_time(true);
         let (mut stores, mut scratch) = (allocate(&plan)?, Vec::new());
         for span in plan.spans() {
             stop.check()?;
-            let (words, store) = (self.words(&span, &mut scratch)?, &mut stores[span.table]);
+            let (words, store) = (
+                original.words(&span, &mut scratch)?,
+                &mut stores[span.table],
+            );
             store.words_mut()[span.words].copy_from_slice(words);
             store.used += plan.kind.cell.count_used(words);
         }
-        Ok(Self::in_memory(&plan, stores, Cpu::detect()))
+        Ok(Self::in_memory(plan, stores, self.cpu))
     }
 
     pub fn bytes(&self, span: &Span) -> Result<Vec<u8>> {
         let (mut bytes, mut scratch) = (Vec::new(), Vec::new());
-        append(
-            &mut bytes,
-            bytemuck::cast_slice(self.words(span, &mut scratch)?),
-        )?;
-        Ok(bytes)
+        let words = self.words(span, &mut scratch)?;
+        append(&mut bytes, bytemuck::cast_slice(words)).map(|()| bytes)
     }
 
-    /// The words of a span of an earlier plan, which a `clear` may have outdated.
     fn words<'a>(&'a self, span: &Span, scratch: &'a mut Vec<u64>) -> Result<&'a [u64]> {
-        let table = self.calls.kind().table(span.table);
-        let table = table.filter(|it| span.words.end <= it.spec.shape.words());
-        let store = &table.ok_or(Error::ClearedMeanwhile)?.store;
-        store.snapshot(span.words.clone(), scratch)
+        let table = self.kind().table(span.table);
+        let table = table.filter(|it| span.words.end <= it.shape.words());
+        let gone = Error::Unsupported("the filter was rebuilt while its bits were being read");
+        table
+            .ok_or(gone)?
+            .store
+            .snapshot(span.words.clone(), scratch)
+    }
+
+    fn kind(&self) -> &dyn Kind {
+        self.calls.kind()
     }
 
     fn tables(&self) -> impl Iterator<Item = &Table<dyn Cells>> {
-        (0..).map_while(|index| self.calls.kind().table(index))
-    }
-
-    fn check_intact(&self) -> Result<()> {
-        self.mapped().map_or(Ok(()), |it| it.file.check_intact())
+        (0..).map_while(|index| self.kind().table(index))
     }
 }
 

@@ -2,70 +2,122 @@
 
 use super::Filter;
 use crate::error::{Error, Result, require};
-use crate::layout::Shape;
+use crate::layout::{Cell, Shape};
 use crate::machine::Stop;
-use crate::store::{Cells, Memory, Table, count_missing};
+use crate::plan::{Limit, Reshape, Source};
+use crate::store::Memory;
+
+const NO_ROOM: &str = "rebuild it with a larger capacity, or add the other's keys themselves";
 
 impl Filter {
     /// Adds the keys of `other`. A union that would break the promise changes nothing.
+    ///
+    /// Each of the other's tables joins one of ours that has its shape and room for it. In a filter
+    /// that grows, it can also become another layer.
     pub fn unite(&mut self, other: &Self, stop: &Stop) -> Result<()> {
-        let full = self.params.full();
-        self.combine(other, stop, |Table { spec, store }, theirs| {
-            let before = Tally::of(store);
-            require(store.unite(spec, theirs, stop)?, full)?;
-            let overlap = Overlap::new(&spec.shape, before, Tally::of(theirs), store.used());
-            store.set_note(overlap.phantoms_in_union().round() as i64)
-        })
-    }
-
-    /// Keeps the bits that `other` has too.
-    pub fn intersect(&mut self, other: &Self, stop: &Stop) -> Result<()> {
-        self.combine(other, stop, |Table { spec, store }, theirs| {
-            let (before, shared) = (Tally::of(store), Error::Unsupported("the filter is shared"));
-            let ours = store.as_memory_mut().ok_or(shared)?;
-            ours.join(theirs, |ours, theirs| ours & theirs);
-            let in_either = before.used + theirs.used - ours.used;
-            let overlap = Overlap::new(&spec.shape, before, Tally::of(theirs), in_either);
-            let phantoms = keys_behind(&spec.shape, ours.used) - overlap.real_keys_in_both();
-            ours.set_note(phantoms.max(0.0).round() as i64)
-        })
-    }
-
-    /// A filter that other processes may change is copied first, so that what is checked is
-    /// also what is combined.
-    fn combine(
-        &mut self,
-        other: &Self,
-        stop: &Stop,
-        work: impl FnOnce(&mut Table<dyn Cells>, &Memory) -> Result<()>,
-    ) -> Result<()> {
-        self.plan().check_combines_with(&other.plan())?;
-        match other.tables().find_map(|table| table.store.as_memory()) {
-            Some(theirs) => work(
-                self.calls.kind_mut().as_set().expect("the kind combines"),
-                theirs,
-            ),
-            None => self.combine(&other.copy(stop)?, stop, work),
+        if other.is_mapped() {
+            // What is checked must be what is combined, whatever other processes do.
+            return self.unite(&other.copy(stop)?, stop);
         }
+        self.get_ready(stop)?;
+        self.plan.check_unites_with(&other.plan)?;
+        let rebuilding = "a filter that is being rebuilt cannot take in another filter, whose keys \
+                          would miss the new one; merge afterwards, or add the keys themselves";
+        require(!self.is_rebuilding(), Error::Unsupported(rebuilding))?;
+        let (before, full) = (self.tally(), self.params().full(NO_ROOM));
+        for (target, theirs) in self.make_room_for(other, stop)? {
+            let is_adopted = self
+                .kind()
+                .table(target)
+                .is_some_and(|it| it.store.used() == 0);
+            let table = self.calls.kind_mut().table_mut(target);
+            let limit = if is_adopted && target > 0 {
+                Limit::NONE
+            } else {
+                table.limit
+            };
+            require(table.store.unite(&table.shape, limit, theirs, stop)?, full)?;
+        }
+        let overlap = Overlap::new(before, other.tally(), self.tally().used);
+        self.set_phantoms(overlap.phantoms_in_union())
     }
 
-    /// Whether `other` has every bit that this filter has.
+    /// Pairs each of the other's tables with the number of one of ours, which may be new.
+    fn make_room_for<'a>(
+        &mut self,
+        other: &'a Self,
+        stop: &Stop,
+    ) -> Result<Vec<(usize, &'a Memory)>> {
+        let theirs = other.tables().filter_map(|table| table.store.as_memory());
+        if self.plan.check_compares_with(&other.plan).is_ok() {
+            return Ok(theirs.map(|cells| (0, cells)).collect());
+        }
+        let (mut pairs, mut change) = (Vec::new(), Reshape::of(self.plan.clone()));
+        for (spec, cells) in other.plan.tables().iter().zip(theirs) {
+            let mut target = change.sources.len();
+            for (index, ours) in self.tables().enumerate() {
+                let is_free = ours.shape == spec.shape && pairs.iter().all(|&(it, _)| it != index);
+                if is_free && ours.has_room_for(cells, stop)? {
+                    target = index;
+                    break;
+                }
+            }
+            if target == change.sources.len() {
+                change = change.adding(*spec);
+            }
+            pairs.push((target, cells));
+        }
+        if change.sources.contains(&Source::New) {
+            require(
+                (self.plan.kind.can_adopt)(&change.plan),
+                self.params().full(NO_ROOM),
+            )?;
+            let (known, wanted) = (self.plan.clone(), change.plan.clone());
+            self.reshape(|filter| require(filter.plan == known, Error::Unready).map(|()| change))?;
+            require(
+                self.plan.tables().starts_with(wanted.tables()),
+                Error::Unready,
+            )?;
+        }
+        Ok(pairs)
+    }
+
+    /// Keeps the bits that `other` has too. This filter must be in memory.
+    pub fn intersect(&mut self, other: &Self, stop: &Stop) -> Result<()> {
+        let Some(theirs) = other.tables().find_map(|table| table.store.as_memory()) else {
+            return self.intersect(&other.copy(stop)?, stop);
+        };
+        self.plan.check_compares_with(&other.plan)?;
+        let no_counts = Error::Incompatible("counting filters cannot be intersected");
+        require(self.plan.kind.cell == Cell::Bit, no_counts)?;
+        let before = self.tally();
+        let ours = self.calls.kind_mut().table_mut(0).store.as_memory_mut();
+        let ours = ours.ok_or(Error::Unsupported("the filter is shared"))?;
+        ours.join(Cell::Bit, theirs, |ours, theirs| ours & theirs);
+        let overlap = Overlap::new(before, other.tally(), before.used + theirs.used - ours.used);
+        let keys = keys_behind(&before.shape, ours.used);
+        self.set_phantoms(keys - overlap.real_keys_in_both())
+    }
+
+    /// Whether `other` has every cell in use that this filter has.
     pub fn is_subset(&self, other: &Self, stop: &Stop) -> Result<bool> {
-        self.plan().check_combines_with(&other.plan())?;
-        self.all_spans(other, stop, |ours, theirs| count_missing(theirs, ours) == 0)
+        self.plan.check_compares_with(&other.plan)?;
+        let cell = self.plan.kind.cell;
+        self.all_spans(other, stop, |ours, theirs| {
+            cell.count_missing(theirs, ours) == 0
+        })
     }
 
     /// Whether the two are of one kind and layout, with the same live cells.
     pub fn is_equal(&self, other: &Self, stop: &Stop) -> Result<bool> {
-        let periods = |filter: &Self| {
-            let tables = filter.tables().enumerate();
-            let period = |index| filter.calls.kind().live_period(index);
-            let held = tables.map(|(index, it)| period(index).filter(|_| it.store.used() > 0));
-            held.collect::<Vec<_>>()
+        let periods = |filter: &Self| -> Result<Vec<_>> {
+            let tables = filter.tables().zip(filter.used()?);
+            Ok(tables
+                .map(|(it, used)| (used > 0).then_some(it.period))
+                .collect())
         };
-        let alike = self.plan().check_alike(&other.plan()).is_ok();
-        Ok(alike
-            && (self.timeline().is_none() || periods(self) == periods(other))
+        Ok(self.plan.is_alike(&other.plan)
+            && (self.timeline().is_none() || periods(self)? == periods(other)?)
             && self.all_spans(other, stop, |ours, theirs| ours == theirs)?)
     }
 
@@ -74,14 +126,13 @@ impl Filter {
         &self,
         other: &Self,
         stop: &Stop,
-        holds: fn(&[u64], &[u64]) -> bool,
+        holds: impl Fn(&[u64], &[u64]) -> bool,
     ) -> Result<bool> {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for span in self.plan().spans() {
+        for span in self.plan.spans() {
             stop.check()?;
-            let is_live = |filter: &Self| filter.calls.kind().live_period(span.table).is_some();
-            if is_live(self)
-                && is_live(other)
+            if self.kind().is_live(span.table)
+                && other.kind().is_live(span.table)
                 && !holds(
                     self.words(&span, &mut ours)?,
                     other.words(&span, &mut theirs)?,
@@ -92,6 +143,22 @@ impl Filter {
         }
         Ok(true)
     }
+
+    fn tally(&self) -> Tally {
+        let first = self.kind().table(0).expect("every filter has a table");
+        Tally {
+            shape: first.shape,
+            used: first.store.used(),
+            phantoms: self.plan.phantoms(),
+        }
+    }
+
+    fn set_phantoms(&mut self, phantoms: f64) -> Result<()> {
+        match phantoms.max(0.0).round() as i64 {
+            note if note == self.plan.note => Ok(()),
+            note => self.reshape(|filter| Ok(Reshape::of(filter.plan.clone()).with_note(note))),
+        }
+    }
 }
 
 /// Finite even when every bit is set.
@@ -99,20 +166,12 @@ fn keys_behind(shape: &Shape, used: u64) -> f64 {
     shape.keys_behind(used.min(shape.m() - 1))
 }
 
-/// The bits of a fixed filter, and the phantom keys among those that they suggest.
+/// The bits of a first table, and the phantom keys among those that they suggest.
 #[derive(Clone, Copy)]
 struct Tally {
+    shape: Shape,
     used: u64,
     phantoms: f64,
-}
-
-impl Tally {
-    fn of(cells: &dyn Cells) -> Self {
-        Self {
-            used: cells.used(),
-            phantoms: cells.note() as f64,
-        }
-    }
 }
 
 /// The keys that two filters seem to have in common, by inclusion and exclusion. Each side's
@@ -124,7 +183,8 @@ struct Overlap {
 }
 
 impl Overlap {
-    fn new(shape: &Shape, ours: Tally, theirs: Tally, used_in_either: u64) -> Self {
+    fn new(ours: Tally, theirs: Tally, used_in_either: u64) -> Self {
+        let shape = &ours.shape;
         let keys = |tally: Tally| keys_behind(shape, tally.used);
         let share = |tally: Tally| (tally.phantoms / keys(tally).max(1.0)).min(1.0);
         Self {

@@ -1,10 +1,15 @@
 //! Writing and reading a whole filter a span at a time, with no second copy in memory.
 
-use super::{Filter, allocate};
-use crate::format::{Header, Survey};
-use crate::machine::{Cpu, memory};
+use std::path::Path;
+
+use super::Filter;
+use crate::error::{Error, Result, require};
+use crate::file::contents;
+use crate::format::{Header, Room, Survey, forwards};
+use crate::kind;
+use crate::machine::{Cpu, Stop, disk, memory};
 use crate::plan::Span;
-use crate::{Error, Result};
+use crate::store::Memory;
 
 /// A filter on its way out. The filter may change between steps: the header describes the bytes
 /// that were taken, and they hold every key that was there at the start.
@@ -14,56 +19,83 @@ pub struct Dump {
     spans: Box<dyn Iterator<Item = Span> + Send + Sync>,
     survey: Survey,
     scratch: Vec<u64>,
+    /// A file's tables as they were at the start.
+    pinned: Option<Filter>,
+    epoch: u64,
 }
 
 impl Dump {
-    pub fn of(filter: &Filter) -> Self {
-        let plan = filter.plan();
-        Self {
+    pub fn of(filter: &Filter, stop: &Stop) -> Result<Self> {
+        let pinned = filter.pinned(stop)?;
+        let plan = pinned.as_ref().unwrap_or(filter).plan();
+        Ok(Self {
             spans: Box::new(plan.spans()),
-            survey: Survey::new(plan.clone()),
+            survey: Survey::default(),
             unsealed: Header::unsealed(plan),
             scratch: Vec::new(),
-        }
+            pinned,
+            epoch: filter.epoch,
+        })
     }
 
-    /// Appends cells to `out` until it has `len` bytes, or there are no more.
+    /// Appends cells to `out` until it has `len` bytes, or there are no more. It is `Unready` if
+    /// the filter has lost tables since the start, and then a new dump has to begin.
     pub fn take(&mut self, filter: &Filter, out: &mut Vec<u8>, len: usize) -> Result<()> {
+        require(
+            self.pinned.is_some() || filter.epoch == self.epoch,
+            Error::Unready,
+        )?;
+        let filter = self.pinned.as_ref().unwrap_or(filter);
         while out.len() < len
             && let Some(span) = self.spans.next()
         {
             let words = filter.words(&span, &mut self.scratch)?;
             memory::append(out, bytemuck::cast_slice(words))?;
-            self.survey.take(&span, words);
+            self.survey.take(&self.unsealed, &span, words);
         }
         Ok(())
     }
 
     pub fn sealed(&self) -> Header {
-        self.survey.sealed()
+        self.survey.sealed(&self.unsealed)
     }
 }
 
-/// Reads and checks the cells that follow `header`. `fill` is as for [`Header::read`].
-pub fn read<E: From<Error>>(
-    header: &Header,
-    mut fill: impl FnMut(&mut [u8]) -> std::result::Result<usize, E>,
-) -> std::result::Result<Filter, E> {
-    let plan = &header.plan;
-    let (mut stores, mut survey) = (allocate(plan)?, Survey::new(plan.clone()));
-    let mut len = header.size();
-    for span in plan.spans() {
-        let words = &mut stores[span.table].words_mut()[span.words.clone()];
-        let filled = fill(bytemuck::cast_slice_mut(words))?;
-        len += filled;
-        if filled < size_of_val(words) {
-            header.check_file_len(len as u64)?;
+/// The tables that have been read so far.
+#[derive(Default)]
+struct Tables(Vec<Memory>);
+
+impl Room for Tables {
+    fn for_span(&mut self, header: &Header, span: &Span) -> Result<&mut [u64]> {
+        if span.table == self.0.len() {
+            let plan = header.plan();
+            memory::check_fits(plan.bytes())?;
+            (self.0).push(Memory::zeroed(plan.tables()[span.table].shape.words())?);
         }
-        survey.take(&span, words);
+        Ok(&mut self.0[span.table].words_mut()[span.words.clone()])
     }
-    survey.check(header)?;
-    for (store, used) in stores.iter_mut().zip(survey.sealed().used) {
-        store.used = used;
+}
+
+impl Filter {
+    pub fn load(path: &Path, stop: &Stop) -> Result<Self> {
+        let (header, survey, tables) = contents::read(&disk::open(path, false)?, stop)?;
+        Ok(Self::loaded(&header, &survey, tables))
     }
-    Ok(Filter::in_memory(plan, stores, Cpu::detect()))
+
+    /// Reads a stream of `len` bytes, or else just as much as one filter takes. `fill` fills its
+    /// buffer with the next bytes and returns their number, which is short only at the end.
+    pub fn read<E: From<Error>>(
+        len: Option<u64>,
+        fill: impl FnMut(&mut [u8]) -> std::result::Result<usize, E>,
+    ) -> std::result::Result<Self, E> {
+        let (mut read_at, mut tables) = (forwards(fill), Tables::default());
+        let mut header = Header::read_start(kind::ALL, &mut read_at)?;
+        let survey = Survey::read(&mut header, len, &mut read_at, &mut tables)?;
+        Ok(Self::loaded(&header, &survey, tables))
+    }
+
+    fn loaded(header: &Header, survey: &Survey, Tables(mut stores): Tables) -> Self {
+        (stores.iter_mut().zip(survey.used())).for_each(|(store, used)| store.used = used);
+        Self::in_memory(header.plan(), stores, Cpu::detect())
+    }
 }

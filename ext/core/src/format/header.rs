@@ -1,208 +1,197 @@
-//! The header: one 64-byte record for the filter, then one for each table.
+//! All that a stored filter has besides its cells: one 64-byte record for the filter, and one for
+//! each table.
+
+use std::ops::Range;
 
 use crate::error::{Error, Result, require};
-use crate::hash::{Hash, Hasher, KeyRules};
-use crate::layout::{Cell, Shape};
-use crate::plan::{Blueprint, Limit, Params, Plan, Promise, TableSpec};
-
-const VERSION: u8 = 1;
+use crate::hash::{Hash, KeyRules};
+use crate::plan::{Blueprint, OnFull, Params, Plan, TableSpec};
 
 pub const MAGIC: &[u8; 7] = b"\x89SBLOOM";
-const HASHES: [Hash; 3] = [Hash::Xxh3, Hash::WideXxh3, Hash::Crc32];
-
 pub const RECORD: usize = 64;
-const CHECKSUM: usize = 12;
-/// Each record's last word changes while a file is shared, so the header's checksum skips it.
-const LAST_WORD: usize = 56;
 
-/// Where the fields that a mapped file uses in place lie, counted in words.
-pub mod word_at {
-    /// The magic number, the seed, the capacity and the error rate, which never change.
-    pub const CONSTANTS: [usize; 4] = [0, 2, 3, 4];
-    pub const NOTE: usize = 6;
-    pub const SEAL: usize = 7;
-    /// The first table's cells in use.
-    pub const USED: usize = 15;
+pub(super) const NEWEST_VERSION: u8 = 2;
+pub(super) const HASHES: [Hash; 3] = [Hash::Xxh3, Hash::WideXxh3, Hash::Crc32];
+pub(super) const REBUILDS: [Rebuild; 3] = [Rebuild::None, Rebuild::Filling, Rebuild::Switching];
+
+/// The bits of the options byte, above the two of `on_full`.
+pub(super) mod option {
+    pub const IGNORE_CASE: u8 = 1 << 2;
+    pub const TRIM: u8 = 1 << 3;
+    pub const NO_RENEWAL: u8 = 1 << 4;
 }
 
-pub const UNSEALED: &[u8; 8] = b"UNSEALED";
-const SEALED: &[u8; 4] = b"DONE";
+/// Where the fields that a mapped file uses in place lie in their record, counted in words.
+pub mod word_at {
+    /// The seed, the capacity and the error rate, which never change.
+    pub const CONSTANTS: [usize; 3] = [2, 3, 4];
+    /// The seal, which in version 2 also changes with every change of shape.
+    pub const STATE: usize = 7;
+
+    pub const NOTES: usize = 4;
+    pub const USED: usize = 7;
+}
+
+/// How far a successor to this file has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Rebuild {
+    #[default]
+    None,
+    /// New keys have to reach the successor too.
+    Filling,
+    /// The successor may have taken this file's path.
+    Switching,
+}
+
+/// What the processes that share a file tell each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct State {
+    /// The tables that lie behind the first ones, each just after its own record.
+    pub appended: u8,
+    /// The tables' records are being changed, so no one may add a key.
+    pub changing: bool,
+    pub rebuild: Rebuild,
+    /// The checksum of the contents if the file is sealed, or else a count of its changes.
+    pub stamp: u32,
+    pub sealed: bool,
+}
+
+/// A table's place in a file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slot {
+    pub spec: TableSpec,
+    pub used: u64,
+    /// The table was dropped, and a later one of the same shape may take its place.
+    pub vacant: bool,
+    pub record_at: u64,
+    pub cells_at: u64,
+}
+
+impl Slot {
+    pub fn cells(&self) -> Range<u64> {
+        self.cells_at..self.cells_at + self.spec.shape.bytes()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header {
-    pub plan: Plan,
-    /// The cells in use in each table.
-    pub(crate) used: Vec<u64>,
-    /// The checksum of the contents, which a file that is open for writing lacks.
-    pub(crate) seal: Option<u32>,
+    pub version: u8,
+    pub kind: &'static Blueprint,
+    pub params: Params,
+    pub note: i64,
+    pub state: State,
+    /// How many of the slots have their records at the start.
+    pub(super) leading: usize,
+    pub slots: Vec<Slot>,
 }
 
 impl Header {
+    /// In the oldest version that can hold the plan, so that more programs can read it.
     pub fn unsealed(plan: Plan) -> Self {
-        let used = vec![0; plan.tables.len()];
-        Self {
-            plan,
-            used,
-            seal: None,
+        let mut header = Self {
+            version: if suits_version_1(&plan) { 1 } else { 2 },
+            kind: plan.kind,
+            params: plan.params,
+            note: plan.note,
+            state: State::default(),
+            leading: plan.tables.len(),
+            slots: Vec::new(),
+        };
+        plan.tables.iter().for_each(|&it| _ = header.push(it));
+        header
+    }
+
+    /// Gives a table the next place in the file.
+    pub(crate) fn push(&mut self, spec: TableSpec) -> &mut Slot {
+        let (index, end) = (self.slots.len(), self.file_len());
+        let (record_at, cells_at) = match index < self.leading {
+            true => ((RECORD * (1 + index)) as u64, end),
+            false => (self.appended_at(), self.appended_at() + RECORD as u64),
+        };
+        self.slots.push(Slot {
+            spec,
+            used: 0,
+            vacant: false,
+            record_at,
+            cells_at,
+        });
+        &mut self.slots[index]
+    }
+
+    /// On a cache line.
+    pub(super) fn appended_at(&self) -> u64 {
+        self.file_len().next_multiple_of(RECORD as u64)
+    }
+
+    /// The slots of the plan's tables, in its order.
+    pub fn tables(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| !slot.vacant)
+    }
+
+    pub(crate) fn tables_mut(&mut self) -> impl Iterator<Item = &mut Slot> {
+        self.slots.iter_mut().filter(|slot| !slot.vacant)
+    }
+
+    pub fn plan(&self) -> Plan {
+        Plan {
+            kind: self.kind,
+            params: self.params,
+            tables: self.tables().map(|slot| slot.spec).collect(),
+            note: self.note,
         }
     }
 
-    pub fn is_unsealed(bytes: &[u8]) -> bool {
-        bytes.get(LAST_WORD..RECORD) == Some(UNSEALED)
-    }
-
-    /// Where the cells start.
+    /// The length of the records at the start.
     pub fn size(&self) -> usize {
-        RECORD * (1 + self.plan.tables.len())
+        RECORD * (1 + self.leading)
     }
 
-    /// The length of the header and all the cells.
+    /// Where the last table ends, of those whose records have been read.
     pub fn file_len(&self) -> u64 {
-        self.size() as u64 + self.plan.bytes()
+        let end = self.slots.last().map(|slot| slot.cells().end);
+        end.unwrap_or(self.size() as u64)
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.slots.len() == self.leading + usize::from(self.state.appended)
     }
 
     /// Checked before anything is allocated, so a header cannot claim more than is there.
+    /// A writer may have begun another table at the end of an unsealed file.
     pub fn check_file_len(&self, actual: u64) -> Result<()> {
         let expected = self.file_len();
-        require(actual == expected, Error::WrongLength { expected, actual })
+        let open_ended = self.version > 1 && !(self.state.sealed && self.is_complete());
+        let suits = actual == expected || (open_ended && actual > expected);
+        require(suits, Error::WrongLength { expected, actual })
     }
 
-    pub fn encode(&self) -> Result<Vec<u8>> {
-        let Plan { params, tables, .. } = &self.plan;
-        let hash = HASHES.iter().position(|&it| it == params.hasher.hash);
-        let hash = hash.ok_or(Error::Unsupported(
-            "a filter with a custom hash cannot be saved or shared, as the hash is not stored",
-        ))?;
-        let promise = params.promise;
-        let mut bytes = Vec::with_capacity(self.size());
-        bytes.extend(MAGIC);
-        bytes.extend([VERSION, self.plan.kind.code, hash as u8 + 1]);
-        bytes.push(promise.is_some_and(|it| it.refuses_when_full).into());
-        bytes.extend([tables.len() as u8, 0, 0, 0, 0]);
-        bytes.extend(params.hasher.seed.to_le_bytes());
-        bytes.extend(promise.map_or(0, |it| it.capacity).to_le_bytes());
-        bytes.extend(promise.map_or(0.0, |it| it.error_rate).to_le_bytes());
-        bytes.extend(params.window.unwrap_or(0.0).to_le_bytes());
-        bytes.extend(self.plan.note.to_le_bytes());
-        match self.seal {
-            Some(checksum) => bytes.extend(SEALED.iter().chain(&checksum.to_le_bytes())),
-            None => bytes.extend(UNSEALED),
+    /// Of the filter's record and the leading ones, less the words that a writer changes.
+    pub(super) fn checksum(version: u8, records: &[u8]) -> u32 {
+        let (state, per_table) = if version == 1 { (0, 56) } else { (3, 32) };
+        let mut hasher = crc32fast::Hasher::new();
+        for part in [0..12, 16..56, 57..57 + state] {
+            hasher.update(&records[part]);
         }
-        for (table, used) in tables.iter().zip(&self.used) {
-            bytes.extend(table.shape.m().to_le_bytes());
-            bytes.extend(table.shape.k().to_le_bytes());
-            bytes.extend(table.shape.width().unwrap_or(0).to_le_bytes());
-            bytes.extend(table.shape.segments().to_le_bytes());
-            bytes.extend(table.limit.0.to_le_bytes());
-            bytes.extend(table.notes.iter().flat_map(|note| note.to_le_bytes()));
-            bytes.extend(used.to_le_bytes());
+        for record in records[RECORD..].chunks(RECORD) {
+            hasher.update(&record[..per_table]);
         }
-        let checksum = checksum(&bytes).to_le_bytes();
-        bytes[CHECKSUM..][..4].copy_from_slice(&checksum);
-        Ok(bytes)
-    }
-
-    /// Parses the header at the start of `bytes`.
-    pub fn parse(kinds: &[&'static Blueprint], mut bytes: &[u8]) -> Result<Self> {
-        Self::read(kinds, |into| Ok(std::io::Read::read(&mut bytes, into)?))
-    }
-
-    /// Takes the header from a source. `fill` fills its buffer with the next bytes and returns
-    /// their number, which is short only at the end.
-    pub fn read<E: From<Error>>(
-        kinds: &[&'static Blueprint],
-        mut fill: impl FnMut(&mut [u8]) -> std::result::Result<usize, E>,
-    ) -> std::result::Result<Self, E> {
-        let mut bytes = vec![0; RECORD];
-        let mut len = fill(&mut bytes)?;
-        bytes.resize(header_len(&bytes[..len])?, 0);
-        len += fill(&mut bytes[RECORD..])?;
-        require(len == bytes.len(), short_of(bytes.len(), len))?;
-        Ok(decode(kinds, &bytes)?)
+        hasher.finalize()
     }
 }
 
-fn short_of(expected: usize, actual: usize) -> Error {
-    let (expected, actual) = (expected as u64, actual as u64);
-    Error::WrongLength { expected, actual }
+/// By the code in the options byte. Version 1 has the first two.
+pub(super) fn on_full_codes(kind: &Blueprint) -> [OnFull; 3] {
+    [OnFull::Continue, kind.on_full[0], OnFull::Grow]
 }
 
-fn field<T: bytemuck::Pod>(record: &[u8], at: usize) -> T {
-    bytemuck::pod_read_unaligned(&record[at..at + size_of::<T>()])
-}
-
-fn checksum(header: &[u8]) -> u32 {
-    let mut hasher = crc32fast::Hasher::new();
-    hasher.update(&header[..CHECKSUM]);
-    hasher.update(&header[CHECKSUM + 4..LAST_WORD]);
-    for record in header[RECORD..].chunks(RECORD) {
-        hasher.update(&record[..LAST_WORD]);
-    }
-    hasher.finalize()
-}
-
-fn header_len(first: &[u8]) -> Result<usize> {
-    if !first.iter().zip(MAGIC).all(|(found, magic)| found == magic) {
-        return Err(Error::NotAFilter);
-    }
-    match first.get(MAGIC.len()) {
-        Some(&version) if version > VERSION => Err(Error::NewerVersion(version)),
-        _ if first.len() < RECORD => Err(short_of(RECORD, first.len())),
-        _ => Ok(RECORD * (1 + usize::from(first[11]))),
-    }
-}
-
-fn decode(kinds: &[&'static Blueprint], bytes: &[u8]) -> Result<Header> {
-    if bytes[MAGIC.len()] != VERSION || field::<u32>(bytes, CHECKSUM) != checksum(bytes) {
-        return Err(Error::Damaged("the header fails its checksum"));
-    }
-    let seal = match &bytes[LAST_WORD..RECORD] {
-        _ if Header::is_unsealed(bytes) => None,
-        seal if seal.starts_with(SEALED) => Some(field(seal, 4)),
-        _ => return Err(Error::Damaged("the header's seal is unreadable")),
-    };
-    let records = bytes[RECORD..].chunks(RECORD);
-    let used = records.map(|record| field(record, LAST_WORD)).collect();
-    let plan = decode_plan(kinds, bytes).map_err(|error| match error {
-        Error::Argument(rule) => Error::Damaged(rule),
-        other => other,
-    })?;
-    Ok(Header { plan, used, seal })
-}
-
-fn decode_plan(kinds: &[&'static Blueprint], bytes: &[u8]) -> Result<Plan> {
-    let kind = kinds.iter().find(|kind| kind.code == bytes[8]);
-    let hash = HASHES.get(usize::from(bytes[9]).wrapping_sub(1));
-    let (Some(&kind), Some(&hash)) = (kind, hash) else {
-        return Err(Error::Damaged("its kind or hash is unknown"));
-    };
-    let promise = Promise {
-        capacity: field(bytes, 24),
-        error_rate: field(bytes, 32),
-        refuses_when_full: bytes[10] != 0,
-    };
-    let seed = field(bytes, 16);
-    let params = Params {
-        hasher: Hasher { hash, seed },
-        rules: KeyRules::NONE,
-        promise: (promise.capacity > 0).then_some(promise),
-        window: Some(field(bytes, 40)).filter(|&window| window != 0.0),
-    };
-    let records = bytes[RECORD..].chunks(RECORD);
-    let tables = records.map(|record| decode_table(kind.cell, record));
-    let tables = tables.collect::<Result<_>>()?;
-    Plan::checked(kind, params, tables, field(bytes, 48))
-}
-
-fn decode_table(cell: Cell, record: &[u8]) -> Result<TableSpec> {
-    let (m, k) = (field(record, 0), field(record, 8));
-    let shape = match (field(record, 12), field(record, 16)) {
-        (0, 1) => Shape::classic(cell, m, k)?,
-        (width, segments) => Shape::blocked(cell, m, k, width, segments)?,
-    };
-    Ok(TableSpec {
-        shape,
-        limit: Limit(field(record, 24)),
-        notes: field(record, 32),
-    })
+fn suits_version_1(plan: &Plan) -> bool {
+    let Plan { kind, params, .. } = plan;
+    let is_plain =
+        |table: &TableSpec| table.notes[1..] == [0, 0] && table.limit == plan.limit_of(table);
+    let has_grown_late = !kind.always_grows() && plan.tables.len() > kind.lasting;
+    on_full_codes(kind)[..2].contains(&params.on_full())
+        && params.rules == KeyRules::NONE
+        && params.window.map_or(plan.note == 0, |it| it.renews)
+        && plan.tables.iter().all(is_plain)
+        && !has_grown_late
 }

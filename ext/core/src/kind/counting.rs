@@ -1,42 +1,47 @@
 //! A filter that can delete: one table of counters.
 
-use super::{Kind, PerKey, Repeats, UsesKind, is_sized_and_plain};
+use super::{Adding, Kind, PerKey, Repeats, UsesKind, has_no_notes};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::Cell;
 use crate::machine::Cpu;
-use crate::plan::{Blueprint, Plan};
-use crate::store::{Cells, Counters, Table};
+use crate::plan::{Blueprint, OnFull, Plan};
+use crate::store::{Cells, Store, Table};
 
 pub static BLUEPRINT: Blueprint = Blueprint {
     name: "counting",
     code: 3,
     cell: Cell::Counter,
     has_window: false,
-    combines: false,
+    lasting: 1,
+    on_full: &[OnFull::Raise, OnFull::Continue],
     start: |promise| Ok((vec![promise.table(Cell::Counter)?], 0)),
-    accepts: |plan| is_sized_and_plain(plan) && plan.tables.len() == 1,
+    make_room: |plan| Err((plan.params).full("delete keys, or rebuild it with a larger capacity")),
+    can_adopt: |_| false,
+    put_to_rest: |_| {},
+    accepts: |plan| {
+        let is_sized = plan.params.promise.is_some();
+        is_sized && has_no_notes(plan) && plan.note == 0 && plan.tables().len() == 1
+    },
 };
 
 pub struct Counting<S> {
     table: Table<S>,
 }
 
-pub fn assemble<S: Counters, U: UsesKind>(plan: &Plan, stores: Vec<S>, user: U) -> U::Output {
-    let table = Table::each_of(&plan.tables, stores).remove(0);
+pub fn assemble<S: Store, U: UsesKind>(_: &Plan, mut tables: Vec<Table<S>>, user: U) -> U::Output {
+    let table = tables.remove(0);
     user.take(Counting { table })
 }
 
-impl<S: Counters> Counting<S> {
-    #[inline(always)]
-    fn least_counter(&self, digest: Digest) -> u64 {
-        let Table { spec, store } = &self.table;
-        spec.shape.least_counter(store, digest)
-    }
-}
-
-impl<S: Counters> PerKey for Counting<S> {
+impl<S: Store> PerKey for Counting<S> {
     type Key<'a> = Digest;
+    type Store = S;
+
+    #[inline(always)]
+    fn store(&self) -> &S {
+        &self.table.store
+    }
 
     #[inline(always)]
     fn prefetch(&self, digest: Digest) {
@@ -44,51 +49,49 @@ impl<S: Counters> PerKey for Counting<S> {
     }
 
     #[inline(always)]
-    fn contains(&self, _: Cpu, digest: Digest) -> bool {
-        self.least_counter(digest) > 0
+    fn contains(&self, cpu: Cpu, digest: Digest) -> bool {
+        self.table.shape.least_counter(cpu, self.store(), digest) > 0
     }
 
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, digest: Digest, repeats: Repeats) -> Result<Option<bool>> {
-        self.table.store.check_writable()?;
-        let full = self.table.store.has_passed(self.table.spec.limit);
-        if full || repeats == Repeats::Ignore {
-            match self.contains(cpu, digest) {
-                true if repeats == Repeats::Ignore => return Ok(Some(false)),
-                false if full => return Ok(None),
-                _ => {}
+    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Result<Option<bool>> {
+        let only_if_new = how.repeats == Repeats::Ignore;
+        let full = self.table.is_full() && !how.past_limit;
+        loop {
+            if full || only_if_new {
+                match self.contains(cpu, digest) {
+                    true if only_if_new => return Ok(Some(false)),
+                    false if full => return Ok(None),
+                    _ => {}
+                }
             }
+            let Table { shape, store, .. } = &mut self.table;
+            let won = store.raise(cpu, shape, digest);
+            if won || !only_if_new || !S::SHARED {
+                return Ok(Some(won));
+            }
+            // Another process was quicker. Unless it has given way too, the key is now present.
+            store.lower(cpu, shape, digest);
         }
-        let Table { spec, store } = &mut self.table;
-        Ok(Some(store.raise(cpu, &spec.shape, digest)))
     }
 
     #[inline(always)]
-    fn check_intact(&self) -> Result<()> {
-        self.table.store.check_intact()
+    fn count(&self, cpu: Cpu, digest: Digest) -> Result<u64> {
+        Ok(self.table.shape.least_counter(cpu, self.store(), digest))
+    }
+
+    #[inline(always)]
+    fn delete(&mut self, cpu: Cpu, digest: Digest) -> Result<bool> {
+        Ok(self.table.store.lower(cpu, &self.table.shape, digest))
     }
 }
 
-impl<S: Counters> Kind for Counting<S> {
+impl<S: Store> Kind for Counting<S> {
     fn table(&self, index: usize) -> Option<&Table<dyn Cells>> {
         (index == 0).then_some(&self.table)
     }
 
-    fn clear(&mut self) -> Result<()> {
-        self.table.store.clear(&self.table.spec.shape)
-    }
-
-    fn count(&self, digest: Digest) -> Result<u64> {
-        let count = self.least_counter(digest);
-        self.check_intact().map(|()| count)
-    }
-
-    fn delete(&mut self, digest: Digest) -> Result<bool> {
-        self.table.store.check_writable()?;
-        let present = self.count(digest)? > 0;
-        if present {
-            self.table.store.lower(&self.table.spec.shape, digest);
-        }
-        Ok(present)
+    fn table_mut(&mut self, _: usize) -> &mut Table<dyn Cells> {
+        &mut self.table
     }
 }

@@ -1,15 +1,19 @@
-//! A filter that forgets. Each of three tables holds one period's keys, so a key lives for the
-//! rest of its period and two more.
-//!
-//! Each table's first note is its period. The first table's other notes are the timeline's.
+//! A filter that forgets. Each of three lasting tables holds one period's keys, so a key lives
+//! for the rest of its period and two more. A period that outgrows its table gets a chain of
+//! layers, which go when it does.
 
-use super::timeline::{NEVER, TimeNotes, Timeline};
-use super::{Kind, PerKey, Repeats, UsesKind};
+use std::cmp::Reverse;
+
+use super::chain::{Series, leave_to_grow};
+use super::timeline::{self, Timeline};
+use super::{Adding, Kind, PerKey, UsesKind};
 use crate::Result;
 use crate::hash::Digest;
-use crate::layout::Cell;
+use crate::layout::{Cell, Shape};
 use crate::machine::{Cpu, Stop, memory};
-use crate::plan::{Blueprint, Plan, Promise, TableSpec, span_ranges};
+use crate::plan::{
+    Blueprint, NEVER, OnFull, Plan, Promise, Reshape, Source, TableSpec, span_ranges,
+};
 use crate::store::{Cells, Store, Table};
 
 const GENERATIONS: usize = 3;
@@ -19,94 +23,115 @@ pub static BLUEPRINT: Blueprint = Blueprint {
     code: 4,
     cell: Cell::Bit,
     has_window: true,
-    combines: false,
-    start: |promise| Ok((generations(promise)?, NEVER)),
+    lasting: GENERATIONS,
+    on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
+    start: |promise| {
+        let table = in_period(NEVER, share(promise).table(Cell::Bit)?);
+        Ok((vec![table; GENERATIONS], NEVER))
+    },
+    make_room,
+    can_adopt: |_| false,
+    put_to_rest: timeline::measure_lead,
     accepts: |plan| {
-        let alike = plan.shapes().all(|shape| *shape == plan.tables[0].shape);
-        let sized = plan.params.promise.is_some();
-        sized && alike && plan.tables.len() == GENERATIONS && time_notes(plan).lead.is_finite()
+        let (lasting, layers) = plan.tables().split_at(GENERATIONS);
+        let alike = lasting.iter().all(|it| it.shape == lasting[0].shape);
+        alike && layers.iter().all(|it| it.notes[1..] == [0, 0]) && timeline::is_sound(plan)
     },
 };
 
 /// A whole window's keys may come in one burst, so each table has the full capacity.
-fn generations(promise: Promise) -> Result<Vec<TableSpec>> {
-    let share = Promise {
-        error_rate: promise.error_rate / GENERATIONS as f64,
+fn share(promise: Promise) -> Promise {
+    let error_rate = promise.error_rate / GENERATIONS as f64;
+    Promise {
+        error_rate,
         ..promise
-    };
-    let table = TableSpec {
-        notes: [NEVER, 0, 0],
-        ..share.table(Cell::Bit)?
-    };
-    Ok(vec![table; GENERATIONS])
-}
-
-fn time_notes(plan: &Plan) -> TimeNotes {
-    let [_, lead, looks_deceive] = plan.tables[0].notes;
-    TimeNotes {
-        latest: plan.note,
-        lead: bytemuck::cast(lead),
-        looks_deceive: looks_deceive != 0,
     }
 }
 
-struct Generation<S> {
-    period: i64,
-    table: Table<S>,
+fn in_period(period: i64, mut table: TableSpec) -> TableSpec {
+    table.notes[0] = period;
+    table
 }
 
-impl<S> Generation<S> {
-    #[inline(always)]
-    fn is_live(&self, now: i64) -> bool {
-        now.abs_diff(self.period) < GENERATIONS as u64
+/// Whether the keys of `period` still count at `now`.
+#[inline(always)]
+pub fn is_live(period: i64, now: i64) -> bool {
+    now.abs_diff(period) < GENERATIONS as u64
+}
+
+/// Gives the oldest table to a period that has just begun, or else another layer to the period.
+fn make_room(plan: Plan) -> Result<Reshape> {
+    let now = plan.period();
+    let turn = now.rem_euclid(GENERATIONS as i64) as usize;
+    let mut change = Reshape::of(plan).dropping(|layer| !is_live(layer.period(), now));
+    let (lasting, layers) = change.plan.tables.split_at_mut(GENERATIONS);
+    if lasting[turn].period() != now {
+        lasting[turn] = in_period(now, lasting[turn]);
+        change.sources[turn] = Source::Emptied(turn);
+        return Ok(change.dropping(|layer| layer.period() == now));
     }
+    let layers: Vec<_> = layers
+        .iter()
+        .copied()
+        .filter(|it| it.period() == now)
+        .collect();
+    let layer = Series::beyond(share(leave_to_grow(&change.plan)?)).after(&layers)?;
+    Ok(change.adding(in_period(now, layer)))
 }
 
 pub struct Expiring<S> {
     timeline: Timeline,
-    generations: Vec<Generation<S>>,
+    renews: bool,
+    /// Newest first.
+    tables: Vec<Table<S>>,
+    /// Where each of the plan's tables is in `tables`.
+    places: Vec<usize>,
+    /// The period whose lasting table has been emptied for it, if that is the newest.
+    open_period: Option<i64>,
 }
 
-pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, stores: Vec<S>, user: U) -> U::Output {
-    let window = plan.params.window.expect("the blueprint asks for one");
-    let generation = |table: Table<S>| Generation {
-        period: table.spec.notes[0],
-        table,
-    };
-    let tables = Table::each_of(&plan.tables, stores);
+pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, tables: Vec<Table<S>>, user: U) -> U::Output {
+    let now = plan.period();
+    let mut numbered: Vec<_> = tables.into_iter().enumerate().collect();
+    numbered.sort_by_key(|(index, it)| Reverse((it.period <= now, it.period, *index)));
+    let mut places = vec![0; numbered.len()];
+    for (place, (index, _)) in numbered.iter().enumerate() {
+        places[*index] = place;
+    }
+    let turn = &plan.tables()[now.rem_euclid(GENERATIONS as i64) as usize];
     user.take(Expiring {
-        timeline: Timeline::new(window, time_notes(plan)),
-        generations: tables.into_iter().map(generation).collect(),
+        timeline: Timeline::of(plan),
+        renews: plan.params.window.is_some_and(|it| it.renews),
+        tables: numbered.into_iter().map(|(_, table)| table).collect(),
+        places,
+        open_period: Some(now).filter(|&now| turn.period() == now),
     })
 }
 
-impl<S: Store> Expiring<S> {
-    #[inline(always)]
-    fn live_tables(&self) -> impl Iterator<Item = &Table<S>> {
-        let now = self.timeline.latest();
-        let live = self.generations.iter().filter(move |it| it.is_live(now));
-        live.map(|generation| &generation.table)
-    }
-
-    #[inline(always)]
-    fn generation_for(&mut self, period: i64) -> &mut Generation<S> {
-        &mut self.generations[period.rem_euclid(GENERATIONS as i64) as usize]
-    }
+#[inline(always)]
+fn live<S>(tables: &[Table<S>], now: i64) -> impl Iterator<Item = &Table<S>> {
+    tables.iter().filter(move |it| is_live(it.period, now))
 }
 
 impl<S: Store> PerKey for Expiring<S> {
     type Key<'a> = Digest;
+    type Store = S;
+
+    #[inline(always)]
+    fn store(&self) -> &S {
+        &self.tables[0].store
+    }
 
     #[inline(always)]
     fn prefetch(&self, digest: Digest) {
-        for table in self.live_tables() {
+        for table in live(&self.tables, self.timeline.latest()) {
             table.prefetch(digest);
         }
     }
 
     #[inline(always)]
     fn contains(&self, cpu: Cpu, digest: Digest) -> bool {
-        for table in self.live_tables() {
+        for table in live(&self.tables, self.timeline.latest()) {
             if table.contains(cpu, digest) {
                 return true;
             }
@@ -114,90 +139,92 @@ impl<S: Store> PerKey for Expiring<S> {
         false
     }
 
-    /// A key that is present goes into the current table too, which renews its life.
+    /// A key from an earlier period goes into the newest table too, if that is to renew it. Only
+    /// the caller that wins it there goes on, from table to table, to see that no one else has won
+    /// it or will.
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, digest: Digest, _: Repeats) -> Result<Option<bool>> {
-        let now = self.timeline.latest();
-        let current = self.generation_for(now);
-        if current.period != now {
-            return Ok(None);
-        }
-        let Some(mut new) = current.table.add(cpu, digest)? else {
+    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Result<Option<bool>> {
+        let (now, renews) = (self.timeline.latest(), self.renews);
+        let Some((newest, older)) = self.tables.split_first_mut() else {
             return Ok(None);
         };
-        for generation in &self.generations {
-            if generation.period != now && generation.is_live(now) {
-                new &= !generation.table.contains(cpu, digest);
+        let is_late = how.past_limit && is_live(newest.period, now);
+        if self.open_period != Some(now) && !is_late {
+            return Ok(None);
+        }
+        let settles_it = |table: &Table<S>| !renews || table.period == newest.period;
+        for table in live(older, now) {
+            if !settles_it(table) {
+                break;
+            } else if table.contains(cpu, digest) {
+                return Ok(Some(false));
             }
         }
-        Ok(Some(new))
-    }
-
-    #[inline(always)]
-    fn check_intact(&self) -> Result<()> {
-        self.generations[0].table.store.check_intact()
+        if newest.is_full() && !how.past_limit {
+            return Ok(newest.refuse(&newest.shape, digest));
+        }
+        if !newest.store.mark_in_time(cpu, &newest.shape, digest)? {
+            return Ok(Some(false));
+        }
+        for Table {
+            shape,
+            limit,
+            store,
+            ..
+        } in live(older, now).filter(|_| renews || S::SHARED)
+        {
+            if store.has_for_good(cpu, shape, *limit, digest) {
+                return Ok(Some(false));
+            }
+        }
+        Ok(Some(true))
     }
 }
 
-impl<S: Store> Kind for Expiring<S> {
-    fn table(&self, index: usize) -> Option<&Table<dyn Cells>> {
-        Some(&self.generations.get(index)?.table)
-    }
-
-    fn clear(&mut self) -> Result<()> {
-        for Generation { period, table } in &mut self.generations {
-            table.store.clear(&table.spec.shape)?;
-            *period = NEVER;
-        }
-        self.timeline.restart();
-        Ok(())
-    }
-
-    /// Gives the oldest table to a period that has just begun.
-    fn make_room(&mut self) -> Result<bool> {
-        let now = self.timeline.latest();
-        let Generation { period, table } = self.generation_for(now);
-        let stale = *period != now;
-        if stale {
-            table.store.clear(&table.spec.shape)?;
-            *period = now;
-        }
-        Ok(stale)
-    }
-
-    fn write_notes(&self, plan: &mut Plan) {
-        for (table, generation) in plan.tables.iter_mut().zip(&self.generations) {
-            table.notes = [generation.period, 0, 0];
-        }
-        let notes = self.timeline.notes();
-        plan.note = notes.latest;
-        plan.tables[0].notes[1] = bytemuck::cast(notes.lead);
-        plan.tables[0].notes[2] = notes.looks_deceive.into();
-    }
-
-    fn live_period(&self, table: usize) -> Option<i64> {
-        let generation = &self.generations[table];
-        (generation.is_live(self.timeline.latest())).then_some(generation.period)
-    }
-
-    /// A renewed key has the same bits in several tables, and counts once.
-    fn approximate_count(&self, stop: &Stop) -> Result<f64> {
-        let shape = &self.generations[0].table.spec.shape;
+impl<S: Store> Expiring<S> {
+    /// The keys in the live tables of one shape. One that is in several has the same bits in each.
+    fn count_keys_in(&self, shape: &Shape, stop: &Stop) -> Result<f64> {
         let (mut used, mut union, mut scratch) = (0, Vec::new(), Vec::new());
         for range in span_ranges(shape.words()) {
             stop.check()?;
             union.clear();
             memory::lengthen(&mut union, range.len())?;
-            for table in self.live_tables() {
+            for table in live(&self.tables, self.timeline.latest()).filter(|it| it.shape == *shape)
+            {
                 let words = table.store.snapshot(range.clone(), &mut scratch)?;
-                union
-                    .iter_mut()
-                    .zip(words)
-                    .for_each(|(all, one)| *all |= one);
+                (union.iter_mut().zip(words)).for_each(|(all, one)| *all |= one);
             }
             used += Cell::Bit.count_used(&union);
         }
         Ok(shape.keys_behind(used))
+    }
+}
+
+impl<S: Store> Kind for Expiring<S> {
+    fn table(&self, index: usize) -> Option<&Table<dyn Cells>> {
+        Some(&self.tables[*self.places.get(index)?])
+    }
+
+    fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells> {
+        &mut self.tables[self.places[index]]
+    }
+
+    fn has_room(&self) -> bool {
+        self.open_period == Some(self.timeline.latest()) && !self.tables[0].is_full()
+    }
+
+    fn is_live(&self, table: usize) -> bool {
+        is_live(
+            self.tables[self.places[table]].period,
+            self.timeline.latest(),
+        )
+    }
+
+    fn approximate_count(&self, stop: &Stop) -> Result<f64> {
+        let mut shapes: Vec<_> = self.tables.iter().map(|table| table.shape).collect();
+        shapes.sort_by_key(Shape::m);
+        shapes.dedup();
+        shapes.iter().map(|it| self.count_keys_in(it, stop)).sum()
     }
 
     fn timeline(&self) -> Option<&Timeline> {

@@ -1,14 +1,12 @@
-//! The plain Bloom filter: one table of bits.
-//!
-//! Its note is the number of phantom keys: those that the bits suggest but no one added. Only an
-//! intersection makes them, from bits that two filters have in common by chance.
+//! The plain Bloom filter: one table of bits, and a chain of layers on top if it has grown.
 
-use super::{Kind, PerKey, Repeats, UsesKind};
+use super::chain::{Chain, MAX_LAYERS, Series, leave_to_grow};
+use super::{Adding, Kind, PerKey, UsesKind, has_no_notes};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, ClassicCrc32, ClassicCustom, Layout, Shape};
-use crate::machine::{Cpu, Stop};
-use crate::plan::{Blueprint, Limit, Params, Plan, TableSpec};
+use crate::machine::Cpu;
+use crate::plan::{Blueprint, Limit, OnFull, Params, Plan, Reshape, TableSpec};
 use crate::store::{Cells, Store, Table};
 
 pub static BLUEPRINT: Blueprint = Blueprint {
@@ -16,14 +14,21 @@ pub static BLUEPRINT: Blueprint = Blueprint {
     code: 1,
     cell: Cell::Bit,
     has_window: false,
-    combines: true,
+    lasting: 1,
+    on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
     start: |promise| Ok((vec![promise.table(Cell::Bit)?], 0)),
-    accepts: |plan| match plan.tables[..] {
-        [table] => {
-            let suits_hash = plan.params.hasher.hash.is_xxh3() || table.shape.width().is_none();
-            suits_hash && plan.note >= 0 && table.notes == [0; 3]
-        }
-        _ => false,
+    make_room: |plan| {
+        let layer = Series::beyond(leave_to_grow(&plan)?).after(&plan.tables()[1..])?;
+        Ok(Reshape::of(plan).adding(layer))
+    },
+    can_adopt: |plan| {
+        leave_to_grow(plan).is_ok_and(|it| Series::beyond(it).can_afford(&plan.tables()[1..]))
+    },
+    put_to_rest: |_| {},
+    accepts: |plan| {
+        let is_classic = plan.tables()[0].shape.width().is_none();
+        let suits_hash = plan.params.hasher.hash.is_xxh3() || is_classic;
+        suits_hash && has_no_notes(plan) && plan.note >= 0 && plan.tables().len() <= MAX_LAYERS
     },
 };
 
@@ -53,10 +58,13 @@ pub struct Fixed<L, S> {
     table: Table<S>,
 }
 
-/// Picks the shortest code for the plan's layout and hash.
-pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, stores: Vec<S>, user: U) -> U::Output {
-    let table = Table::each_of(&plan.tables, stores).remove(0);
-    match (table.spec.shape, plan.params.hasher.hash) {
+/// Picks the shortest code for the plan's tables, layout and hash.
+pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, tables: Vec<Table<S>>, user: U) -> U::Output {
+    let [table] = match tables.try_into() {
+        Ok(only) => only,
+        Err(layers) => return user.take(Chain { layers }),
+    };
+    match (table.shape, plan.params.hasher.hash) {
         (Shape::Classic(bits), Hash::Crc32) => user.take(Fixed::new(ClassicCrc32(bits), table)),
         (Shape::Classic(bits), Hash::Custom) => user.take(Fixed::new(ClassicCustom(bits), table)),
         (Shape::Classic(classic), _) => user.take(Fixed::new(classic, table)),
@@ -75,6 +83,12 @@ impl<L, S> Fixed<L, S> {
 
 impl<L: Layout, S: Store> PerKey for Fixed<L, S> {
     type Key<'a> = L::Key<'a>;
+    type Store = S;
+
+    #[inline(always)]
+    fn store(&self) -> &S {
+        &self.table.store
+    }
 
     #[inline(always)]
     fn prefetch(&self, key: L::Key<'_>) {
@@ -92,13 +106,11 @@ impl<L: Layout, S: Store> PerKey for Fixed<L, S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, key: L::Key<'_>, _: Repeats) -> Result<Option<bool>> {
-        self.table.add_by(cpu, &self.layout, key)
-    }
-
-    #[inline(always)]
-    fn check_intact(&self) -> Result<()> {
-        self.table.store.check_intact()
+    fn add(&mut self, cpu: Cpu, key: L::Key<'_>, how: Adding) -> Result<Option<bool>> {
+        if self.table.is_full() && !how.past_limit {
+            return Ok(self.table.refuse(&self.layout, key));
+        }
+        Ok(Some(self.table.store.mark(cpu, &self.layout, key)))
     }
 }
 
@@ -107,22 +119,7 @@ impl<L: Layout, S: Store> Kind for Fixed<L, S> {
         (index == 0).then_some(&self.table)
     }
 
-    fn clear(&mut self) -> Result<()> {
-        let Table { spec, store } = &mut self.table;
-        store.set_note(0)?;
-        store.clear(&spec.shape)
-    }
-
-    fn write_notes(&self, plan: &mut Plan) {
-        plan.note = self.table.store.note();
-    }
-
-    fn approximate_count(&self, _: &Stop) -> Result<f64> {
-        let Table { spec, store } = &self.table;
-        Ok((spec.shape.keys_behind(store.used()) - store.note() as f64).max(0.0))
-    }
-
-    fn as_set(&mut self) -> Option<&mut Table<dyn Cells>> {
-        Some(&mut self.table)
+    fn table_mut(&mut self, _: usize) -> &mut Table<dyn Cells> {
+        &mut self.table
     }
 }

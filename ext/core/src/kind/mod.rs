@@ -1,8 +1,11 @@
 //! The kinds of filter. Each owns its tables, and says how a key uses them.
 
+mod chain;
 pub mod counting;
 pub mod expiring;
 pub mod fixed;
+#[cfg(test)]
+mod races;
 pub mod scalable;
 mod timeline;
 
@@ -11,7 +14,7 @@ pub use timeline::Timeline;
 use crate::hash::{Digest, HashedKey};
 use crate::machine::{Cpu, Stop};
 use crate::plan::{Blueprint, Plan};
-use crate::store::{Cells, Memory, Table};
+use crate::store::{Cells, Store, Table};
 use crate::{Error, Result};
 
 /// Each module has a `BLUEPRINT`, and an `assemble` that makes its kind from a plan.
@@ -19,9 +22,9 @@ macro_rules! kinds {
     ($($kind:ident),*) => {
         pub static ALL: &[&Blueprint] = &[$(&$kind::BLUEPRINT),*];
 
-        pub fn assemble<U: UsesKind>(plan: &Plan, stores: Vec<Memory>, user: U) -> U::Output {
+        pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, stores: Vec<S>, user: U) -> U::Output {
             $(if *plan.kind == $kind::BLUEPRINT {
-                return $kind::assemble(plan, stores, user);
+                return $kind::assemble(plan, Table::each_of(plan, stores), user);
             })*
             unreachable!("every blueprint is in the list")
         }
@@ -44,9 +47,31 @@ pub enum Repeats {
     Ignore,
 }
 
+#[derive(Clone, Copy)]
+pub struct Adding {
+    pub repeats: Repeats,
+    /// For a key that another table has taken already, so that it is too late to refuse it.
+    pub past_limit: bool,
+}
+
+impl From<Repeats> for Adding {
+    #[inline(always)]
+    fn from(repeats: Repeats) -> Self {
+        let past_limit = false;
+        Self {
+            repeats,
+            past_limit,
+        }
+    }
+}
+
 /// What a kind does with one key. This is compiled into the single and batch calls.
 pub trait PerKey: Kind + 'static {
     type Key<'a>: HashedKey<'a>;
+    type Store: Store;
+
+    /// That of any table.
+    fn store(&self) -> &Self::Store;
 
     fn prefetch(&self, key: Self::Key<'_>);
 
@@ -59,42 +84,48 @@ pub trait PerKey: Kind + 'static {
     }
 
     /// Tells whether the key was new. `None` if there is no room for it. After that or an error,
-    /// the filter holds what it held before.
-    fn add(&mut self, cpu: Cpu, key: Self::Key<'_>, repeats: Repeats) -> Result<Option<bool>>;
+    /// the filter holds what it held before. The store must be writable.
+    fn add(&mut self, cpu: Cpu, key: Self::Key<'_>, how: Adding) -> Result<Option<bool>>;
 
-    /// Whether the answers so far came from the filter's own cells.
-    fn check_intact(&self) -> Result<()>;
+    /// At least how often a key was added and not deleted, up to the counters' maximum.
+    #[inline(always)]
+    fn count(&self, _: Cpu, _: Self::Key<'_>) -> Result<u64> {
+        Err(NO_COUNTS)
+    }
+
+    /// Undoes one add of a key, unless it is absent. Returns whether it was present.
+    #[inline(always)]
+    fn delete(&mut self, _: Cpu, _: Self::Key<'_>) -> Result<bool> {
+        Err(NO_COUNTS)
+    }
 }
 
 /// What a kind does as a whole. The defaults suit tables that share no key and never expire.
 pub trait Kind: Send + Sync {
     fn table(&self, index: usize) -> Option<&Table<dyn Cells>>;
 
-    fn clear(&mut self) -> Result<()>;
+    fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells>;
 
-    /// Called when `add` has found no room. Returns false if the filter is full.
-    fn make_room(&mut self) -> Result<bool> {
-        Ok(false)
+    /// Whether a new key would go in.
+    fn has_room(&self) -> bool {
+        let newest = (0..).map_while(|index| self.table(index)).last();
+        newest.is_some_and(|table| !table.is_full())
     }
 
-    /// Puts the kind's own state into the notes of its plan.
-    fn write_notes(&self, _: &mut Plan) {}
+    /// Whether a caller keeps a key that it has won in a filter of `known` tables, which others
+    /// have changed meanwhile.
+    fn confirm(&mut self, _: Digest, _known: usize) -> bool {
+        true
+    }
 
-    /// The period whose keys a table holds, or `None` if they no longer count.
-    fn live_period(&self, _table: usize) -> Option<i64> {
-        Some(0)
+    /// Whether a table's keys still count.
+    fn is_live(&self, _table: usize) -> bool {
+        true
     }
 
     fn approximate_count(&self, _: &Stop) -> Result<f64> {
         let tables = (0..).map_while(|index| self.table(index));
-        Ok(tables
-            .map(|it| it.spec.shape.keys_behind(it.store.used()))
-            .sum())
-    }
-
-    /// The one table of a kind that can be combined as a set.
-    fn as_set(&mut self) -> Option<&mut Table<dyn Cells>> {
-        None
+        Ok(tables.map(|it| it.shape.keys_behind(it.store.used())).sum())
     }
 
     fn timeline(&self) -> Option<&Timeline> {
@@ -104,22 +135,11 @@ pub trait Kind: Send + Sync {
     fn timeline_mut(&mut self) -> Option<&mut Timeline> {
         None
     }
-
-    /// At least how often a key was added and not deleted, up to the counters' maximum.
-    fn count(&self, _: Digest) -> Result<u64> {
-        Err(NO_COUNTS)
-    }
-
-    /// Undoes one add of a key, unless it is absent. Returns whether it was present.
-    fn delete(&mut self, _: Digest) -> Result<bool> {
-        Err(NO_COUNTS)
-    }
 }
 
 const NO_COUNTS: Error = Error::Unsupported("only a counting filter keeps counts");
 
-/// For `Blueprint::accepts`: a promise, and no notes.
-fn is_sized_and_plain(plan: &Plan) -> bool {
-    let plain = plan.note == 0 && plan.tables.iter().all(|table| table.notes == [0; 3]);
-    plain && plan.params.promise.is_some()
+/// For `Blueprint::accepts`.
+fn has_no_notes(plan: &Plan) -> bool {
+    plan.tables().iter().all(|table| table.notes == [0; 3])
 }

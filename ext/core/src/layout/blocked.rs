@@ -46,11 +46,6 @@ impl Probe {
     }
 
     #[inline(always)]
-    fn check_line(self, cpu: Cpu, words: &impl Words) -> bool {
-        line::has_bits(cpu, &words.line(self.block), self.pattern)
-    }
-
-    #[inline(always)]
     fn line_in(self, words: &mut [u64]) -> &mut Line {
         &mut words.as_chunks_mut().0[self.block as usize]
     }
@@ -125,6 +120,21 @@ impl Blocked {
         true
     }
 
+    /// Whether `holds` for each of a key's blocks, which must be whole lines.
+    #[inline(always)]
+    pub(super) fn read_lines(
+        &self,
+        words: &impl Words,
+        digest: Digest,
+        mut holds: impl FnMut(&Line, u64) -> bool,
+    ) -> bool {
+        self.all_probes(
+            digest,
+            #[inline(always)]
+            |probe| holds(&words.line(probe.block), probe.pattern),
+        )
+    }
+
     /// Sums what `change` returns for each of a key's blocks, which must be whole lines.
     #[inline(always)]
     pub(super) fn change_lines(
@@ -177,10 +187,11 @@ impl Layout for Blocked {
         if !self.has_line_blocks() {
             return check_each(self, words, digest);
         }
-        self.all_probes(
+        self.read_lines(
+            words,
             digest,
             #[inline(always)]
-            |probe| probe.check_line(cpu, words),
+            |block, pattern| line::has_bits(cpu, block, pattern),
         )
     }
 
@@ -219,7 +230,8 @@ impl Layout for SingleBlock {
 
     #[inline(always)]
     fn check(&self, cpu: Cpu, words: &impl Words, digest: Digest) -> bool {
-        Probe::first(digest, self.blocks).check_line(cpu, words)
+        let probe = Probe::first(digest, self.blocks);
+        line::has_bits(cpu, &words.line(probe.block), probe.pattern)
     }
 
     #[inline(always)]

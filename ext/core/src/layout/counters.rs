@@ -8,11 +8,23 @@ use crate::machine::Cpu;
 
 impl Shape {
     #[inline(always)]
-    pub fn least_counter(&self, words: &impl Words, digest: Digest) -> u64 {
+    pub fn least_counter(&self, cpu: Cpu, words: &impl Words, digest: Digest) -> u64 {
         let mut least = COUNTER_MAX;
-        self.each_cell(digest, |cell| {
-            least = least.min(line::counter(words.word(cell / 16), cell));
-        });
+        match self {
+            Self::Blocked(blocked) if blocked.has_line_blocks() => blocked.read_lines(
+                words,
+                digest,
+                #[inline(always)]
+                |block, pattern| {
+                    least = least.min(line::least_counter(cpu, block, pattern));
+                    least > 0
+                },
+            ),
+            _ => self.all_cells(digest, |cell| {
+                least = least.min(line::counter(words.word(cell / 16), cell));
+                least > 0
+            }),
+        };
         least
     }
 
@@ -31,8 +43,17 @@ impl Shape {
     }
 
     /// Returns how many of the counters became zero.
-    pub fn lower_counters(&self, words: &mut [u64], digest: Digest) -> u64 {
-        self.change_counters(words, digest, line::lower_counter)
+    #[inline(always)]
+    pub fn lower_counters(&self, cpu: Cpu, words: &mut [u64], digest: Digest) -> u64 {
+        match self {
+            Self::Blocked(blocked) if blocked.has_line_blocks() => blocked.change_lines(
+                words,
+                digest,
+                #[inline(always)]
+                |block, pattern| line::lower_counters(cpu, block, pattern),
+            ),
+            _ => self.change_counters(words, digest, line::lower_counter),
+        }
     }
 
     #[inline(always)]

@@ -1,12 +1,15 @@
 //! Files, as far as the standard library does not reach.
 
+use std::ffi::OsStr;
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::{Errno, pread, retry_on_intr};
 
 use crate::Result;
 
@@ -20,6 +23,30 @@ pub fn open(path: &Path, writable: bool) -> io::Result<File> {
 /// For writing where that is allowed, since NFS gives no other an exclusive lock.
 pub fn open_to_lock(path: &Path) -> io::Result<File> {
     open(path, true).or_else(|_| open(path, false))
+}
+
+/// Fills `into` from `offset` on, and returns the number of bytes. That is short only at the end.
+pub fn read_at(file: &File, offset: u64, into: &mut [u8]) -> Result<usize> {
+    let mut filled = 0;
+    while filled < into.len() {
+        match retry_on_intr(|| pread(file, &mut into[filled..], offset + filled as u64))? {
+            0 => break,
+            len => filled += len,
+        }
+    }
+    Ok(filled)
+}
+
+/// A hidden name in the folder of `path`.
+pub fn beside(path: &Path, suffix: &str) -> PathBuf {
+    // Leaves room in a name of 255 bytes.
+    const LONGEST_STEM: usize = 200;
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let (stem, rest) = name.split_at(name.len().min(LONGEST_STEM));
+    let rest = (!rest.is_empty()).then(|| crc32fast::hash(rest).to_string());
+    let rest = rest.unwrap_or_default();
+    let name = [b".", stem, rest.as_bytes(), b".", suffix.as_bytes()].concat();
+    path.with_file_name(OsStr::from_bytes(&name))
 }
 
 /// `None` in place of the error for a missing file.
@@ -50,18 +77,43 @@ pub fn reopen(file: &File, path: &Path) -> Result<Option<File>> {
     }
 }
 
-/// Gives every byte of `file` its place on the disk, where the file system can, so that a
-/// full disk shows now and not at some later add.
+/// Gives these bytes their place on the disk, where the file system can, so that a full disk
+/// shows now and not at some later add.
 ///
 /// `posix_fallocate` would not do: its stand-in writes zeros over other processes' bits.
-pub fn reserve(file: &File) -> Result<()> {
-    let metadata = file.metadata()?;
-    if metadata.blocks() * 512 >= metadata.len() {
-        return Ok(());
+pub fn reserve(file: &File, bytes: Range<u64>) -> Result<()> {
+    allocate(file, FallocateFlags::empty(), bytes).map(drop)
+}
+
+/// Gives the place of these bytes back, and leaves zeros. Tells whether the file system could.
+pub fn release(file: &File, bytes: Range<u64>) -> Result<bool> {
+    #[cfg(target_os = "linux")]
+    return allocate(
+        file,
+        FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+        bytes,
+    );
+    #[cfg(not(target_os = "linux"))]
+    Ok((file, bytes, false).2)
+}
+
+/// Leaves zeros that have their place on the disk.
+pub fn zero(file: &File, bytes: Range<u64>) -> Result<()> {
+    if release(file, bytes.clone())? {
+        return reserve(file, bytes);
     }
-    match retry_on_intr(|| fallocate(file, FallocateFlags::empty(), 0, metadata.len())) {
-        Err(Errno::NOTSUP) => Ok(()),
-        outcome => Ok(outcome?),
+    let zeros = [0; 64 << 10];
+    for start in bytes.clone().step_by(zeros.len()) {
+        let len = zeros.len().min((bytes.end - start) as usize);
+        file.write_all_at(&zeros[..len], start)?;
+    }
+    Ok(())
+}
+
+fn allocate(file: &File, flags: FallocateFlags, bytes: Range<u64>) -> Result<bool> {
+    match retry_on_intr(|| fallocate(file, flags, bytes.start, bytes.end - bytes.start)) {
+        Err(Errno::NOTSUP) => Ok(false),
+        outcome => Ok(outcome.map(|()| true)?),
     }
 }
 

@@ -6,16 +6,30 @@
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
-use std::sync::OnceLock;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
-use std::{mem, ptr, slice};
+use std::sync::{Arc, OnceLock};
+use std::{mem, ptr};
 
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::Result;
 
+/// Some words of a mapped file.
+#[derive(Clone)]
 pub struct Mapping {
+    /// Inside `pages`, and kept here to spare each probe a step.
+    words: *const [AtomicU64],
+    pages: Arc<Pages>,
+}
+
+// SAFETY: the words are atomics, and `pages` keeps them mapped.
+unsafe impl Send for Mapping {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapping {}
+
+struct Pages {
     map: MmapRaw,
     watch: &'static Watch,
 }
@@ -42,7 +56,10 @@ impl Mapping {
         assert!(map.as_ptr().cast::<AtomicU64>().is_aligned());
         PREVIOUS.get_or_init(install_handler);
         let watch = Watch::claim(map.as_ptr().addr(), map.len());
-        Self { map, watch }
+        Self {
+            words: ptr::slice_from_raw_parts(map.as_ptr().cast(), map.len() / 8),
+            pages: Arc::new(Pages { map, watch }),
+        }
     }
 
     /// In a read-only mapping, only relaxed loads are allowed.
@@ -50,16 +67,26 @@ impl Mapping {
     pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: the words are aligned, and mapped for as long as `self` lives. Atomics allow
         // for what other processes and the handler do to them.
-        unsafe { slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / 8) }
+        unsafe { &*self.words }
     }
 
-    /// Waits until the first `len` bytes are on the disk.
-    pub fn sync_start(&self, len: usize) -> Result<()> {
-        Ok(self.map.flush_range(0, len)?)
+    /// The words in a range of bytes.
+    pub fn part(&self, bytes: Range<u64>) -> Self {
+        Self {
+            words: &self.words()[bytes.start as usize / 8..bytes.end as usize / 8],
+            pages: self.pages.clone(),
+        }
+    }
+
+    /// Waits until these words are on the disk, and the file's length and extents too.
+    pub fn sync(&self) -> Result<()> {
+        let (map, words) = (&self.pages.map, self.words());
+        let start = words.as_ptr().addr() - map.as_ptr().addr();
+        Ok(map.flush_range(start, size_of_val(words))?)
     }
 }
 
-impl Drop for Mapping {
+impl Drop for Pages {
     fn drop(&mut self) {
         self.watch.len.store(0, Release);
         self.watch.start.store(0, Release);

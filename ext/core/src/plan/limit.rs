@@ -17,11 +17,6 @@ impl Limit {
         Self(sizing::most_used_at(shape, rate).saturating_sub(shape.k().into()))
     }
 
-    /// Well past the capacity, and short of double the rate.
-    pub fn for_promised_rate(shape: &Shape, rate: f64) -> Self {
-        Self::for_rate(shape, (rate * 1.7).min((1.0 + rate) / 2.0))
-    }
-
     #[inline(always)]
     pub fn is_passed_by(self, used: u64) -> bool {
         used > self.0

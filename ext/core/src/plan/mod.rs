@@ -2,16 +2,21 @@
 
 mod limit;
 mod params;
+mod reshape;
 mod statistics;
 
 use std::ops::Range;
 
 pub use limit::Limit;
-pub use params::{Params, Promise};
+pub use params::{FULL_RATE, OnFull, Params, Promise, Window};
+pub use reshape::{Reshape, Source};
 
 use crate::error::{Error, Result, require};
 use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, Shape};
+
+/// The period of a table that has held nothing, and of a filter that has seen no clock.
+pub const NEVER: i64 = i64::MIN;
 
 /// 256 KiB stays in the L2 cache between being copied, counted and checksummed.
 const SPAN_WORDS: usize = 32 << 10;
@@ -24,12 +29,26 @@ pub struct Blueprint {
     pub code: u8,
     pub cell: Cell,
     pub has_window: bool,
-    /// Whether two filters of this kind can be combined and compared as sets.
-    pub combines: bool,
+    /// How many tables it has from the start, and never drops. They share the error rate.
+    pub lasting: usize,
+    /// What it can do when it is full. The first is the default.
+    pub on_full: &'static [OnFull],
     /// The tables of a new filter, and its note.
     pub start: fn(Promise) -> Result<(Vec<TableSpec>, i64)>,
+    /// The change that lets a new key in, or the error of a full filter.
+    pub make_room: fn(Plan) -> Result<Reshape>,
+    /// Whether a plan keeps its promise, once it has taken in tables of another filter.
+    pub can_adopt: fn(&Plan) -> bool,
+    /// Brings the notes up to date for a file that its last writer is leaving.
+    pub put_to_rest: fn(&mut Plan),
     /// Whether this kind can work with a plan that was read from outside.
     pub accepts: fn(&Plan) -> bool,
+}
+
+impl Blueprint {
+    pub fn always_grows(&self) -> bool {
+        self.on_full == [OnFull::Grow]
+    }
 }
 
 impl PartialEq for Blueprint {
@@ -42,7 +61,7 @@ impl PartialEq for Blueprint {
 pub struct TableSpec {
     pub shape: Shape,
     pub limit: Limit,
-    /// What the kind stores about this table. No one else reads them.
+    /// What the kind stores about this table. The first is its period.
     pub notes: [i64; 3],
 }
 
@@ -55,6 +74,11 @@ impl TableSpec {
             notes,
         }
     }
+
+    /// The time whose keys it holds, or 0 in a kind with no window.
+    pub fn period(&self) -> i64 {
+        self.notes[0]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +87,9 @@ pub struct Plan {
     pub params: Params,
     /// Never empty.
     pub(crate) tables: Vec<TableSpec>,
-    /// What the kind stores about the whole filter. No one else reads it.
+    /// The latest period in a kind with a window. In any other, the number of phantom keys: those
+    /// that the bits suggest but no one added. Only an intersection makes them, from bits that
+    /// two filters have in common by chance.
     pub(crate) note: i64,
 }
 
@@ -86,7 +112,7 @@ impl Plan {
         kind: &'static Blueprint,
         promise: Promise,
         seed: u64,
-        window: Option<f64>,
+        window: Option<Window>,
     ) -> Result<Self> {
         let hash = Hash::xxh3_for(promise.error_rate);
         let params = Params {
@@ -106,17 +132,71 @@ impl Plan {
         tables: Vec<TableSpec>,
         note: i64,
     ) -> Result<Self> {
-        params.check()?;
-        let complete = !tables.is_empty() && params.window.is_some() == kind.has_window;
         let plan = Self {
             kind,
             params,
             tables,
             note,
         };
+        plan.check().map(|()| plan)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self { kind, params, .. } = self;
+        params.check()?;
+        require(
+            kind.on_full.contains(&params.on_full()),
+            Error::Argument("a counting filter cannot grow, and a scalable one always does"),
+        )?;
+        let complete = self.tables.len() >= kind.lasting
+            && (params.promise.is_some() || self.tables.len() == 1)
+            && params.window.is_some() == kind.has_window;
         let unsuited = Error::Argument("its tables or its window do not suit its kind");
-        require(complete && (kind.accepts)(&plan), unsuited)?;
-        Ok(plan)
+        require(complete && (kind.accepts)(self), unsuited)
+    }
+
+    pub fn with_rules(mut self, rules: KeyRules) -> Self {
+        self.params.rules = rules;
+        self
+    }
+
+    pub fn make_room(self) -> Result<Reshape> {
+        (self.kind.make_room)(self)
+    }
+
+    pub fn tables(&self) -> &[TableSpec] {
+        &self.tables
+    }
+
+    /// The period that new keys belong to.
+    pub fn period(&self) -> i64 {
+        if self.kind.has_window { self.note } else { 0 }
+    }
+
+    pub fn phantoms(&self) -> f64 {
+        if self.kind.has_window {
+            0.0
+        } else {
+            self.note as f64
+        }
+    }
+
+    /// Where a table counts as full, even if the filter is told to continue.
+    pub fn brim_of(&self, table: &TableSpec) -> Limit {
+        match self.params.promise {
+            Some(promise) if table.limit == Limit::NONE => {
+                (promise.share(1.0 / self.kind.lasting as f64)).limit(&table.shape)
+            }
+            _ => table.limit,
+        }
+    }
+
+    /// Where a table stops taking new keys. Its own limit was set before any change of `on_full`.
+    pub fn limit_of(&self, table: &TableSpec) -> Limit {
+        match self.params.on_full() {
+            OnFull::Continue => Limit::NONE,
+            _ => self.brim_of(table),
+        }
     }
 
     /// The cells in all the tables.
@@ -144,28 +224,52 @@ impl Plan {
         lengths.into_iter().enumerate().flat_map(spans_of)
     }
 
-    /// Whether the two can be combined and compared as sets.
-    pub fn check_combines_with(&self, other: &Self) -> Result<()> {
-        self.check_alike(other)?;
-        let cause =
-            "scalable, counting and expiring filters cannot be combined or compared as sets";
-        require(self.kind.combines, Error::Incompatible(cause))
-    }
-
-    /// Whether each key has the same cells in both. If not, the error says what differs.
-    pub fn check_alike(&self, other: &Self) -> Result<()> {
-        let (ours, theirs) = (&self.params, &other.params);
-        let cause = if self.kind != other.kind || ours.window != theirs.window {
-            "the filters are of different kinds"
-        } else if !self.shapes().eq(other.shapes()) {
-            "the filters differ in size (m), k or layout"
-        } else if ours.hasher.hash != theirs.hasher.hash {
-            "the filters have different hashes"
-        } else if ours.hasher.seed != theirs.hasher.seed {
-            "the filters have different seeds"
+    /// Whether one can take in the keys of the other. If not, the error says what differs.
+    pub fn check_unites_with(&self, other: &Self) -> Result<()> {
+        self.check_same_sort(other)?;
+        let (ours, theirs) = (self.params.hasher, other.params.hasher);
+        let cause = if self.kind.has_window {
+            "expiring filters cannot be combined or compared as sets; add the keys themselves"
+        } else if self.tables[0].shape != other.tables[0].shape {
+            "the filters differ in size (m), k or layout; make both with the same capacity and \
+             error_rate, or the same m and k"
+        } else if ours.hash != theirs.hash {
+            "the filters have different hashes; make both with the same hash and error_rate"
+        } else if ours.seed != theirs.seed {
+            "the filters have different seeds; make both with the same seed"
         } else {
             return Ok(());
         };
         Err(Error::Incompatible(cause))
+    }
+
+    /// Whether each key has its cells in one place, and the same place in both.
+    pub fn check_compares_with(&self, other: &Self) -> Result<()> {
+        self.check_unites_with(other)?;
+        let cause = "scalable filters, and others that have grown, cannot be intersected or \
+                     compared as sets; make both with a capacity that holds all their keys";
+        let single = self.tables.len() + other.tables.len() == 2 && !self.kind.always_grows();
+        require(single, Error::Incompatible(cause))
+    }
+
+    /// Whether each key has the same cells in both.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.params, &other.params);
+        self.check_same_sort(other).is_ok()
+            && (ours.hasher, ours.window) == (theirs.hasher, theirs.window)
+            && self.shapes().eq(other.shapes())
+    }
+
+    /// Whether one can take the other's place while keys are on their way to it.
+    pub fn check_same_sort(&self, other: &Self) -> Result<()> {
+        let differ = |cause| Error::Incompatible(cause);
+        require(
+            self.kind == other.kind,
+            differ("the filters are of different kinds; make both of one class"),
+        )?;
+        require(
+            self.params.rules == other.params.rules,
+            differ("the filters differ in ignore_case or trim; make both with the same"),
+        )
     }
 }

@@ -3,26 +3,57 @@
 use super::{Limit, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hasher, KeyRules};
-use crate::layout::{Cell, sizing};
+use crate::layout::{Cell, Shape, sizing};
+
+/// What a new key does to a filter that has no room for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OnFull {
+    Raise,
+    Continue,
+    Grow,
+}
 
 /// Up to `capacity` keys, false positives come at `error_rate` or less.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Promise {
     pub capacity: u64,
     pub error_rate: f64,
-    pub refuses_when_full: bool,
+    pub on_full: OnFull,
 }
 
 impl Promise {
     /// One table that keeps this promise.
     pub fn table(self, cell: Cell) -> Result<TableSpec> {
         let shape = sizing::shape_for(cell, self.capacity, self.error_rate)?;
-        let limit = match self.refuses_when_full {
-            true => Limit::for_promised_rate(&shape, self.error_rate),
-            false => Limit::NONE,
+        let limit = match self.on_full {
+            OnFull::Continue => Limit::NONE,
+            _ => self.limit(&shape),
         };
         Ok(TableSpec::new(shape, limit))
     }
+
+    /// Well past the capacity, and short of double the rate.
+    pub fn limit(self, shape: &Shape) -> Limit {
+        let rate = self.error_rate;
+        Limit::for_rate(shape, (rate * FULL_RATE).min((1.0 + rate) / 2.0))
+    }
+
+    /// The same capacity at a part of the rate.
+    pub fn share(self, part: f64) -> Self {
+        let error_rate = self.error_rate * part;
+        Self { error_rate, ..self }
+    }
+}
+
+/// A full table's rate over the promised one.
+pub const FULL_RATE: f64 = 1.7;
+
+/// How a kind that forgets keeps its keys.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Window {
+    pub seconds: f64,
+    /// Whether adding a present key starts its life again.
+    pub renews: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,15 +62,15 @@ pub struct Params {
     pub rules: KeyRules,
     /// `None` for a filter made from m and k.
     pub promise: Option<Promise>,
-    /// Seconds, for a kind that forgets.
-    pub window: Option<f64>,
+    pub window: Option<Window>,
 }
 
 impl Params {
     pub(super) fn check(&self) -> Result<()> {
         let insist = |holds, rule| require(holds, Error::Argument(rule));
         insist(
-            self.window.is_none_or(|it| (1e-6..=1e12).contains(&it)),
+            self.window
+                .is_none_or(|it| (1e-6..=1e12).contains(&it.seconds)),
             "window must be from 1e-6 to 1e12 seconds",
         )?;
         let Some(promise) = self.promise else {
@@ -56,9 +87,13 @@ impl Params {
         )
     }
 
-    /// The error for a new key that a full filter refuses.
-    pub fn full(&self) -> Error {
+    pub fn on_full(&self) -> OnFull {
+        self.promise.map_or(OnFull::Continue, |it| it.on_full)
+    }
+
+    /// The error for keys that a full filter refuses.
+    pub fn full(&self, way_out: &'static str) -> Error {
         let capacity = self.promise.map_or(0, |promise| promise.capacity);
-        Error::Full { capacity }
+        Error::Full { capacity, way_out }
     }
 }

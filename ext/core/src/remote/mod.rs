@@ -32,7 +32,13 @@ impl<'a> Sharding<'a> {
         let shape = &plan.tables[0].shape;
         let small = shape.bytes() / shape.segments() <= MAX_SEGMENT_BYTES;
         require(
-            *plan.kind == fixed::BLUEPRINT && plan.params.promise.is_some() && small,
+            *plan.kind == fixed::BLUEPRINT
+                && plan
+                    .params
+                    .promise
+                    .is_some_and(|it| it.on_full != crate::plan::OnFull::Grow)
+                && plan.tables.len() == 1
+                && small,
             Error::Unsupported("only a fixed filter made with capacity: can be split into shards"),
         )?;
         Ok(Self { plan, skip })

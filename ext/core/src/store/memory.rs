@@ -1,17 +1,18 @@
 //! Zeroed words in this process's own memory.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::{mem, slice};
 
 use memmap2::MmapMut;
 
-use super::{Cells, Counters, Growable, Store, count_gain};
+use super::{Cells, Store, count_gain};
 use crate::Result;
 use crate::hash::Digest;
-use crate::layout::{Layout, Line, Shape, Words};
-use crate::machine::memory::{check_fits, out_of_memory};
+use crate::layout::{Cell, Layout, Line, Shape, Words};
+use crate::machine::memory::out_of_memory;
 use crate::machine::{Cpu, Stop, prefetch};
-use crate::plan::{Limit, TableSpec};
+use crate::plan::Limit;
 
 /// Below this, whole pages would waste memory on a program that holds many small filters.
 const MAPPED_FROM: usize = 128 << 10;
@@ -25,9 +26,8 @@ pub struct Memory {
     /// Aligned to a cache line, inside `owner`.
     start: *mut u64,
     len: usize,
-    owner: Owner,
+    owner: Arc<Owner>,
     pub(crate) used: u64,
-    pub(crate) note: i64,
     /// With more cells than this in use, the next stretch of pages is fetched.
     populate_at: u64,
     populated_bytes: usize,
@@ -49,12 +49,23 @@ impl Memory {
         Ok(Self {
             start,
             len,
-            owner,
+            owner: Arc::new(owner),
             used: 0,
-            note: 0,
             populate_at: len as u64 * 8 / PAGE / 2,
             populated_bytes: 0,
         })
+    }
+
+    /// The same words under a second owner. A filter moves to its new shape by way of this, so
+    /// that a child that is forked at any moment has a whole one.
+    ///
+    /// # Safety
+    /// The words must not be used through one of the two while the other is in use.
+    pub unsafe fn alias(&self) -> Self {
+        Self {
+            owner: self.owner.clone(),
+            ..*self
+        }
     }
 
     #[inline(always)]
@@ -88,7 +99,7 @@ impl Memory {
         self.populated_bytes = (start + STRETCH).min(self.len * 8);
         self.populate_at = u64::MAX;
         #[cfg(target_os = "linux")]
-        if let Owner::Pages(pages) = &self.owner {
+        if let Owner::Pages(pages) = &*self.owner {
             let advice = memmap2::Advice::PopulateWrite;
             // An older kernel refuses, and then pages come one at a time.
             let fetched = pages.advise_range(advice, start, self.populated_bytes - start);
@@ -98,8 +109,9 @@ impl Memory {
         }
     }
 
-    /// Joins each word with that of `other`, and counts the bits again.
-    pub fn join(&mut self, other: &Self, join: impl Fn(u64, u64) -> u64) {
+    /// Joins each word with that of `other`, and counts the cells again.
+    #[inline(always)]
+    pub fn join(&mut self, cell: Cell, other: &Self, join: impl Fn(u64, u64) -> u64) {
         let ours = self.words_mut();
         self.used = Cpu::detect().run(
             #[inline(always)]
@@ -107,7 +119,7 @@ impl Memory {
                 let mut used = 0;
                 for (ours, &theirs) in ours.iter_mut().zip(other.words()) {
                     *ours = join(*ours, theirs);
-                    used += u64::from(ours.count_ones());
+                    used += cell.used_in(*ours);
                 }
                 used
             },
@@ -137,13 +149,18 @@ impl Cells for Memory {
         self.used
     }
 
+    #[inline(always)]
+    fn has_passed(&self, limit: Limit) -> bool {
+        limit.is_passed_by(self.used)
+    }
+
     fn snapshot<'a>(&'a self, range: Range<usize>, _: &'a mut Vec<u64>) -> Result<&'a [u64]> {
         Ok(&self.words()[range])
     }
 
     fn clear(&mut self, _: &Shape) -> Result<()> {
         // Fresh pages cost nothing until they are used, and the old ones go back to the system.
-        if matches!(self.owner, Owner::Pages(_))
+        if matches!(*self.owner, Owner::Pages(_))
             && let Ok(fresh) = Self::zeroed(self.len)
         {
             // A child that is forked meanwhile must never have the pages that are being freed.
@@ -155,22 +172,13 @@ impl Cells for Memory {
         Ok(())
     }
 
-    fn unite(&mut self, spec: &TableSpec, other: &Memory, stop: &Stop) -> Result<bool> {
-        let has_room_for = |more| spec.limit.has_room(&spec.shape, self.used, more);
-        let fits = has_room_for(other.used) || has_room_for(count_gain(self, other, stop)?);
+    fn unite(&mut self, shape: &Shape, limit: Limit, other: &Memory, stop: &Stop) -> Result<bool> {
+        let (cell, has_room_for) = (shape.cell(), |more| limit.has_room(shape, self.used, more));
+        let fits = has_room_for(other.used) || has_room_for(count_gain(cell, self, other, stop)?);
         if fits {
-            self.join(other, |ours, theirs| ours | theirs);
+            self.join(cell, other, |ours, theirs| cell.united(ours, theirs));
         }
         Ok(fits)
-    }
-
-    fn note(&self) -> i64 {
-        self.note
-    }
-
-    fn set_note(&mut self, note: i64) -> Result<()> {
-        self.note = note;
-        Ok(())
     }
 
     fn as_memory(&self) -> Option<&Memory> {
@@ -184,43 +192,24 @@ impl Cells for Memory {
 
 impl Store for Memory {
     #[inline(always)]
-    fn has_passed(&self, limit: Limit) -> bool {
-        limit.is_passed_by(self.used)
-    }
-
-    #[inline(always)]
     fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool {
         let flipped = layout.mark(cpu, self.words_mut(), key);
         self.gain(flipped)
     }
 
     #[inline(always)]
-    fn check_writable(&self) -> Result<()> {
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn check_intact(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl Growable for Memory {
-    fn add_table(&self, shape: &Shape, held: u64) -> Result<Self> {
-        check_fits(held + shape.bytes())?;
-        Self::zeroed(shape.words())
-    }
-}
-
-impl Counters for Memory {
-    #[inline(always)]
     fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
         let raised = shape.raise_counters(cpu, self.words_mut(), digest);
         self.gain(raised)
     }
 
-    fn lower(&mut self, shape: &Shape, digest: Digest) {
-        self.used -= shape.lower_counters(self.words_mut(), digest);
+    #[inline(always)]
+    fn lower(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
+        let present = shape.least_counter(cpu, self, digest) > 0;
+        if present {
+            self.used -= shape.lower_counters(cpu, self.words_mut(), digest);
+        }
+        present
     }
 }
 

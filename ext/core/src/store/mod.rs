@@ -6,87 +6,92 @@ mod table;
 
 use std::ops::Range;
 
-pub use mapped::{Mapped, MappedFile};
+#[cfg(test)]
+pub(crate) use mapped::race;
+pub use mapped::{Mapped, OpenFile, Origin, View};
 pub use memory::Memory;
 pub use table::Table;
 
 use crate::Result;
 use crate::hash::Digest;
-use crate::layout::{Layout, Shape, Words};
+use crate::layout::{Cell, Layout, Shape, Words};
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Limit, TableSpec};
+use crate::plan::{Limit, span_ranges};
 
 /// The work on a whole table, which is the same code for every kind.
 pub trait Cells: Send + Sync {
     fn used(&self) -> u64;
+
+    fn has_passed(&self, limit: Limit) -> bool;
 
     /// Words that hold still. Those that other processes may write are copied to `scratch`.
     fn snapshot<'a>(&'a self, range: Range<usize>, scratch: &'a mut Vec<u64>) -> Result<&'a [u64]>;
 
     fn clear(&mut self, shape: &Shape) -> Result<()>;
 
-    /// Sets every bit that `other` has. Returns false, having changed nothing, if the limit has
-    /// no room for them. It heeds `stop` only before its first change.
-    fn unite(&mut self, spec: &TableSpec, other: &Memory, stop: &Stop) -> Result<bool>;
+    /// Takes in the keys of `other`. Returns false, having changed nothing, if the limit has no
+    /// room for them. It heeds `stop` only before its first change.
+    fn unite(&mut self, shape: &Shape, limit: Limit, other: &Memory, stop: &Stop) -> Result<bool>;
 
-    /// A number that a kind keeps beside the cells, where all who share them see it.
-    fn note(&self) -> i64;
+    fn as_memory(&self) -> Option<&Memory> {
+        None
+    }
 
-    fn set_note(&mut self, note: i64) -> Result<()>;
-
-    fn as_memory(&self) -> Option<&Memory>;
-
-    fn as_memory_mut(&mut self) -> Option<&mut Memory>;
+    fn as_memory_mut(&mut self) -> Option<&mut Memory> {
+        None
+    }
 }
 
-/// The work for one key, which is compiled into each kind.
+/// The work for one key, which is compiled into each kind. The defaults suit cells that no one
+/// else can reach.
 pub trait Store: Cells + Words + 'static {
-    fn has_passed(&self, limit: Limit) -> bool;
+    const SHARED: bool = false;
 
     /// Sets a key's bits, and tells whether the key was new. The store must be writable.
     fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool;
 
-    fn check_writable(&self) -> Result<()>;
+    /// As `mark`, for a table that others will ask `has_for_good` once it is no longer the
+    /// newest. It is `Unready`, and leaves the key absent, if that time has come.
+    #[inline(always)]
+    fn mark_in_time(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> Result<bool> {
+        Ok(self.mark(cpu, shape, digest))
+    }
 
-    /// Whether the words that were just read or written were really the filter's.
-    fn check_intact(&self) -> Result<()>;
-}
+    /// Whether an earlier table has a key. If not, no `mark_in_time` that is late can win it there.
+    #[inline(always)]
+    fn has_for_good(&self, cpu: Cpu, shape: &Shape, _: Limit, digest: Digest) -> bool
+    where
+        Self: Sized,
+    {
+        shape.check(cpu, self, digest)
+    }
 
-/// A store in which a kind can start another table.
-pub trait Growable: Store + Sized {
-    /// `held` is the size of the filter's other tables.
-    fn add_table(&self, shape: &Shape, held: u64) -> Result<Self>;
-}
-
-/// A store whose cells can be counters.
-pub trait Counters: Store {
-    /// Tells whether the key was new.
+    /// Counts a key once more, and tells whether it was new.
     fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
 
-    fn lower(&mut self, shape: &Shape, digest: Digest);
+    /// Counts a key once less, unless it is absent. Tells whether it was present.
+    fn lower(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
+
+    /// Whether these are still the filter's tables, and a key may go into them.
+    #[inline(always)]
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether these were still the filter's tables when they were last read.
+    #[inline(always)]
+    fn check_current(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
-/// The bits that are set in `theirs` and clear in `ours`.
-pub fn count_missing(ours: &[u64], theirs: &[u64]) -> u64 {
-    Cpu::detect().run(
-        #[inline(always)]
-        |_| {
-            let mut missing = 0;
-            for (ours, theirs) in ours.iter().zip(theirs) {
-                missing += u64::from((theirs & !ours).count_ones());
-            }
-            missing
-        },
-    )
-}
-
-/// The bits that a union with `other` would set in `cells`.
-fn count_gain(cells: &dyn Cells, other: &Memory, stop: &Stop) -> Result<u64> {
+/// The cells that a union with `other` would bring into use.
+pub fn count_gain(cell: Cell, cells: &dyn Cells, other: &Memory, stop: &Stop) -> Result<u64> {
     let (mut gain, mut scratch) = (0, Vec::new());
-    for range in crate::plan::span_ranges(other.words().len()) {
+    for range in span_ranges(other.words().len()) {
         stop.check()?;
         let theirs = &other.words()[range.clone()];
-        gain += count_missing(cells.snapshot(range, &mut scratch)?, theirs);
+        gain += cell.count_missing(cells.snapshot(range, &mut scratch)?, theirs);
     }
     Ok(gain)
 }

@@ -1,69 +1,58 @@
 //! One array of cells: a shape and a limit, joined to a store.
 
-use super::Store;
+use super::{Cells, Memory, Store, count_gain};
 use crate::Result;
 use crate::hash::Digest;
-use crate::layout::Layout;
-use crate::machine::Cpu;
-use crate::plan::{Limit, TableSpec};
+use crate::layout::{Layout, Shape};
+use crate::machine::{Cpu, Stop};
+use crate::plan::{Limit, Plan, TableSpec};
 
 pub struct Table<S: ?Sized> {
-    pub spec: TableSpec,
+    pub shape: Shape,
+    pub limit: Limit,
+    pub period: i64,
     pub store: S,
 }
 
+impl<S: Cells + ?Sized> Table<S> {
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.store.has_passed(self.limit)
+    }
+}
+
+impl Table<dyn Cells> {
+    pub fn has_room_for(&self, other: &Memory, stop: &Stop) -> Result<bool> {
+        let fits = |more| self.limit.has_room(&self.shape, self.store.used(), more);
+        Ok(fits(other.used) || fits(count_gain(self.shape.cell(), &self.store, other, stop)?))
+    }
+}
+
 impl<S: Store> Table<S> {
-    pub fn each_of(specs: &[TableSpec], stores: Vec<S>) -> Vec<Self> {
-        let table = |(&spec, store)| Self { spec, store };
-        specs.iter().zip(stores).map(table).collect()
+    pub fn each_of(plan: &Plan, stores: Vec<S>) -> Vec<Self> {
+        let table = |(spec, store): (&TableSpec, S)| Self {
+            shape: spec.shape,
+            limit: plan.limit_of(spec),
+            period: spec.period(),
+            store,
+        };
+        plan.tables().iter().zip(stores).map(table).collect()
     }
 
     #[inline(always)]
     pub fn prefetch(&self, digest: Digest) {
-        self.spec.shape.prefetch(&self.store, digest);
+        self.shape.prefetch(&self.store, digest);
     }
 
     #[inline(always)]
     pub fn contains(&self, cpu: Cpu, digest: Digest) -> bool {
-        self.spec.shape.check(cpu, &self.store, digest)
+        self.shape.check(cpu, &self.store, digest)
     }
 
-    /// Tells whether the key was new. `None` if it is new and the table is full.
-    #[inline(always)]
-    pub fn add(&mut self, cpu: Cpu, digest: Digest) -> Result<Option<bool>> {
-        let TableSpec { shape, limit, .. } = &self.spec;
-        add(&mut self.store, *limit, cpu, shape, digest)
+    /// The answer of a full table to an add: not new if it has the key, and otherwise none.
+    #[cold]
+    #[inline(never)]
+    pub fn refuse<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> Option<bool> {
+        (layout.check(Cpu::PORTABLE, &self.store, key)).then_some(false)
     }
-
-    /// As `add`, with a layout that was chosen for the table's shape and hash.
-    #[inline(always)]
-    pub fn add_by<L: Layout>(
-        &mut self,
-        cpu: Cpu,
-        layout: &L,
-        key: L::Key<'_>,
-    ) -> Result<Option<bool>> {
-        add(&mut self.store, self.spec.limit, cpu, layout, key)
-    }
-}
-
-#[inline(always)]
-fn add<L: Layout>(
-    store: &mut impl Store,
-    limit: Limit,
-    cpu: Cpu,
-    layout: &L,
-    key: L::Key<'_>,
-) -> Result<Option<bool>> {
-    store.check_writable()?;
-    if store.has_passed(limit) {
-        return Ok(add_when_full(store, layout, key));
-    }
-    Ok(Some(store.mark(cpu, layout, key)))
-}
-
-#[cold]
-#[inline(never)]
-fn add_when_full<L: Layout>(store: &impl Store, layout: &L, key: L::Key<'_>) -> Option<bool> {
-    layout.check(Cpu::PORTABLE, store, key).then_some(false)
 }

@@ -6,12 +6,11 @@
 use std::io::Read;
 
 use sbloomfilter_core::Error;
-use sbloomfilter_core::filter::{Dump, Filter, read};
-use sbloomfilter_core::format::Header;
+use sbloomfilter_core::filter::{Dump, Filter};
 use sbloomfilter_core::hash::Hash;
 use sbloomfilter_core::kind::{self, Repeats, fixed};
 use sbloomfilter_core::machine::{Cpu, Stop};
-use sbloomfilter_core::plan::{Plan, Promise};
+use sbloomfilter_core::plan::{Plan, Promise, Window};
 
 pub const WINDOW: f64 = 60.0;
 
@@ -36,9 +35,13 @@ pub fn sized(name: &str, capacity: u64, error_rate: f64) -> Plan {
     let promise = Promise {
         capacity,
         error_rate,
-        refuses_when_full: true,
+        on_full: kind.on_full[0],
     };
-    Plan::sized(kind, promise, 1, kind.has_window.then_some(WINDOW)).unwrap()
+    let window = Window {
+        seconds: WINDOW,
+        renews: true,
+    };
+    Plan::sized(kind, promise, 1, kind.has_window.then_some(window)).unwrap()
 }
 
 pub fn classic(m: u64, k: u32, hash: Hash) -> Plan {
@@ -69,14 +72,11 @@ pub fn approximate_count(filter: &Filter) -> f64 {
 
 pub fn parse(mut bytes: &[u8]) -> Result<Filter, Error> {
     let len = bytes.len() as u64;
-    let mut fill = |into: &mut [u8]| Ok::<_, Error>(bytes.read(into)?);
-    let header = Header::read(kind::ALL, &mut fill)?;
-    header.check_file_len(len)?;
-    read(&header, fill)
+    Filter::read(Some(len), |into| Ok(bytes.read(into)?))
 }
 
 pub fn dump(filter: &Filter) -> Vec<u8> {
-    let (mut dump, mut cells) = (Dump::of(filter), Vec::new());
+    let (mut dump, mut cells) = (Dump::of(filter, &Stop::default()).unwrap(), Vec::new());
     dump.take(filter, &mut cells, usize::MAX).unwrap();
     [dump.sealed().encode().unwrap(), cells].concat()
 }
@@ -97,10 +97,16 @@ pub fn forge_checksums(bytes: &mut [u8]) {
     let Some(header) = header_len(bytes).map(|len| &bytes[..len]) else {
         return;
     };
-    let mut covered = [&header[..12], &header[16..56]].concat();
-    covered.extend(header[64..].chunks(64).flat_map(|record| &record[..56]));
+    let (mut covered, newer) = ([&header[..12], &header[16..56]].concat(), header[7] > 1);
+    covered.extend(header[57..60].iter().filter(|_| newer));
+    covered.extend(
+        header[64..]
+            .chunks(64)
+            .flat_map(|record| &record[..if newer { 32 } else { 56 }]),
+    );
     bytes[12..16].copy_from_slice(&crc32fast::hash(&covered).to_le_bytes());
-    bytes[56..64].copy_from_slice(b"UNSEALED");
+    let seal: &[u8] = if newer { b"U" } else { b"UNSEALED" };
+    bytes[56..][..seal.len()].copy_from_slice(seal);
 }
 
 /// Whatever parses must be safe to use, find what it is given, and survive a round trip.

@@ -78,12 +78,30 @@ fn pick_from_array(
             if let Some(picked) = picked {
                 picked.cat(batch.pick(&answers[..done], question.wanted))?;
             }
-            outcome?;
+            this.unless_unready(outcome.map_err(Into::into))?;
             start += done;
             total += count_of(&answers[..done], question.wanted);
             pause(ruby)?;
         }
         Ok(total)
+    })
+}
+
+/// Appends to `found` whether each key may be present.
+fn include_each(ruby: &Ruby, this: FilterObject, keys: RArray, found: RArray) -> Result<()> {
+    this.read(|_| Ok(()))?;
+    KeyBatch::on_stack(ruby, |batch| {
+        let (mut answers, mut start) = ([false; BATCH], 0);
+        while batch.load(keys, None, start) {
+            let Progress { done, outcome } = this.read_keys(batch, |filter, keys| {
+                filter.contains_each(keys, &mut answers)
+            })?;
+            outcome?;
+            found.cat(&answers.map(|answer| ruby.into_value(answer))[..done])?;
+            start += done;
+            pause(ruby)?;
+        }
+        Ok(())
     })
 }
 
@@ -107,5 +125,6 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
         native.const_set(name, index)?;
     }
     native.define_singleton_method("pick_from_array", function!(pick_from_array, 5))?;
+    native.define_singleton_method("include_each", function!(include_each, 3))?;
     native.define_singleton_method("pick_one", function!(pick_one, 5))
 }

@@ -1,19 +1,18 @@
 //! The calls on whole filters.
 
-use magnus::{Error, Object, RModule, function};
+use magnus::{Error, Object, RModule, Symbol, function};
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::machine::Stop;
-use sbloomfilter_core::{self as core};
 
-use super::plan::Plan;
+use super::plan::{Plan, on_full_named};
 use crate::runtime::{FilterObject, Result};
 
 fn create(this: FilterObject, plan: &Plan) -> Result<()> {
-    this.install(Filter::empty(&plan.0)?, None)
+    this.install(Filter::empty(&plan.0)?)
 }
 
 fn copy(this: FilterObject, original: FilterObject) -> Result<()> {
-    this.install(original.scan(Filter::copy)?, None)
+    this.install(original.scan(Filter::copy)?)
 }
 
 fn plan(this: FilterObject) -> Result<Plan> {
@@ -35,33 +34,38 @@ fn approximate_count(this: FilterObject) -> Result<f64> {
 }
 
 fn clear(this: FilterObject) -> Result<()> {
-    this.change(None, |filter, _, _| filter.clear())?;
+    this.change(None, |filter, _, stop| filter.clear(stop))?;
     this.forget_inserts();
     Ok(())
 }
 
-fn check_compatible(this: FilterObject, other: FilterObject) -> Result<()> {
-    Ok(plan(this)?.0.check_combines_with(&plan(other)?.0)?)
+fn set_on_full(this: FilterObject, name: Symbol) -> Result<()> {
+    let on_full = on_full_named(name)?;
+    this.change(None, |filter, _, stop| filter.set_on_full(on_full, stop))
 }
 
-/// Combining a filter with itself changes nothing.
-fn combine(
-    this: FilterObject,
-    other: FilterObject,
-    how: fn(&mut Filter, &Filter, &Stop) -> core::Result<()>,
-) -> Result<()> {
-    let other = Some(other).filter(|&other| !this.is(other));
-    this.change(other, |ours, theirs, stop| {
-        theirs.map_or(Ok(()), |it| how(ours, it, stop))
-    })
+fn check_compatible(this: FilterObject, other: FilterObject) -> Result<()> {
+    Ok(plan(this)?.0.check_unites_with(&plan(other)?.0)?)
 }
 
 fn unite(this: FilterObject, other: FilterObject) -> Result<()> {
-    combine(this, other, Filter::unite)
+    let other = Some(other).filter(|&other| !this.is(other));
+    this.change(other, |ours, theirs, stop| match theirs {
+        Some(theirs) => ours.unite(theirs, stop),
+        None => ours.unite(&ours.copy(stop)?, stop),
+    })
 }
 
 fn intersect(this: FilterObject, other: FilterObject) -> Result<()> {
-    combine(this, other, Filter::intersect)
+    let other = Some(other).filter(|&other| !this.is(other));
+    this.change(other, |ours, theirs, stop| {
+        theirs.map_or(Ok(()), |it| ours.intersect(it, stop))
+    })
+}
+
+/// Checks a file that is open for writing and lifts its seal, unless that is done.
+pub fn verify(this: FilterObject) -> Result<()> {
+    this.change(None, |filter, _, stop| filter.get_ready(stop))
 }
 
 fn is_subset(this: FilterObject, other: FilterObject) -> Result<bool> {
@@ -89,6 +93,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("tally", function!(tally, 1))?;
     native.define_singleton_method("approximate_count", function!(approximate_count, 1))?;
     native.define_singleton_method("clear", function!(clear, 1))?;
+    native.define_singleton_method("set_on_full", function!(set_on_full, 2))?;
     native.define_singleton_method("check_compatible", function!(check_compatible, 2))?;
     native.define_singleton_method("unite", function!(unite, 2))?;
     native.define_singleton_method("intersect", function!(intersect, 2))?;
@@ -98,7 +103,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("inserts", function!(FilterObject::inserts, 1))?;
     native.define_singleton_method("initialized?", function!(FilterObject::is_initialized, 1))?;
     native.define_singleton_method("closed?", function!(FilterObject::is_closed, 1))?;
-    native.define_singleton_method("verify", function!(FilterObject::verify, 1))?;
+    native.define_singleton_method("verify", function!(verify, 1))?;
     native.define_singleton_method("flush", function!(FilterObject::flush, 1))?;
     native.define_singleton_method("close", function!(FilterObject::close, 1))
 }

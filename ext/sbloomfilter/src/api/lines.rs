@@ -6,17 +6,15 @@ use std::sync::{Mutex, MutexGuard};
 
 use magnus::encoding::Encoding;
 use magnus::{
-    Error, Module, Object, RArray, RFile, RModule, RString, Ruby, Symbol, Value, function, method,
+    Error, Module, Object, RArray, RModule, RString, Ruby, Symbol, Value, function, method,
 };
 use sbloomfilter_core::filter::{BATCH, Filter, Progress};
-use sbloomfilter_core::ingest::{self, DistinctEstimate, Framing, Lines, ReadAhead, Step};
+use sbloomfilter_core::ingest::{self, DistinctEstimate, Framing, Lines, Step};
 use sbloomfilter_core::machine::{Cpu, memory};
 use sbloomfilter_core::{self as core, Error as Core};
 
 use super::batches::{Question, count_of};
-use crate::runtime::{
-    FilterObject, Result, append, duplicate_file, empty_string, pause, with_bytes,
-};
+use crate::runtime::{FilterObject, Result, append, empty_string, pause, with_bytes};
 
 /// How many lines to prefetch together when they are taken one at a time.
 const PREFETCHED: usize = 32;
@@ -122,7 +120,8 @@ fn with_filter(
             progress
         }
     };
-    Ok(progress.outcome?)
+    this.unless_unready(progress.outcome.map_err(Into::into))
+        .map(drop)
 }
 
 /// Consumes the lines that are ready, and returns how many the question picks. `out` gets their
@@ -197,7 +196,11 @@ fn yield_lines(
             let answer = match question.adds {
                 None => this.read(|filter| (warm(filter), filter.contains(line)).1)?,
                 Some(repeats) => {
-                    this.write(|filter| (warm(filter), filter.add(line, repeats)).1)?
+                    let added = this.write(|filter| (warm(filter), filter.add(line, repeats)).1);
+                    let Some(new) = this.unless_unready(added)? else {
+                        continue;
+                    };
+                    new
                 }
             };
             this.count_inserts(question.adds.is_some().into());
@@ -211,36 +214,6 @@ fn yield_lines(
             let _: Value = ruby.yield_value(line)?;
         }
     }
-}
-
-/// Adds a file's lines with the help of a second thread, and returns how many were new.
-/// `None`, having read nothing, if the hash does not suit or there is no thread to be had.
-fn add_file(
-    ruby: &Ruby,
-    this: FilterObject,
-    file: RFile,
-    terminator: Option<u8>,
-) -> Result<Option<usize>> {
-    let hasher = this.write(|filter| Ok(filter.params().hasher))?;
-    let file = hasher
-        .hash
-        .is_xxh3()
-        .then(|| duplicate_file(file))
-        .transpose()?;
-    let Some(reader) = file.and_then(|it| ReadAhead::start(it, framing(terminator), hasher)) else {
-        return Ok(None);
-    };
-    let (mut answers, mut new) = (Vec::new(), 0);
-    while let Some(digests) = reader.next_parcel()? {
-        memory::lengthen(&mut answers, digests.len())?;
-        this.read_own_clock()?;
-        let progress = this.write(|filter| Ok(filter.add_digests(&digests, &mut answers)))?;
-        this.count_inserts(progress.done);
-        progress.outcome?;
-        new += count_of(&answers[..progress.done], true);
-        pause(ruby)?;
-    }
-    Ok(Some(new))
 }
 
 /// `Native::Estimate`: of the distinct lines in any number of sources.
@@ -265,7 +238,6 @@ impl Estimate {
 pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("pick_lines", function!(pick_lines, 4))?;
     native.define_singleton_method("yield_lines", function!(yield_lines, 4))?;
-    native.define_singleton_method("add_file", function!(add_file, 3))?;
 
     let class = super::define_class::<Splitter>(ruby, native, "Splitter")?;
     class.const_set("CHUNK", ingest::CHUNK)?;

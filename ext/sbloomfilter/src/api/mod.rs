@@ -6,6 +6,7 @@ mod filter;
 mod keys;
 mod lines;
 mod plan;
+mod rebuild;
 mod storage;
 
 use magnus::{Error, Module, RClass, RModule, Ruby, TypedData};
@@ -21,6 +22,7 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
     lines::define(ruby, native)?;
     filter::define(native)?;
     storage::define(native)?;
+    rebuild::define(ruby, native)?;
     plan::define(ruby, native)
 }
 

@@ -6,12 +6,12 @@ use magnus::{
 };
 use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::format::Header;
-use sbloomfilter_core::hash::Hash;
+use sbloomfilter_core::hash::{Hash, KeyRules};
 use sbloomfilter_core::kind::{self, fixed};
-use sbloomfilter_core::plan::{self as core, Promise};
+use sbloomfilter_core::plan::{self as core, OnFull, Promise, Window};
 use sbloomfilter_core::remote::{Calls, Sharding};
 
-use crate::runtime::{Result, exception, key_text, with_bytes};
+use crate::runtime::{Result, exception, with_bytes, with_key_bytes};
 
 const HASHES: [(&str, Hash); 4] = [
     ("xxh3", Hash::Xxh3),
@@ -20,10 +20,39 @@ const HASHES: [(&str, Hash); 4] = [
     ("custom", Hash::Custom),
 ];
 
-const UNKNOWN: Core = Core::Argument("unknown kind or hash");
+const ON_FULL: [(&str, OnFull); 3] = [
+    ("raise", OnFull::Raise),
+    ("continue", OnFull::Continue),
+    ("grow", OnFull::Grow),
+];
 
-/// A promise's capacity and error rate, and whether it refuses keys when full.
-type Terms = (u64, f64, bool);
+/// A promise's capacity, error rate and `on_full`.
+type Terms = (u64, f64, Symbol);
+
+/// A window's seconds, and whether it renews keys.
+type Life = (f64, bool);
+
+/// Whether to ignore case, and whether to trim.
+type Rules = (bool, bool);
+
+const UNKNOWN: Core = Core::Argument("unknown kind, hash or on_full");
+
+fn named<T: Copy>(names: &[(&str, T)], symbol: Symbol) -> Result<T> {
+    let name = symbol.name()?;
+    Ok(names.iter().find(|it| it.0 == name).ok_or(UNKNOWN)?.1)
+}
+
+fn name_of<T: PartialEq>(ruby: &Ruby, names: &[(&str, T)], value: T) -> Symbol {
+    let (name, _) = names
+        .iter()
+        .find(|it| it.1 == value)
+        .expect("each has a name");
+    ruby.to_symbol(name)
+}
+
+pub fn on_full_named(name: Symbol) -> Result<OnFull> {
+    named(&ON_FULL, name)
+}
 
 #[magnus::wrap(
     class = "BloomFilter::Native::Plan",
@@ -33,46 +62,66 @@ type Terms = (u64, f64, bool);
 pub struct Plan(pub core::Plan);
 
 impl Plan {
-    fn classic(m: u64, k: u64, seed: u64, hash: Symbol) -> Result<Self> {
-        let (k, name) = (k.try_into().unwrap_or(u32::MAX), hash.name()?);
-        let (_, hash) = HASHES.iter().find(|it| it.0 == name).ok_or(UNKNOWN)?;
-        Ok(Self(fixed::classic_plan(m, k, seed, *hash)?))
+    fn classic(m: u64, k: u64, seed: u64, hash: Symbol, rules: Rules) -> Result<Self> {
+        let (k, hash) = (k.try_into().unwrap_or(u32::MAX), named(&HASHES, hash)?);
+        Ok(Self::with_rules(
+            fixed::classic_plan(m, k, seed, hash)?,
+            rules,
+        ))
     }
 
-    fn sized(kind: Symbol, promise: Terms, seed: u64, window: Option<f64>) -> Result<Self> {
-        let (capacity, error_rate, refuses_when_full) = promise;
+    fn sized(
+        kind: Symbol,
+        terms: Terms,
+        seed: u64,
+        life: Option<Life>,
+        rules: Rules,
+    ) -> Result<Self> {
+        let (capacity, error_rate, on_full) = terms;
         let promise = Promise {
             capacity,
             error_rate,
-            refuses_when_full,
+            on_full: on_full_named(on_full)?,
         };
+        let window = life.map(|(seconds, renews)| Window { seconds, renews });
         let name = kind.name()?;
         let kind = kind::ALL.iter().find(|it| it.name == name).ok_or(UNKNOWN)?;
-        Ok(Self(core::Plan::sized(kind, promise, seed, window)?))
+        Ok(Self::with_rules(
+            core::Plan::sized(kind, promise, seed, window)?,
+            rules,
+        ))
+    }
+
+    fn with_rules(plan: core::Plan, (ignore_case, trim): Rules) -> Self {
+        Self(plan.with_rules(KeyRules { ignore_case, trim }))
     }
 
     fn parse(header: RString) -> Result<Self> {
         Ok(Self(
-            with_bytes(header, |it| Header::parse(kind::ALL, it))?.plan,
+            with_bytes(header, |it| Header::parse(kind::ALL, it))?.plan(),
         ))
     }
 
-    /// The kind, hash, seed, promise and window.
+    /// The kind, the hash, the seed and the rest.
     fn params(
         ruby: &Ruby,
         this: &Self,
-    ) -> (Symbol, Option<Symbol>, u64, Option<Terms>, Option<f64>) {
+    ) -> (Symbol, Symbol, u64, Option<Terms>, Option<Life>, Rules) {
         let params = this.0.params;
-        let (promise, hash) = (
-            params.promise,
-            HASHES.iter().find(|it| it.1 == params.hasher.hash),
-        );
+        let terms = |it: Promise| {
+            (
+                it.capacity,
+                it.error_rate,
+                name_of(ruby, &ON_FULL, it.on_full),
+            )
+        };
         (
             ruby.to_symbol(this.0.kind.name),
-            hash.map(|(name, _)| ruby.to_symbol(name)),
+            name_of(ruby, &HASHES, params.hasher.hash),
             params.hasher.seed,
-            promise.map(|it| (it.capacity, it.error_rate, it.refuses_when_full)),
-            params.window,
+            params.promise.map(terms),
+            params.window.map(|it| (it.seconds, it.renews)),
+            (params.rules.ignore_case, params.rules.trim),
         )
     }
 
@@ -93,8 +142,19 @@ impl Plan {
         self.0.approximate_count(&used)
     }
 
+    fn load_factor(&self, used: Vec<u64>) -> Option<f64> {
+        self.0.load_factor(&used)
+    }
+
+    fn is_full(&self, used: Vec<u64>) -> bool {
+        self.0.is_full(&used)
+    }
+
     fn full_error(ruby: &Ruby, this: &Self) -> Result<Exception> {
-        Ok(exception(ruby, this.0.params.full())?)
+        Ok(exception(
+            ruby,
+            this.0.params.full("make one with a larger capacity"),
+        )?)
     }
 
     /// The header that each shard holds.
@@ -112,7 +172,9 @@ impl Plan {
     /// A key's shard and its offsets, in strings whose cells start `skip` bits in.
     fn locate(ruby: &Ruby, this: &Self, key: Value, skip: u64) -> Result<(u64, RString)> {
         let (sharding, mut offsets) = (Sharding::new(&this.0, skip)?, Vec::new());
-        let shard = with_bytes(key_text(key)?, |key| sharding.locate(key, &mut offsets))?;
+        let shard = with_key_bytes(key, this.0.params.rules, |key| {
+            sharding.locate(key, &mut offsets)
+        })??;
         Ok((shard, ruby.str_from_slice(&offsets)))
     }
 
@@ -120,9 +182,9 @@ impl Plan {
     fn group(ruby: &Ruby, this: &Self, keys: RArray, skip: u64, most: usize) -> Result<RArray> {
         let mut calls = Calls::new(Sharding::new(&this.0, skip)?, most);
         for index in 0..keys.len() {
-            with_bytes(key_text(keys.entry(index as isize)?)?, |key| {
+            with_key_bytes(keys.entry(index as isize)?, this.0.params.rules, |key| {
                 calls.push(key)
-            })?;
+            })??;
         }
         let groups = ruby.ary_new();
         for call in calls.finish() {
@@ -134,14 +196,16 @@ impl Plan {
 
 pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     let class = super::define_class::<Plan>(ruby, native, "Plan")?;
-    class.define_singleton_method("classic", function!(Plan::classic, 4))?;
-    class.define_singleton_method("sized", function!(Plan::sized, 4))?;
+    class.define_singleton_method("classic", function!(Plan::classic, 5))?;
+    class.define_singleton_method("sized", function!(Plan::sized, 5))?;
     class.define_singleton_method("parse", function!(Plan::parse, 1))?;
     class.define_method("params", method!(Plan::params, 0))?;
     class.define_method("size", method!(Plan::size, 0))?;
     class.define_method("fill_ratio", method!(Plan::fill_ratio, 1))?;
     class.define_method("false_positive_rate", method!(Plan::false_positive_rate, 1))?;
     class.define_method("approximate_count", method!(Plan::approximate_count, 1))?;
+    class.define_method("load_factor", method!(Plan::load_factor, 1))?;
+    class.define_method("full?", method!(Plan::is_full, 1))?;
     class.define_method("full_error", method!(Plan::full_error, 0))?;
     class.define_method("header", method!(Plan::header, 0))?;
     class.define_method("segments", method!(Plan::segments, 0))?;

@@ -7,31 +7,49 @@ use std::path::PathBuf;
 
 use magnus::value::ReprValue;
 use magnus::{Error, Object, RModule, RString, Ruby, Value, function};
-use sbloomfilter_core::file::{self, Saving, Target, Writer};
-use sbloomfilter_core::filter::{self, Dump, Filter};
-use sbloomfilter_core::format::Header;
+use sbloomfilter_core::Error as Core;
+use sbloomfilter_core::file::{self, Target};
+use sbloomfilter_core::filter::{self, Dump, Filter, Saving};
 use sbloomfilter_core::plan::Span;
-use sbloomfilter_core::{Error as Core, kind};
 
+use super::filter::verify;
 use super::plan::Plan;
-use crate::runtime::{FilterObject, Result, append, blocking, pause, with_bytes};
+use crate::runtime::{
+    Failure, FilterObject, Result, append, blocking, empty_string, pause, with_bytes,
+};
 
-fn adopt(ruby: &Ruby, filter: Filter, writer: Option<Writer>) -> Result<FilterObject> {
-    let this: FilterObject = ruby.yield_value(ruby.to_symbol(filter.plan().kind.name))?;
-    this.install(filter, writer).map(|()| this)
+fn adopt(ruby: &Ruby, filter: Filter) -> Result<FilterObject> {
+    let this: FilterObject = ruby.yield_value(ruby.to_symbol(filter.outline().kind.name))?;
+    this.install(filter).map(|()| this)
 }
 
-/// Appends the stored form to `out`, and returns the header to write over its start.
-fn dump(ruby: &Ruby, this: FilterObject, out: RString) -> Result<RString> {
-    let mut dump = this.read(|filter| Ok(Dump::of(filter)))?;
-    let mut bytes = dump.unsealed.encode()?;
-    while !bytes.is_empty() {
-        append(out, &bytes)?;
-        pause(ruby)?;
-        bytes.clear();
-        this.read(|filter| dump.take(filter, &mut bytes, 1))?;
+/// Runs `work` on a dump, and again on a new one if the filter loses tables meanwhile.
+fn dumping<R>(this: FilterObject, mut work: impl FnMut(Dump) -> Result<R>) -> Result<R> {
+    loop {
+        let dump = match this.read(|filter| Ok(filter.is_mapped()))? {
+            true => this.scan(Dump::of)?,
+            false => this.read(|filter| Dump::of(filter, &Default::default()))?,
+        };
+        match work(dump) {
+            Err(Failure::Core(Core::Unready)) => {}
+            outcome => return outcome,
+        }
     }
-    Ok(ruby.str_from_slice(&dump.sealed().encode()?))
+}
+
+/// Fills `out` with the stored form, and returns the header to write over its start.
+fn dump(ruby: &Ruby, this: FilterObject, out: RString) -> Result<RString> {
+    dumping(this, |mut dump| {
+        empty_string(out)?;
+        let mut bytes = dump.unsealed.encode()?;
+        while !bytes.is_empty() {
+            append(out, &bytes)?;
+            pause(ruby)?;
+            bytes.clear();
+            this.read(|filter| dump.take(filter, &mut bytes, 1))?;
+        }
+        Ok(ruby.str_from_slice(&dump.sealed().encode()?))
+    })
 }
 
 /// Some of the first table's bytes. `start` and `len` are multiples of 8.
@@ -48,7 +66,7 @@ fn cells(ruby: &Ruby, this: FilterObject, start: usize, len: usize) -> Result<RS
 /// With no `len` it asks for nothing past the filter's end.
 fn load_chunks(ruby: &Ruby, len: Option<u64>, source: Value) -> Result<FilterObject> {
     let (mut chunk, mut offset) = (ruby.str_buf_new(0), 0);
-    let mut fill = |into: &mut [u8]| -> Result<usize> {
+    let fill = |into: &mut [u8]| -> Result<usize> {
         pause(ruby)?;
         let mut filled = 0;
         loop {
@@ -67,9 +85,7 @@ fn load_chunks(ruby: &Ruby, len: Option<u64>, source: Value) -> Result<FilterObj
             }
         }
     };
-    let header = Header::read(kind::ALL, &mut fill)?;
-    len.map_or(Ok(()), |len| header.check_file_len(len))?;
-    adopt(ruby, filter::read(&header, fill)?, None)
+    adopt(ruby, Filter::read(len, fill)?)
 }
 
 fn copy(from: Option<&[u8]>, into: &mut [u8]) -> usize {
@@ -80,13 +96,45 @@ fn copy(from: Option<&[u8]>, into: &mut [u8]) -> usize {
 }
 
 fn load_file(ruby: &Ruby, path: PathBuf) -> Result<FilterObject> {
-    adopt(ruby, blocking(ruby, |stop| file::load(&path, stop))?, None)
+    adopt(ruby, blocking(ruby, |stop| Filter::load(&path, stop))?)
 }
 
 /// `check` is for a reader. A writer is checked by `verify`, or before its first change.
 fn open_file(ruby: &Ruby, path: PathBuf, writable: bool, check: bool) -> Result<FilterObject> {
-    let (filter, writer) = blocking(ruby, |stop| file::open(&path, writable, check, stop))?;
-    adopt(ruby, filter, writer)
+    adopt(
+        ruby,
+        blocking(ruby, |stop| Filter::open(&path, writable, check, stop))?,
+    )
+}
+
+/// Other threads go on with the old file until the new one has been checked.
+fn reload(ruby: &Ruby, this: FilterObject) -> Result<bool> {
+    this.write(|_| Ok(()))?;
+    let origin =
+        this.read(|filter| Ok(filter.needs_reload()?.then(|| filter.origin().cloned())))?;
+    let Some(origin) = origin.flatten() else {
+        return Ok(false);
+    };
+    let (writable, checks) = (origin.writable, origin.checks);
+    let heir = blocking(ruby, |stop| {
+        let mut heir = Filter::open(&origin.given, writable, checks, stop)?;
+        (writable && checks)
+            .then(|| heir.get_ready(stop))
+            .transpose()?;
+        Ok(heir)
+    })?;
+    release(ruby, this.write(|filter| filter.make_way_for(heir))?)?;
+    (writable && checks).then(|| verify(this)).transpose()?;
+    Ok(true)
+}
+
+/// Giving back a large filter's memory or disk space takes a while.
+pub fn release(ruby: &Ruby, filter: Filter) -> Result<()> {
+    let mut filter = Some(filter);
+    blocking(ruby, |_| {
+        filter = None;
+        Ok(())
+    })
 }
 
 fn create_file(ruby: &Ruby, path: PathBuf, plan: &Plan) -> Result<()> {
@@ -95,13 +143,14 @@ fn create_file(ruby: &Ruby, path: PathBuf, plan: &Plan) -> Result<()> {
 
 /// Returns false if another file took the path meanwhile. Other threads can use the filter.
 fn save_to(ruby: &Ruby, this: FilterObject, target: &Target) -> Result<bool> {
-    let dump = this.read(|filter| Ok(Dump::of(filter)))?;
-    let mut saving = Saving::new(target, dump)?;
-    while this.read(|filter| saving.take(filter))? {
-        blocking(ruby, |_| saving.write())?;
-        pause(ruby)?;
-    }
-    blocking(ruby, |_| saving.publish())
+    dumping(this, |dump| {
+        let mut saving = Saving::new(target, dump)?;
+        while this.read(|filter| saving.take(filter))? {
+            blocking(ruby, |_| saving.write())?;
+            pause(ruby)?;
+        }
+        blocking(ruby, |_| saving.publish())
+    })
 }
 
 /// The first try lets signal handlers run, so it can hold no lock. Only if another save
@@ -110,7 +159,9 @@ fn save(ruby: &Ruby, this: FilterObject, path: PathBuf, replace: bool) -> Result
     let target = blocking(ruby, |_| Target::find(&path))?;
     match (replace || !target.exists()) && save_to(ruby, this, &target)? {
         true => Ok(()),
-        false if replace => this.scan_to_disk(|filter, stop| file::save_alone(filter, &path, stop)),
+        false if replace => {
+            this.scan_to_disk(|filter, stop| filter::save_alone(filter, &path, stop))
+        }
         false => Err(Core::Os(libc::EEXIST).into()),
     }
 }
@@ -131,6 +182,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("load_chunks", function!(load_chunks, 2))?;
     native.define_singleton_method("load_file", function!(load_file, 1))?;
     native.define_singleton_method("open_file", function!(open_file, 3))?;
+    native.define_singleton_method("reload", function!(reload, 1))?;
     native.define_singleton_method("create_file", function!(create_file, 2))?;
     native.define_singleton_method("save", function!(save, 3))?;
     native.define_singleton_method("update", function!(update, 1))

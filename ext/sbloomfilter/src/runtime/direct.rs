@@ -58,25 +58,24 @@ unsafe extern "C" fn call<M: KeyMethod>(this: VALUE, key: VALUE) -> VALUE {
     }
 }
 
-/// Symbols, Integers and the default clock need no Ruby code either, but would slow Strings.
+/// Other plain keys, Symbols, key rules and the default clock need no Ruby code either, but would slow Strings.
 ///
 /// # Safety
 /// As for [`call`].
 #[cold]
 #[inline(never)]
 unsafe fn call_slowly<M: KeyMethod>(this: VALUE, key: VALUE) -> bool {
-    let mut digits = itoa::Buffer::new();
     // SAFETY: as in `call`. An attempt that fails changes nothing, so the general path can make
     // it again, and raise.
     unsafe {
-        let name = keys::unsymbolized(key);
-        if let Some(handle) = plain_receiver::<M>(this, flag::SYSTEM_CLOCK)
-            && let Some(bytes) = keys::plain_bytes(name, &mut digits)
-        {
+        let name = Value::from_raw(keys::unsymbolized(key));
+        let allowed = flag::SYSTEM_CLOCK | flag::IGNORE_CASE | flag::TRIM;
+        if let Some(handle) = plain_receiver::<M>(this, allowed) {
             if handle.has(flag::SYSTEM_CLOCK) {
                 handle.filter().inspect(|filter| filter.tick());
             }
-            if let Some(answer) = attempt::<M>(handle, bytes) {
+            let attempt = |bytes: &[u8]| attempt::<M>(handle, bytes);
+            if let Ok(Some(answer)) = keys::with_key(name, handle.rules(), attempt) {
                 return answer;
             }
         }
@@ -93,13 +92,13 @@ unsafe fn call_slowly<M: KeyMethod>(this: VALUE, key: VALUE) -> bool {
 /// # Safety
 /// `this` must be a live object.
 #[inline(always)]
-unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u8) -> Option<&'a Handle> {
+unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<&'a Handle> {
     // SAFETY: passed on from the caller. Asking for the block and the frozen bit runs no Ruby code.
     unsafe {
         let handle = Handle::inside(this).filter(|_| rb_sys::rb_block_given_p() == 0)?;
         let (allowed, frozen) = match M::ADDS {
             Some(_) => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
-            None => (allowed | flag::LENT_TO_READ | flag::UNVERIFIED, false),
+            None => (allowed | flag::LENT_TO_READ | flag::JOURNALED, false),
         };
         (!frozen && !handle.has(!allowed)).then_some(handle)
     }

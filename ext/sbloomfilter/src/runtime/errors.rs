@@ -49,9 +49,7 @@ pub fn exception(ruby: &Ruby, error: Core) -> std::result::Result<Exception, mag
         Core::Full { .. } => ours("FullError")?,
         Core::Incompatible(_) => ours("IncompatibleError")?,
         Core::Unlinked | Core::Overwritten => ours("MissingError")?,
-        Core::Unsupported(_) | Core::ClearedMeanwhile | Core::Busy | Core::Stopped => {
-            ours("Error")?
-        }
+        Core::Unsupported(_) | Core::Unready | Core::Busy | Core::Stopped => ours("Error")?,
         Core::NotAFilter
         | Core::NewerVersion(_)
         | Core::WrongLength { .. }

@@ -35,14 +35,14 @@ pub fn blocking<R: Send>(
     persist(ruby, |attempt| Ok(attempt.without_gvl(&mut work)?))
 }
 
-/// Tries again after waiting for a lock, after an interrupt that raised nothing, and after
+/// Tries again after waiting for a lock or another's change, after an interrupt that raised nothing, and after
 /// collecting files that no one closed. Ruby code runs only between the attempts.
 pub(super) fn persist<R>(ruby: &Ruby, mut work: impl FnMut(Attempt) -> Result<R>) -> Result<R> {
     check_memory(ruby)?;
     let (mut heeds_interrupts, mut collected, mut wait) = (true, false, FIRST_WAIT);
     loop {
         match work(Attempt { heeds_interrupts }) {
-            Err(Failure::Core(Core::Busy)) => {
+            Err(Failure::Core(Core::Busy | Core::Unready)) => {
                 sleep(ruby, wait)?;
                 wait = (wait * 2.0).min(LONGEST_WAIT);
             }

@@ -7,26 +7,27 @@
 use std::cell::UnsafeCell;
 use std::process;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU8, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU16, AtomicU32, AtomicU64};
 
 use magnus::{DataTypeFunctions, TypedData};
 use rb_sys::ruby_value_type::RUBY_T_DATA;
 use rb_sys::{VALUE, macros};
-use sbloomfilter_core::file::Writer;
 use sbloomfilter_core::filter::Filter;
+use sbloomfilter_core::hash::KeyRules;
 
 /// What stands between a key and the filter. With none of these, a call takes the direct path.
 pub mod flag {
-    pub const UNINITIALIZED: u8 = 1;
-    pub const CLOSED: u8 = 1 << 1;
-    pub const CUSTOM_HASH: u8 = 1 << 2;
-    pub const SYSTEM_CLOCK: u8 = 1 << 3;
-    pub const OWN_CLOCK: u8 = 1 << 4;
-    pub const LENT_TO_WRITE: u8 = 1 << 5;
-    pub const LENT_TO_READ: u8 = 1 << 6;
-    /// The file is open for writing, but has to be checked before the first change.
-    pub const UNVERIFIED: u8 = 1 << 7;
+    pub const UNINITIALIZED: u16 = 1;
+    pub const CLOSED: u16 = 1 << 1;
+    pub const CUSTOM_HASH: u16 = 1 << 2;
+    pub const SYSTEM_CLOCK: u16 = 1 << 3;
+    pub const OWN_CLOCK: u16 = 1 << 4;
+    pub const LENT_TO_WRITE: u16 = 1 << 5;
+    pub const LENT_TO_READ: u16 = 1 << 6;
+    pub const IGNORE_CASE: u16 = 1 << 7;
+    pub const TRIM: u16 = 1 << 8;
+    /// The filter is in memory, and keeps a journal of keys for its successor.
+    pub const JOURNALED: u16 = 1 << 9;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +39,7 @@ pub enum Access {
 impl Access {
     /// The loans that rule this access out.
     #[inline(always)]
-    pub fn barred_by(self) -> u8 {
+    pub fn barred_by(self) -> u16 {
         match self {
             Self::Read => flag::LENT_TO_WRITE,
             Self::Write => flag::LENT_TO_WRITE | flag::LENT_TO_READ,
@@ -50,7 +51,7 @@ impl Access {
 #[magnus(class = "BloomFilter", free_immediately, size, frozen_shareable)]
 pub struct Handle {
     filter: UnsafeCell<Option<Filter>>,
-    flags: AtomicU8,
+    flags: AtomicU16,
     readers: AtomicU32,
     /// The process whose threads have the loans.
     borrower: AtomicU32,
@@ -59,8 +60,8 @@ pub struct Handle {
     pub inserts: AtomicU64,
     /// What the GC has been told of.
     bytes: AtomicIsize,
-    /// Apart from the filter, which has to outlive a `close` if it is frozen.
-    writer: Mutex<Option<Arc<Writer>>>,
+    /// The process that is filling a successor in memory, or 0.
+    pub rebuilder: AtomicU32,
 }
 
 // SAFETY: the cell is borrowed only as the module's comment says.
@@ -76,7 +77,7 @@ impl Default for Handle {
             wanted: false.into(),
             inserts: 0.into(),
             bytes: 0.into(),
-            writer: None.into(),
+            rebuilder: 0.into(),
         }
     }
 }
@@ -109,20 +110,24 @@ impl Handle {
     }
 
     #[inline(always)]
-    pub fn has(&self, flags: u8) -> bool {
+    pub fn has(&self, flags: u16) -> bool {
         self.flags.load(Acquire) & flags != 0
     }
 
-    pub fn raise(&self, flags: u8) {
+    pub fn raise(&self, flags: u16) {
         self.flags.fetch_or(flags, AcqRel);
     }
 
-    pub fn lower(&self, flags: u8) {
+    pub fn lower(&self, flags: u16) {
         self.flags.fetch_and(!flags, AcqRel);
     }
 
-    pub fn writer(&self) -> MutexGuard<'_, Option<Arc<Writer>>> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    #[inline(always)]
+    pub fn rules(&self) -> KeyRules {
+        KeyRules {
+            ignore_case: self.has(flag::IGNORE_CASE),
+            trim: self.has(flag::TRIM),
+        }
     }
 
     pub fn report(&self, bytes: u64) {
@@ -183,7 +188,7 @@ impl Handle {
 pub struct Loan<'a>(&'a Handle, Access);
 
 impl Loan<'_> {
-    fn flag_for(access: Access) -> u8 {
+    fn flag_for(access: Access) -> u16 {
         match access {
             Access::Read => flag::LENT_TO_READ,
             Access::Write => flag::LENT_TO_WRITE,

@@ -1,25 +1,21 @@
 //! From a Ruby key to its bytes, in two steps. The first may run Ruby code, and gives a plain
-//! key: a String or a small Integer. The second borrows plain keys' bytes, and calls nothing.
+//! key: a String, a small Integer, or an Array of plain keys. The second borrows plain keys'
+//! bytes, and calls nothing.
 //!
 //! A Symbol is not plain. Looking up its name can let another Ractor compact the heap.
-
-use std::mem::MaybeUninit;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue, protect};
 use magnus::value::ReprValue;
 use magnus::{Error, RArray, RString, Ruby, Value};
 use rb_sys::ruby_value_type::RUBY_T_STRING;
 use rb_sys::{VALUE, macros};
-use sbloomfilter_core::filter::BATCH;
-use sbloomfilter_core::machine::prefetch;
+use sbloomfilter_core::hash::{KeyRules, write_parts};
+use sbloomfilter_core::{self as core, Error as Core};
 
 use super::Result;
 
-/// A batch of long keys ends early, so that interrupts stay prompt.
-const BATCH_BYTES: usize = 1 << 20;
-
-/// How many Strings ahead to fetch: a shuffled Array's objects are all over the heap.
-const OBJECTS_AHEAD: usize = 16;
+/// An Array that holds itself has no end.
+const DEEPEST: u32 = 16;
 
 /// The bytes of a String.
 ///
@@ -38,7 +34,7 @@ pub(super) unsafe fn string_bytes<'a>(key: VALUE) -> Option<&'a [u8]> {
     }
 }
 
-/// The bytes of a plain key.
+/// The bytes of a String or a small Integer.
 ///
 /// # Safety
 /// As for [`string_bytes`].
@@ -68,28 +64,112 @@ pub(super) unsafe fn unsymbolized(key: VALUE) -> VALUE {
     }
 }
 
+/// Appends the bytes of a plain key under `rules`. It is `Unready` for any other key.
+///
 /// # Safety
-/// `work` must not call into Ruby until it is done with the bytes.
-pub(super) unsafe fn with_key<R>(plain: Value, work: impl FnOnce(&[u8]) -> R) -> R {
-    let mut digits = itoa::Buffer::new();
-    // SAFETY: passed on from the caller.
-    work(unsafe { plain_bytes(plain.as_raw(), &mut digits) }.expect("the key is plain"))
+/// `key` must be a live object.
+pub(super) unsafe fn write_key(key: Value, rules: KeyRules, out: &mut Vec<u8>) -> core::Result<()> {
+    fn write(key: Value, rules: KeyRules, out: &mut Vec<u8>, depth: u32) -> core::Result<()> {
+        let mut digits = itoa::Buffer::new();
+        // SAFETY: the caller's key keeps its parts alive, and nothing here calls into Ruby.
+        if let Some(bytes) = unsafe { plain_bytes(key.as_raw(), &mut digits) } {
+            return rules.write(bytes, out);
+        }
+        let array = RArray::from_value(key)
+            .filter(|_| depth < DEEPEST)
+            .ok_or(Core::Unready)?;
+        // SAFETY: as above.
+        let parts = unsafe { array.as_slice() };
+        write_parts(parts.len(), out, |at, out| {
+            write(parts[at], rules, out, depth + 1)
+        })
+    }
+    write(key, rules, out, 0)
 }
 
-fn is_plain(key: Value) -> bool {
+/// Gives `work` the bytes of a plain key. It is `Unready` for any other key.
+///
+/// # Safety
+/// `key` must be a live object, and `work` must not call into Ruby until it is done with the bytes.
+#[inline(always)]
+pub(super) unsafe fn with_key<R>(
+    key: Value,
+    rules: KeyRules,
+    work: impl FnOnce(&[u8]) -> R,
+) -> core::Result<R> {
+    let (mut digits, mut written) = (itoa::Buffer::new(), Vec::new());
+    // SAFETY: passed on from the caller.
+    let bytes = unsafe {
+        match plain_bytes(key.as_raw(), &mut digits) {
+            Some(bytes) if !rules.ignore_case => rules.trimmed(bytes),
+            _ => write_key(key, rules, &mut written).map(|()| &written[..])?,
+        }
+    };
+    Ok(work(bytes))
+}
+
+/// Gives `work` the bytes that any key stands for. Ruby code may run before that.
+pub fn with_key_bytes<R>(
+    key: Value,
+    rules: KeyRules,
+    work: impl FnOnce(&[u8]) -> R + Send,
+) -> Result<R> {
+    // SAFETY: `work` cannot run Ruby code.
+    Ok(unsafe { with_key(plain(key)?, rules, work) }?)
+}
+
+/// Whether `holds` for a key, or for each part of an Array.
+pub(super) fn all_parts(key: Value, holds: impl Fn(Value) -> bool + Copy) -> bool {
+    fn all(key: Value, holds: impl Fn(Value) -> bool + Copy, depth: u32) -> bool {
+        let Some(array) = RArray::from_value(key) else {
+            return holds(key);
+        };
+        // SAFETY: `holds` only looks at types.
+        depth < DEEPEST
+            && unsafe { array.as_slice() }
+                .iter()
+                .all(|&it| all(it, holds, depth + 1))
+    }
+    all(key, holds, 0)
+}
+
+pub(super) fn is_plain_part(key: Value) -> bool {
     macros::FIXNUM_P(key.as_raw()) || RString::from_value(key).is_some()
 }
 
 /// The plain key that any key stands for. This may run Ruby code.
+#[inline]
 pub(super) fn plain(key: Value) -> Result<Value> {
-    match is_plain(key) {
+    match all_parts(key, is_plain_part) {
         true => Ok(key),
-        false => Ok(key_text(key)?.as_value()),
+        false => held(key),
     }
 }
 
-/// The String that any key stands for. This may run Ruby code.
-pub fn key_text(key: Value) -> Result<RString> {
+/// As `plain`, and no later change to the key reaches it.
+pub fn held(key: Value) -> Result<Value> {
+    fn hold(key: Value, depth: u32) -> Result<Value> {
+        let Some(array) = RArray::from_value(key) else {
+            let is_small = macros::FIXNUM_P(key.as_raw());
+            return Ok(if is_small {
+                key
+            } else {
+                RString::new_frozen(key_text(key)?).as_value()
+            });
+        };
+        if depth == DEEPEST {
+            return Err(Core::Argument("a key's Arrays can be nested at most 16 deep").into());
+        }
+        let parts = Ruby::get_with(key).ary_new();
+        for at in 0..array.len() {
+            parts.push(hold(array.entry(at as isize)?, depth + 1)?)?;
+        }
+        Ok(parts.as_value())
+    }
+    hold(key, 0)
+}
+
+fn key_text(key: Value) -> Result<RString> {
     let raw = key.as_raw();
     // SAFETY: each conversion gets the type that it is for, and `protect` catches its errors.
     let text = unsafe {
@@ -105,102 +185,8 @@ pub fn key_text(key: Value) -> Result<RString> {
     };
     RString::from_value(text).ok_or_else(|| {
         let class = key.class().inspect();
-        let message = format!("a key must be a String, Symbol or Integer, not {class}");
+        let message =
+            format!("a key must be a String, Symbol, Integer or an Array of those, not {class}");
         Error::new(Ruby::get_with(key).exception_type_error(), message).into()
     })
-}
-
-/// A stretch of an Array of keys, and of the items that they stand for. It lives on the stack,
-/// where the GC sees its objects and leaves them in place, whatever becomes of the Arrays.
-pub struct KeyBatch {
-    keys: [Value; BATCH],
-    items: [Value; BATCH],
-    len: usize,
-}
-
-impl KeyBatch {
-    pub fn on_stack<R>(ruby: &Ruby, work: impl FnOnce(&mut Self) -> R) -> R {
-        let nothing = [ruby.qnil().as_value(); BATCH];
-        work(&mut Self {
-            keys: nothing,
-            items: nothing,
-            len: 0,
-        })
-    }
-
-    /// Takes the keys from `start` on, and tells whether there were any. `items` is needed only
-    /// for `pick`.
-    pub fn load(&mut self, keys: RArray, items: Option<RArray>, start: usize) -> bool {
-        let end = keys.len().min(items.map_or(usize::MAX, RArray::len));
-        self.len = end.saturating_sub(start).min(BATCH);
-        for (copy, array) in [(&mut self.keys, Some(keys)), (&mut self.items, items)] {
-            if let Some(array) = array.filter(|_| self.len > 0) {
-                // SAFETY: the slice is copied before any Ruby code runs.
-                copy[..self.len].copy_from_slice(&unsafe { array.as_slice() }[start..][..self.len]);
-            }
-        }
-        self.len > 0
-    }
-
-    /// The items whose answer is `wanted`.
-    pub fn pick(&mut self, answers: &[bool], wanted: bool) -> &[Value] {
-        let mut count = 0;
-        for (at, &answer) in answers.iter().enumerate() {
-            self.items[count] = self.items[at];
-            count += usize::from(answer == wanted);
-        }
-        &self.items[..count]
-    }
-
-    /// Makes the first key plain, and all Symbols too if it was not. Any other conversion is the
-    /// user's code, which waits until the keys before it are done.
-    pub(super) fn convert(
-        &mut self,
-        every_key: bool,
-        to_plain: impl Fn(Value) -> Result<Value>,
-    ) -> Result<()> {
-        if every_key {
-            self.len = self.len.min(1);
-        }
-        if let [first, rest @ ..] = &mut self.keys[..self.len]
-            && (every_key || !is_plain(*first))
-        {
-            *first = to_plain(*first)?;
-            for key in rest
-                .iter_mut()
-                .take_while(|it| is_plain(**it) || magnus::Symbol::from_value(**it).is_some())
-            {
-                // SAFETY: the GC sees the key, and nothing is borrowed.
-                *key = unsafe { Value::from_raw(unsymbolized(key.as_raw())) };
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives `work` the bytes of the plain keys at the start.
-    ///
-    /// # Safety
-    /// As for [`with_key`].
-    #[inline(always)]
-    pub(super) unsafe fn with_keys<R>(&self, work: impl FnOnce(&[&[u8]]) -> R) -> R {
-        let objects = &self.keys[..self.len];
-        let mut digits = [const { MaybeUninit::uninit() }; BATCH];
-        let mut keys: [&[u8]; BATCH] = [&[]; BATCH];
-        let (mut count, mut bytes) = (0, 0);
-        for (object, digits) in objects.iter().zip(&mut digits) {
-            if let Some(upcoming) = objects.get(count + OBJECTS_AHEAD) {
-                prefetch(upcoming.as_raw() as *const u8);
-            }
-            // SAFETY: the GC sees the object, and the rest is passed on from the caller.
-            let key = unsafe { plain_bytes(object.as_raw(), digits.write(itoa::Buffer::new())) };
-            let Some(key) = key.filter(|_| bytes < BATCH_BYTES) else {
-                break;
-            };
-            prefetch(key.as_ptr());
-            prefetch(key.as_ptr_range().end);
-            keys[count] = key;
-            (count, bytes) = (count + 1, bytes + key.len());
-        }
-        work(&keys[..count])
-    }
 }

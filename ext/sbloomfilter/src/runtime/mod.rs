@@ -10,15 +10,17 @@ mod errors;
 mod filter_object;
 mod gvl;
 mod handle;
+mod key_batch;
 mod keys;
 mod strings;
 
 pub use direct::{KeyMethod, Returned, define_key_method};
-pub use errors::{Result, exception};
+pub use errors::{Failure, Result, exception};
 pub use filter_object::FilterObject;
 pub use gvl::{blocking, pause};
-pub use keys::{KeyBatch, key_text};
-pub use strings::{append, duplicate_file, empty_string, with_bytes};
+pub use key_batch::KeyBatch;
+pub use keys::{held, with_key_bytes};
+pub use strings::{append, empty_string, with_bytes};
 
 pub fn start() {
     // SAFETY: this only marks the methods defined from here on. `handle` says why Ractors

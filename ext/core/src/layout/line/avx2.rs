@@ -63,26 +63,68 @@ pub fn set_bits(line: &mut Line, pattern: u64) -> u64 {
     )
 }
 
+/// The counters that a pattern picks, and where each lies in its word.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn counters(line: &Line, pattern: u64) -> (Halves, Halves) {
+    let (words, most) = (
+        cast::<Line, Halves>(*line),
+        _mm256_set1_epi64x(COUNTER_MAX as i64),
+    );
+    let shifts = spread((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4);
+    let count = |half: usize| _mm256_and_si256(_mm256_srlv_epi64(words[half], shifts[half]), most);
+    ([count(0), count(1)], shifts)
+}
+
+/// All ones in each word that is `value`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn equal(words: __m256i, value: u64) -> __m256i {
+    _mm256_cmpeq_epi64(words, _mm256_set1_epi64x(value as i64))
+}
+
+/// One at each counter's place, unless it is `spared`.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn steps(spared: __m256i, shifts: __m256i) -> __m256i {
+    _mm256_sllv_epi64(_mm256_andnot_si256(spared, _mm256_set1_epi64x(1)), shifts)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub fn least_counter(line: &Line, pattern: u64) -> u64 {
+    let ([low, high], _) = counters(line, pattern);
+    let four = _mm256_min_epu32(low, high);
+    let two = _mm_min_epu32(
+        _mm256_castsi256_si128(four),
+        _mm256_extracti128_si256::<1>(four),
+    );
+    _mm_cvtsi128_si64(_mm_min_epu32(two, _mm_unpackhi_epi64(two, two))) as u64
+}
+
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
 pub fn raise_counters(line: &mut Line, pattern: u64) -> u64 {
-    let (one, most) = (
-        _mm256_set1_epi64x(1),
-        _mm256_set1_epi64x(COUNTER_MAX as i64),
-    );
-    let raise = |words, shifts| {
-        let counts = _mm256_and_si256(_mm256_srlv_epi64(words, shifts), most);
-        let steps = _mm256_andnot_si256(_mm256_cmpeq_epi64(counts, most), one);
-        (
-            _mm256_add_epi64(words, _mm256_sllv_epi64(steps, shifts)),
-            counts,
+    let (words, (counts, shifts)) = (cast::<Line, Halves>(*line), counters(line, pattern));
+    let raised = |half: usize| {
+        _mm256_add_epi64(
+            words[half],
+            steps(equal(counts[half], COUNTER_MAX), shifts[half]),
         )
     };
-    let (words, shifts) = (
-        cast::<Line, Halves>(*line),
-        spread((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4),
-    );
-    let (low, high) = (raise(words[0], shifts[0]), raise(words[1], shifts[1]));
-    *line = cast([low.0, high.0]);
-    count_zero_words(low.1, high.1)
+    *line = cast([raised(0), raised(1)]);
+    count_zero_words(counts[0], counts[1])
+}
+
+#[inline]
+#[target_feature(enable = "avx2,popcnt")]
+pub fn lower_counters(line: &mut Line, pattern: u64) -> u64 {
+    let (words, (counts, shifts)) = (cast::<Line, Halves>(*line), counters(line, pattern));
+    let lowered = |half: usize| {
+        let spared = _mm256_or_si256(equal(counts[half], COUNTER_MAX), equal(counts[half], 0));
+        _mm256_sub_epi64(words[half], steps(spared, shifts[half]))
+    };
+    *line = cast([lowered(0), lowered(1)]);
+    let less_one = |half: usize| _mm256_sub_epi64(counts[half], _mm256_set1_epi64x(1));
+    count_zero_words(less_one(0), less_one(1))
 }

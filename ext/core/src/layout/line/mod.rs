@@ -51,6 +51,25 @@ pub fn raise_counters(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
         .sum()
 }
 
+/// Returns how many of the counters became zero.
+#[inline(always)]
+pub fn lower_counters(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
+    prefer_vector!(cpu, lower_counters(line, pattern));
+    let cells = line.iter_mut().zip(pattern.to_le_bytes());
+    cells
+        .map(|(word, cell)| lower_counter(word, cell.into()))
+        .sum()
+}
+
+#[inline(always)]
+pub fn least_counter(cpu: Cpu, line: &Line, pattern: u64) -> u64 {
+    prefer_vector!(cpu, least_counter(line, pattern));
+    let cells = line.iter().zip(pattern.to_le_bytes());
+    cells.fold(COUNTER_MAX, |least, (&word, cell)| {
+        least.min(counter(word, cell.into()))
+    })
+}
+
 /// Returns 1 if the bit was clear.
 #[inline(always)]
 pub fn set_bit(word: &mut u64, cell: u64) -> u64 {
@@ -98,6 +117,9 @@ mod tests {
                         has_bits(cpus[at], &bits[at], pattern),
                         set_bits(cpus[at], &mut bits[at], pattern),
                         raise_counters(cpus[at], &mut counters[at], pattern),
+                        least_counter(cpus[at], &counters[at], pattern),
+                        (index % 3 == 0)
+                            .then(|| lower_counters(cpus[at], &mut counters[at], pattern >> 1)),
                         (bits[at], counters[at]),
                     )
                 });

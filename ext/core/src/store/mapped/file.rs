@@ -1,111 +1,54 @@
-//! A filter's file in memory: its header's live words, and whether it is still that file.
+//! A filter's file, as one process has it open.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 
 use crate::error::{Error, Result, require};
-use crate::format::{Header, RECORD, UNSEALED, word_at};
+use crate::machine::disk;
 use crate::machine::locks::Turn;
-use crate::machine::{Mapping, disk};
-use crate::plan::Plan;
 
-const CANARY: u64 = 0x8f1b_bcdc_ca62_c1d6;
-
-pub struct MappedFile {
-    mapping: Mapping,
-    /// Our own copy of the file's last page. Truncating a file discards such copies, so this
-    /// shows that `cp` has been at work, even if it wrote a filter of the same size.
-    canary: Mapping,
-    constants: u64,
-    /// False until the seal is lifted, and so for ever in a read-only process.
-    unsealed: AtomicBool,
-    plan: Plan,
-    /// The file and its path, if it was opened for writing.
-    written: Option<(File, PathBuf)>,
+/// How a file was opened, and so how its successors will be.
+#[derive(Clone)]
+pub struct Origin {
+    /// Absolute, but perhaps through a symbolic link that will lead elsewhere later.
+    pub given: PathBuf,
+    /// Through no link.
+    pub path: PathBuf,
+    pub writable: bool,
+    /// Whether the cells are checked before the first read.
+    pub checks: bool,
 }
 
-impl MappedFile {
-    /// It is writable, once `lift_seal` is done, if a path is given.
-    pub fn new(file: File, header: &Header, path: Option<PathBuf>) -> Result<Self> {
-        let len = header.file_len();
-        let canary = Mapping::private_word(&file, len - 8)?;
-        canary.words()[0].store(CANARY, Relaxed);
-        let bytes = header.encode()?;
-        let word = |at: usize| bytemuck::pod_read_unaligned(&bytes[at * 8..][..8]);
-        Ok(Self {
-            mapping: Mapping::shared(&file, len, path.is_some())?,
-            canary,
-            constants: fold_constants(word),
-            unsealed: false.into(),
-            plan: header.plan.clone(),
-            written: path.map(|path| (file, path)),
-        })
+impl Origin {
+    /// Where a successor to the file at `path` is filled.
+    pub fn next_to(path: &Path) -> PathBuf {
+        disk::beside(path, "next")
     }
 
-    /// The header and then the cells.
-    #[inline(always)]
-    pub(super) fn words(&self) -> &[AtomicU64] {
-        self.mapping.words()
-    }
-
-    #[inline(always)]
-    pub fn check_intact(&self) -> Result<()> {
-        // The reads that this vouches for must come first.
-        fence(Acquire);
-        let header = &self.words()[..RECORD / 8];
-        let constants = fold_constants(|at| header[at].load(Relaxed));
-        let canary = self.canary.words()[0].load(Relaxed);
-        let intact = (constants == self.constants) & (canary == CANARY);
-        require(intact, Error::Overwritten)
-    }
-
-    #[inline(always)]
-    pub fn check_writable(&self) -> Result<()> {
-        require(self.unsealed.load(Relaxed), Error::ReadOnly)?;
-        self.check_intact()
-    }
-
-    pub fn written(&self) -> Result<&(File, PathBuf)> {
-        self.written.as_ref().ok_or(Error::ReadOnly)
-    }
-
-    /// Marks the file, on the disk, as one that is being written. No bit changes before that, so
-    /// whenever this stops, the file has either its true checksum or none.
-    pub fn lift_seal(&self) -> Result<()> {
-        let (file, _) = self.written()?;
-        self.check_intact()?;
-        // A copy of a filter may be sparse.
-        disk::reserve(file)?;
-        file.write_all_at(UNSEALED, word_at::SEAL as u64 * 8)?;
-        self.mapping.sync_start(RECORD)?;
-        self.unsealed.store(true, Relaxed);
-        Ok(())
-    }
-
-    /// Keeps out the other processes' work on the whole table. Adds go on.
-    pub(super) fn take_turn(&self) -> Result<Turn> {
-        self.check_writable()?;
-        let (file, path) = self.written()?;
-        Turn::take(file, path)
-    }
-
-    /// The note and the header's checksum go in one write, which a kill cannot cut.
-    pub(super) fn write_note(&self, note: i64) -> Result<()> {
-        self.check_writable()?;
-        let plan = Plan {
-            note,
-            ..self.plan.clone()
-        };
-        let header = Header::unsealed(plan).encode()?;
-        Ok(self.written()?.0.write_all_at(&header[..RECORD], 0)?)
+    pub fn next_path(&self) -> PathBuf {
+        Self::next_to(&self.path)
     }
 }
 
-#[inline(always)]
-fn fold_constants(word: impl Fn(usize) -> u64) -> u64 {
-    let words = word_at::CONSTANTS.map(word);
-    words.into_iter().fold(0, u64::wrapping_add)
+pub struct OpenFile {
+    pub file: File,
+    pub origin: Origin,
+    /// The cells have passed their check, or were written under this process's eyes.
+    pub checked: AtomicBool,
+    /// This process has made sure that the seal is lifted.
+    pub unsealed: AtomicBool,
+}
+
+impl OpenFile {
+    /// Keeps out the other processes' work on a whole table, and their changes of shape.
+    /// Adds go on.
+    pub fn take_turn(&self) -> Result<Turn> {
+        require(self.origin.writable, Error::ReadOnly)?;
+        Turn::take(&self.file, &[&self.origin.path, &self.origin.next_path()])
+    }
+
+    pub fn is_at(&self, path: &Path) -> Result<bool> {
+        disk::is_at(&self.file, path)
+    }
 }

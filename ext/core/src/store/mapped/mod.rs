@@ -2,32 +2,52 @@
 
 mod count;
 mod file;
-mod race;
+pub(crate) mod race;
+mod view;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-pub use file::MappedFile;
+pub use file::{OpenFile, Origin};
+pub use view::View;
 
+use self::race::{Cells as Racing, SharedWord};
 use super::{Cells, Memory, Store, count_gain};
-use crate::Result;
-use crate::format::word_at;
+use crate::error::{Error, Result};
+use crate::format::{RECORD, Slot, word_at};
+use crate::hash::Digest;
 use crate::layout::{Layout, Line, Shape, Words};
-use crate::machine::{Cpu, Stop, memory, prefetch};
-use crate::plan::{Limit, TableSpec, span_ranges};
+use crate::machine::{Cpu, Mapping, Stop, memory, prefetch};
+use crate::plan::{Limit, span_ranges};
 
-/// The one table of a file.
-#[derive(Clone)]
+/// One table of a file.
 pub struct Mapped {
-    pub file: Arc<MappedFile>,
+    cells: Mapping,
+    count: Mapping,
+    view: Arc<View>,
 }
 
 impl Mapped {
+    fn new(view: Arc<View>, slot: &Slot) -> Self {
+        let count = slot.record_at + word_at::USED as u64 * 8..slot.record_at + RECORD as u64;
+        Self {
+            cells: view.mapping.part(slot.cells()),
+            count: view.mapping.part(count),
+            view,
+        }
+    }
+
     #[inline(always)]
     fn words(&self) -> &[AtomicU64] {
-        &self.file.words()[word_at::USED + 1..]
+        self.cells.words()
+    }
+
+    #[inline(always)]
+    fn racing(&self) -> Racing<'_, AtomicU64> {
+        let (words, count) = (self.words(), self.count());
+        Racing { words, count }
     }
 
     /// The first word of every block, then the second, and so on, a span at a time. Work that is
@@ -64,11 +84,16 @@ impl Cells for Mapped {
         self.true_count()
     }
 
+    #[inline(always)]
+    fn has_passed(&self, limit: Limit) -> bool {
+        self.count_has_passed(limit)
+    }
+
     fn snapshot<'a>(&'a self, range: Range<usize>, scratch: &'a mut Vec<u64>) -> Result<&'a [u64]> {
         scratch.clear();
         memory::reserve(scratch, range.len())?;
         scratch.extend(self.words()[range].iter().map(|word| word.load(Relaxed)));
-        self.check_intact()?;
+        self.view.check_intact()?;
         Ok(scratch)
     }
 
@@ -76,78 +101,83 @@ impl Cells for Mapped {
     fn clear(&mut self, shape: &Shape) -> Result<()> {
         let words = self.words();
         self.in_turn(|| {
+            self.check_writable()?;
             for indices in self.evenly(shape) {
                 // Words that are zero already are left alone, so their pages stay clean.
                 let in_use = indices.filter(|&at| words[at].load(Relaxed) != 0);
-                let cleared: u32 = in_use
-                    .map(|at| words[at].swap(0, AcqRel).count_ones())
-                    .sum();
-                self.count().fetch_sub(cleared.into(), Relaxed);
+                let cleared = in_use.map(|at| shape.cell().used_in(words[at].swap(0, AcqRel)));
+                self.count().fetch_sub(cleared.sum(), Relaxed);
             }
             Ok(())
         })
     }
 
-    /// If it is killed, the table has its own keys and some of the other's bits, and the count
-    /// heals. The bits are counted before they are set, so that adds leave room for them.
-    fn unite(&mut self, spec: &TableSpec, other: &Memory, stop: &Stop) -> Result<bool> {
-        let (ours, theirs) = (self.words(), other.words());
+    /// If it is killed, the table has its own keys and some of the other's cells, and the count
+    /// heals. The cells are counted before they are set, so that adds leave room for them.
+    fn unite(&mut self, shape: &Shape, limit: Limit, other: &Memory, stop: &Stop) -> Result<bool> {
+        let (cell, ours, theirs) = (shape.cell(), self.words(), other.words());
         self.in_turn(|| {
-            let gain = count_gain(self, other, stop)?;
-            if !self.reserve(gain, |used| spec.limit.has_room(&spec.shape, used, gain)) {
+            self.check_writable()?;
+            let gain = count_gain(cell, self, other, stop)?;
+            if !self.reserve(gain, |used| limit.has_room(shape, used, gain)) {
                 return Ok(false);
             }
-            let indices = self.evenly(&spec.shape).flatten();
-            let lacking = indices.filter(|&at| theirs[at] & !ours[at].load(Relaxed) != 0);
-            let flips = lacking.map(|at| theirs[at] & !ours[at].fetch_or(theirs[at], AcqRel));
-            let flipped: u64 = flips.map(|bits| u64::from(bits.count_ones())).sum();
-            self.count().fetch_sub(gain.wrapping_sub(flipped), Relaxed);
+            let unite_word = |at: usize| {
+                let before = ours[at].change(|word| cell.united(word, theirs[at]));
+                cell.used_in(cell.united(before, theirs[at])) - cell.used_in(before)
+            };
+            let gained: u64 = self.evenly(shape).flatten().map(unite_word).sum();
+            self.count().fetch_sub(gain.wrapping_sub(gained), Relaxed);
             Ok(true)
         })
-    }
-
-    fn note(&self) -> i64 {
-        self.file.words()[word_at::NOTE].load(Relaxed) as i64
-    }
-
-    fn set_note(&mut self, note: i64) -> Result<()> {
-        match note == self.note() {
-            true => Ok(()),
-            false => self.file.write_note(note),
-        }
-    }
-
-    fn as_memory(&self) -> Option<&Memory> {
-        None
-    }
-
-    fn as_memory_mut(&mut self) -> Option<&mut Memory> {
-        None
     }
 }
 
 impl Store for Mapped {
+    const SHARED: bool = true;
+
     #[inline(always)]
-    fn has_passed(&self, limit: Limit) -> bool {
-        self.count_has_passed(limit)
+    fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool {
+        !layout.check(cpu, self, key) && self.racing().mark(layout, key)
     }
 
-    #[inline(never)]
-    fn mark<L: Layout>(&mut self, _: Cpu, layout: &L, key: L::Key<'_>) -> bool {
-        let (flipped, won) = race::mark(self.words(), layout, key);
-        if flipped > 0 {
-            self.count().fetch_add(flipped, Relaxed);
+    #[inline(always)]
+    fn mark_in_time(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> Result<bool> {
+        if shape.check(cpu, self, digest) {
+            return Ok(false);
         }
-        won
+        let is_in_time = || self.check_writable().is_ok();
+        (self.racing().mark_in_time(shape, digest, is_in_time)).ok_or(Error::Unready)
+    }
+
+    /// A racer that was killed while it decided seems to be deciding until the table expires.
+    /// So the bits that are taken from it count against the limit, and a little more.
+    #[inline(always)]
+    fn has_for_good(&self, cpu: Cpu, shape: &Shape, limit: Limit, digest: Digest) -> bool {
+        let margin = || limit.0 / 64 / u64::from(shape.k()) + 16;
+        let has_room = || !self.has_passed(Limit(limit.0.saturating_add(margin())));
+        match self.racing().is_anyone_deciding() && has_room() {
+            true => self.racing().has_or_take(shape, digest),
+            false => shape.check(cpu, self, digest),
+        }
+    }
+
+    #[inline(always)]
+    fn raise(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
+        self.racing().raise(shape, digest)
+    }
+
+    fn lower(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
+        self.racing().lower(shape, digest)
     }
 
     #[inline(always)]
     fn check_writable(&self) -> Result<()> {
-        self.file.check_writable()
+        self.view.check_writable()
     }
 
     #[inline(always)]
-    fn check_intact(&self) -> Result<()> {
-        self.file.check_intact()
+    fn check_current(&self) -> Result<()> {
+        self.view.check_current()
     }
 }

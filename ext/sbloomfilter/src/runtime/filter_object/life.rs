@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use magnus::value::ReprValue;
 use magnus::{Class, RClass, Ruby, TypedData};
-use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::file::Writer;
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::hash::Hash;
+use sbloomfilter_core::{self as core, Error as Core};
 
 use super::FilterObject;
 use crate::runtime::errors::{Failure, Result, check_memory};
@@ -22,8 +22,11 @@ impl FilterObject {
     }
 
     /// Gives an object its filter, once. An expiring one takes the object's clock.
-    pub fn install(self, mut filter: Filter, writer: Option<Writer>) -> Result<()> {
-        let mut flags = u8::from(filter.params().hasher.hash == Hash::Custom) * flag::CUSTOM_HASH;
+    pub fn install(self, mut filter: Filter) -> Result<()> {
+        let params = filter.params();
+        let mut flags = (u16::from(params.hasher.hash == Hash::Custom) * flag::CUSTOM_HASH)
+            | (u16::from(params.rules.ignore_case) * flag::IGNORE_CASE)
+            | (u16::from(params.rules.trim) * flag::TRIM);
         if let Some(timeline) = filter.timeline_mut() {
             if self.value.funcall("own_clock?", ())? {
                 flags |= flag::OWN_CLOCK;
@@ -32,7 +35,6 @@ impl FilterObject {
                 flags |= flag::SYSTEM_CLOCK;
             }
         }
-        flags |= u8::from(writer.is_some()) * flag::UNVERIFIED;
         check_memory(&self.ruby())?;
         self.value.check_frozen()?;
         if self.is_initialized() || self.is_closed() {
@@ -42,7 +44,6 @@ impl FilterObject {
         self.handle.report(filter.private_bytes());
         // SAFETY: the object is not frozen, and nothing borrows a filter that is not there yet.
         *unsafe { self.handle.slot() } = Some(filter);
-        *self.handle.writer() = writer.map(Arc::new);
         self.handle.raise(flags);
         self.handle.lower(flag::UNINITIALIZED);
         // Ruby weighs reported memory only when it allocates some itself.
@@ -62,32 +63,75 @@ impl FilterObject {
         self.handle.has(flag::CLOSED)
     }
 
+    /// Of a successor that is being filled too.
     pub fn flush(self) -> Result<()> {
+        let writers = self.writers()?;
         self.check(Access::Read)?;
-        let writer = self.handle.writer().clone();
-        writer.map_or(Ok(()), |it| blocking(&self.ruby(), |_| it.flush()))
+        self.flush_each(&writers, Writer::flush)
     }
 
     /// Releases the filter whatever fails, unless its keys are in no file and can still be saved.
     pub fn close(self) -> Result<()> {
-        let writer = self.handle.writer().clone();
-        let flushed = writer.map_or(Ok(()), |it| blocking(&self.ruby(), |_| it.flush_to_leave()));
+        let writers = self.writers()?;
+        let flushed = self.flush_each(&writers, Writer::flush_to_leave);
         if let Err(Failure::Core(Core::Unlinked)) = flushed {
             return flushed;
         }
+        drop(writers);
+        flushed.and(self.discard())
+    }
+
+    /// Releases the filter. The last writer of a file seals it.
+    pub fn discard(self) -> Result<()> {
+        let writers = self.writers()?;
+        drop(self.take_unless_frozen()?);
+        match writers.is_empty() {
+            true => Ok(()),
+            false => blocking(&self.ruby(), |stop| {
+                writers.iter().try_for_each(|it| it.leave(stop))
+            }),
+        }
+    }
+
+    /// Closes the object, and returns its filter.
+    pub fn take(self) -> Result<Filter> {
+        self.wait_for(Access::Write)?;
+        self.take_unless_frozen()?
+            .ok_or_else(|| self.uninitialized())
+    }
+
+    /// Another Ractor may be reading a frozen filter, so that one waits for the GC.
+    fn take_unless_frozen(self) -> Result<Option<Filter>> {
         self.wait_for_loans(Access::Write)?;
         self.handle.raise(flag::CLOSED);
-        // Another Ractor may be reading a frozen filter, so that one waits for the GC.
-        if !self.value.is_frozen() {
-            // SAFETY: the object is neither lent nor frozen, and no Ruby code has run since.
-            *unsafe { self.handle.slot() } = None;
-            self.handle.report(0);
+        if self.value.is_frozen() {
+            return Ok(None);
         }
-        // If another thread is flushing, the writer leaves when that one drops it.
-        let writer = self.handle.writer().take().and_then(Arc::into_inner);
-        let left = writer.map_or(Ok(()), |mut it| {
-            blocking(&self.ruby(), |stop| it.leave(stop))
-        });
-        flushed.and(left)
+        self.handle.report(0);
+        // SAFETY: the object is neither lent nor frozen, and no Ruby code has run since.
+        Ok(unsafe { self.handle.slot() }.take())
+    }
+
+    fn writers(self) -> Result<Vec<Arc<Writer>>> {
+        self.wait_for_loans(Access::Read)?;
+        if self.is_closed() {
+            return Ok(Vec::new());
+        }
+        self.catch_up();
+        // SAFETY: no loan bars reading, and no Ruby code runs.
+        Ok(unsafe { self.handle.filter() }.map_or(Vec::new(), Filter::writers))
+    }
+
+    fn flush_each(
+        self,
+        writers: &[Arc<Writer>],
+        flush: fn(&Writer) -> core::Result<()>,
+    ) -> Result<()> {
+        let Some((first, successors)) = writers.split_first() else {
+            return Ok(());
+        };
+        blocking(&self.ruby(), |_| {
+            flush(first).and_then(|()| successors.iter().try_for_each(|it| it.sync()))
+        })
     }
 }

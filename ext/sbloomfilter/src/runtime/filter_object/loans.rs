@@ -44,7 +44,9 @@ impl FilterObject {
             other.check_loan(Access::Read)?;
             let ((_ours, ours), (_theirs, theirs)) = (self.lend_to_read()?, other.lend_to_read()?);
             let brief = is_brief(ours) && is_brief(theirs);
-            run(attempt, brief, |stop| work(ours, theirs, stop))
+            run(attempt, brief, |stop| {
+                work(&*ours.current()?, &*theirs.current()?, stop)
+            })
         })
     }
 
@@ -56,7 +58,7 @@ impl FilterObject {
     ) -> Result<R> {
         assert!(other.is_none_or(|other| !self.is(other)));
         self.wait_for(Access::Write)?;
-        persist(&self.ruby(), |attempt| {
+        let outcome = persist(&self.ruby(), |attempt| {
             self.check_loan(Access::Write)?;
             let lent = other.as_ref().map(Self::lend_to_read).transpose()?;
             let theirs = lent.as_ref().map(|(_, filter)| *filter);
@@ -65,10 +67,29 @@ impl FilterObject {
             // threads out until this closure ends. No Ruby code runs before that.
             let ours = unsafe { self.handle.slot() }.as_mut().ok_or(UNREADY)?;
             let brief = is_brief(ours) && theirs.is_none_or(is_brief);
-            let outcome = run(attempt, brief, |stop| work(ours, theirs, stop));
+            ours.tick();
+            let outcome = run(attempt, brief, |stop| {
+                work(
+                    ours,
+                    theirs.map(Filter::current).transpose()?.as_deref(),
+                    stop,
+                )
+            });
             self.handle.report(ours.private_bytes());
             outcome
-        })
+        });
+        self.pass_keys_on();
+        outcome
+    }
+
+    /// As `change`, but it waits for nothing, and runs no Ruby code unless it fails.
+    pub fn try_change<R: Send>(
+        self,
+        work: impl FnOnce(&mut Filter, &Stop) -> core::Result<R> + Send,
+    ) -> Result<R> {
+        self.check_loan(Access::Write)?;
+        // SAFETY: the object is neither lent nor frozen, and no Ruby code has run since.
+        unsafe { self.write_now(|filter| work(filter, &Stop::default())) }
     }
 
     /// Everything that can raise, and so run Ruby code, comes before the first loan is made.
@@ -86,6 +107,7 @@ impl FilterObject {
     /// The filter must not be used once the loan is dropped, or Ruby code has run.
     fn lend_to_read(&self) -> Result<(Option<Loan<'_>>, &Filter)> {
         self.check_loan(Access::Read)?;
+        self.catch_up();
         // Several Ractors may be reading a frozen filter, and none can change it.
         let loan = (!self.value.is_frozen()).then(|| self.handle.lend(Access::Read));
         // SAFETY: no loan bars reading, and ours keeps writers out while the callers use this.
@@ -98,7 +120,7 @@ impl FilterObject {
 const UNREADY: Core = Core::Unsupported("the filter is not initialized");
 
 fn is_brief(filter: &Filter) -> bool {
-    filter.mapped().is_none() && filter.private_bytes() <= BRIEF_BYTES
+    !filter.is_mapped() && filter.private_bytes() <= BRIEF_BYTES
 }
 
 fn run<R: Send>(

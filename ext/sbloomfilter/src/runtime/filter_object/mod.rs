@@ -1,5 +1,6 @@
 //! A `BloomFilter` as Ruby passes it, and the only way to reach the filter in it.
 
+mod journal;
 mod life;
 mod loans;
 
@@ -7,14 +8,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
-use magnus::{Error, ExceptionClass, IntoValue, RString, Ruby, TryConvert, Value};
+use magnus::{Error, ExceptionClass, IntoValue, RArray, RString, Ruby, TryConvert, Value};
 use sbloomfilter_core::filter::Filter;
-use sbloomfilter_core::{self as core, file};
+use sbloomfilter_core::hash::KeyRules;
+use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::{self as core, Error as Core};
 
 use super::errors::{Failure, Result};
-use super::gvl::{blocking, sleep};
+use super::gvl::sleep;
 use super::handle::{Access, Handle, flag};
-use super::keys::{self, KeyBatch};
+use super::{KeyBatch, append, keys};
 
 /// Shorter than the wait of a thread that wants the next loan.
 const LOAN_POLL: f64 = 0.0002;
@@ -57,7 +60,22 @@ impl FilterObject {
     pub fn write<R>(self, work: impl FnOnce(&mut Filter) -> core::Result<R> + Send) -> Result<R> {
         self.wait_for(Access::Write)?;
         // SAFETY: nothing has run since `wait_for`.
-        unsafe { self.write_now(work) }
+        let outcome = unsafe { self.write_now(work) };
+        self.pass_keys_on();
+        outcome
+    }
+
+    /// Passes on the outcome of a change, unless that asks for upkeep. Then this sees to it, and
+    /// gives `None`, and the change has to be tried again.
+    pub fn unless_unready<R>(self, outcome: Result<R>) -> Result<Option<R>> {
+        match outcome {
+            Err(Failure::Core(Core::Unready)) => self.upkeep().map(|()| None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    pub fn upkeep(self) -> Result<()> {
+        self.change(None, |filter, _, stop| filter.upkeep(stop))
     }
 
     pub fn read_key<R>(
@@ -67,17 +85,26 @@ impl FilterObject {
     ) -> Result<R> {
         let key = self.prepare_key(key, Access::Read)?;
         // SAFETY: nothing has run since `wait_for`, and nothing runs until the bytes are done with.
-        unsafe { keys::with_key(key, |key| self.read_now(|filter| work(filter, key))) }
+        unsafe { keys::with_key(key, self.rules(), |key| self.read_now(|it| work(it, key))) }?
     }
 
     pub fn write_key<R>(
         self,
         key: Value,
-        work: impl FnOnce(&mut Filter, &[u8]) -> core::Result<R> + Send,
+        work: impl Fn(&mut Filter, &[u8]) -> core::Result<R> + Sync,
     ) -> Result<R> {
         let key = self.prepare_key(key, Access::Write)?;
-        // SAFETY: as in `read_key`.
-        unsafe { keys::with_key(key, |key| self.write_now(|filter| work(filter, key))) }
+        loop {
+            // SAFETY: as in `read_key`.
+            let outcome = unsafe {
+                keys::with_key(key, self.rules(), |key| self.write_now(|it| work(it, key)))
+            };
+            self.pass_keys_on();
+            if let Some(answer) = self.unless_unready(outcome?)? {
+                return Ok(answer);
+            }
+            self.wait_for(Access::Write)?;
+        }
     }
 
     /// Gives `work` the first of the batch's keys, and as many more as need no Ruby code.
@@ -88,7 +115,7 @@ impl FilterObject {
     ) -> Result<R> {
         self.prepare_batch(batch, Access::Read)?;
         // SAFETY: as in `read_key`.
-        unsafe { batch.with_keys(|keys| self.read_now(|filter| Ok(work(filter, keys)))) }
+        unsafe { batch.with_keys(self.rules(), |keys| self.read_now(|it| Ok(work(it, keys)))) }?
     }
 
     /// As `read_keys`.
@@ -99,7 +126,11 @@ impl FilterObject {
     ) -> Result<R> {
         self.prepare_batch(batch, Access::Write)?;
         // SAFETY: as in `read_key`.
-        unsafe { batch.with_keys(|keys| self.write_now(|filter| Ok(work(filter, keys)))) }
+        let outcome = unsafe {
+            batch.with_keys(self.rules(), |keys| self.write_now(|it| Ok(work(it, keys))))
+        };
+        self.pass_keys_on();
+        outcome?
     }
 
     /// Calls the user's clock, if there is one. The system's is read at every borrow.
@@ -138,48 +169,52 @@ impl FilterObject {
         self.value.as_raw() == other.value.as_raw()
     }
 
-    /// Checks a file that is open for writing and lifts its seal, unless that is done.
-    pub fn verify(self) -> Result<()> {
-        let store = self.read(|filter| Ok(filter.mapped().cloned()))?;
-        // The writer's lock keeps others from sealing, even if another thread closes the filter.
-        let writer = self.handle.writer().clone();
-        if let Some(store) = store.filter(|_| writer.is_some() && self.handle.has(flag::UNVERIFIED))
-        {
-            blocking(&self.ruby(), |stop| file::verify(&store, stop))?;
-            self.handle.lower(flag::UNVERIFIED);
-        }
-        Ok(())
-    }
-
-    /// Runs all the Ruby code that a key needs, and returns a String or a small Integer.
+    /// Runs all the Ruby code that a key needs, and returns a plain key.
     fn prepare_key(self, key: Value, access: Access) -> Result<Value> {
-        let key = self.convert(key)?;
+        let key = match self.handle.has(flag::CUSTOM_HASH) {
+            true => self.custom_positions(key)?,
+            // Ruby code is about to run, and could change an Array.
+            false if RArray::from_value(key).is_some() => keys::held(key)?,
+            false => keys::plain(key)?,
+        };
         self.read_own_clock()?;
         self.wait_for(access).map(|()| key)
     }
 
     fn prepare_batch(self, batch: &mut KeyBatch, access: Access) -> Result<()> {
-        batch.convert(self.handle.has(flag::CUSTOM_HASH), |key| self.convert(key))?;
+        match self.handle.has(flag::CUSTOM_HASH) {
+            true => batch.convert_first(|key| self.custom_positions(key))?,
+            false => batch.make_plain()?,
+        }
         self.read_own_clock()?;
         self.wait_for(access)
     }
 
-    fn convert(self, key: Value) -> Result<Value> {
-        if !self.handle.has(flag::CUSTOM_HASH) {
-            return keys::plain(key);
-        }
-        let positions: RString = self
-            .value
-            .funcall("custom_positions", (keys::key_text(key)?,))?;
+    /// The user's hash gets a String as it is, unless there are rules.
+    fn custom_positions(self, key: Value) -> Result<Value> {
+        let (key, rules) = (keys::plain(key)?, self.handle.rules());
+        let text = match RString::from_value(key).filter(|_| rules == KeyRules::NONE) {
+            Some(text) => text,
+            None => {
+                let text = self.ruby().str_new("");
+                append(text, &keys::with_key_bytes(key, rules, <[u8]>::to_vec)?)?;
+                text
+            }
+        };
+        let positions: RString = self.value.funcall("custom_positions", (text,))?;
         Ok(positions.as_value())
+    }
+
+    /// Those that have yet to be applied to a prepared key.
+    fn rules(self) -> KeyRules {
+        match self.handle.has(flag::CUSTOM_HASH) {
+            true => KeyRules::NONE,
+            false => self.handle.rules(),
+        }
     }
 
     /// Any Ruby code may run here, but none after the last check.
     fn wait_for(self, access: Access) -> Result<()> {
-        if access == Access::Write && self.handle.has(flag::UNVERIFIED) {
-            self.value.check_frozen()?;
-            self.verify()?;
-        }
         self.wait_for_loans(access)?;
         self.check(access)
     }
@@ -209,10 +244,30 @@ impl FilterObject {
     /// # Safety
     /// No Ruby code may have run since `wait_for`.
     unsafe fn read_now<R>(self, work: impl FnOnce(&Filter) -> core::Result<R> + Send) -> Result<R> {
+        self.catch_up();
         // SAFETY: no loan bars reading, and `work` cannot run Ruby code.
         let filter = unsafe { self.handle.filter() }.ok_or_else(|| self.uninitialized())?;
         filter.tick();
-        Ok(work(filter)?)
+        Ok(work(&*filter.current()?)?)
+    }
+
+    /// Lets a filter in a file follow the other processes, if it may be changed just now. If not,
+    /// or if that fails, a read finds its own way. This thread must have no borrow of the filter.
+    #[inline(always)]
+    fn catch_up(self) {
+        // SAFETY: nothing is borrowed while a loan could bar it, a frozen filter is only read,
+        // and no Ruby code runs.
+        unsafe {
+            let is_behind = || self.handle.filter().is_some_and(Filter::is_behind);
+            if !self.handle.has(Access::Write.barred_by()) && is_behind() && !self.value.is_frozen()
+            {
+                let _ = self
+                    .handle
+                    .slot()
+                    .as_mut()
+                    .map(|it| it.catch_up(&Stop::default()));
+            }
+        }
     }
 
     /// # Safety

@@ -5,13 +5,10 @@
 
 use std::path::Path;
 
-use super::Target;
-use super::draft::Draft;
+use super::{Dump, Filter};
 use crate::error::{Error, Result, require};
-use crate::filter::{Dump, Filter};
-use crate::format::Header;
+use crate::file::{Draft, Target};
 use crate::machine::Stop;
-use crate::plan::Plan;
 
 /// Stays in the cache between being taken and being written.
 const CHUNK: usize = 512 << 10;
@@ -71,22 +68,10 @@ fn draft_for<'a>(target: &Target, draft: &'a mut Option<Draft>) -> Result<&'a Dr
 /// Saves in one go, with all other saves kept out, so that none can overtake it.
 pub fn save_alone(filter: &Filter, path: &Path, stop: &Stop) -> Result<()> {
     let target = Target::hold(path)?;
-    let mut saving = Saving::new(&target, Dump::of(filter))?;
+    let mut saving = Saving::new(&target, Dump::of(filter, stop)?)?;
     while saving.take(filter)? {
         stop.check()?;
         saving.write()?;
     }
     require(saving.publish()?, Error::Busy)
-}
-
-/// Makes an empty filter at `path`, unless there is a file, or another process is quicker.
-pub fn create(path: &Path, plan: &Plan) -> Result<()> {
-    let target = Target::find(path)?;
-    if !target.exists() {
-        let (draft, header) = (Draft::beside(&target)?, Header::unsealed(plan.clone()));
-        draft.write_at(&header.encode()?, 0)?;
-        draft.reserve(header.file_len())?;
-        draft.publish(&target)?;
-    }
-    Ok(())
 }

@@ -1,0 +1,101 @@
+//! Mapping a file that other processes use too.
+
+use std::path::{self, Path};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Successor, Writer, contents};
+use crate::error::{Error, Result, require};
+use crate::format::Header;
+use crate::machine::{Stop, disk};
+use crate::store::{OpenFile, Origin, View};
+
+pub struct Opened {
+    pub view: Arc<View>,
+    pub writer: Option<Arc<Writer>>,
+}
+
+impl Opened {
+    /// With `checks`, a reader's cells are checked here. A writer's are when it lifts the seal.
+    pub fn new(given: &Path, writable: bool, checks: bool, stop: &Stop) -> Result<Self> {
+        let Some(path) = disk::if_found(given.canonicalize())? else {
+            require(!Successor::is_being_filled(given)?, Error::Busy)?;
+            return Err(Error::Os(libc::ENOENT));
+        };
+        // The working directory may have changed by the time that these are used.
+        let origin = Origin {
+            given: path::absolute(given)?,
+            path,
+            writable,
+            checks,
+        };
+        let opened = Self::map(&origin.path, origin.clone())?;
+        if checks && !writable {
+            check_cells(&opened.view.file, stop)?;
+        }
+        Ok(opened)
+    }
+
+    /// For a file that a rebuild is filling or has filled. While it is unsealed, a check could
+    /// find next to nothing.
+    pub fn successor(at: &Path, origin: Origin, stop: &Stop) -> Result<Self> {
+        let mut opened = Self::map(at, origin)?;
+        let View { file, header, .. } = &*opened.view;
+        if !header.state.sealed {
+            file.checked.store(true, Relaxed);
+            file.unsealed.store(file.origin.writable, Relaxed);
+            opened.view = View::new(file.clone(), header.clone(), Some(&opened.view))?;
+        } else if file.origin.checks {
+            check_cells(file, stop)?;
+        }
+        Ok(opened)
+    }
+
+    fn map(at: &Path, origin: Origin) -> Result<Self> {
+        let file = disk::open(at, origin.writable)?;
+        let lock = origin
+            .writable
+            .then(|| Writer::join(&file, at))
+            .transpose()?;
+        let header = contents::header(&file)?;
+        let file = OpenFile {
+            file,
+            origin,
+            checked: false.into(),
+            unsealed: false.into(),
+        };
+        // From the first view on, an overwrite is noticed. The second notices one just before.
+        let view = renewed(&*View::new(Arc::new(file), header, None)?)?;
+        let writer = lock.map(|lock| Arc::new(Writer::new(lock, view.clone())));
+        Ok(Self { view, writer })
+    }
+}
+
+/// The same file as it is now.
+pub fn renewed(view: &View) -> Result<Arc<View>> {
+    let header = contents::header(&view.file.file);
+    let header = view.check_intact().and(header)?;
+    let identity = |it: &Header| {
+        (
+            it.kind,
+            it.params.hasher,
+            it.params.rules,
+            it.slots[0].spec.shape,
+        )
+    };
+    require(
+        identity(&header) == identity(&view.header),
+        Error::Overwritten,
+    )?;
+    let renewed = View::new(view.file.clone(), header, Some(view));
+    view.check_intact().and(renewed)
+}
+
+/// Checks the cells against the header, unless that is done.
+pub fn check_cells(file: &OpenFile, stop: &Stop) -> Result<()> {
+    if !file.checked.load(Relaxed) {
+        contents::survey(&file.file, stop)?;
+        file.checked.store(true, Relaxed);
+    }
+    Ok(())
+}

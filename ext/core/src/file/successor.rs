@@ -1,0 +1,105 @@
+//! New files for a path: an empty one, or one that is filled under a hidden name first.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::{Draft, Target};
+use crate::error::{Error, Result, require};
+use crate::format::Header;
+use crate::machine::disk;
+use crate::machine::locks::{Claim, Turn};
+use crate::plan::Plan;
+use crate::store::Origin;
+
+/// Makes an empty filter at `path`, unless there is a file, or another process is quicker.
+pub fn create(path: &Path, plan: &Plan) -> Result<()> {
+    let target = Target::find(path)?;
+    if !target.exists() {
+        require(Successor::clear_away(path)?, Error::Busy)?;
+        empty_draft(&target, plan)?.publish(&target)?;
+    }
+    Ok(())
+}
+
+fn empty_draft(target: &Target, plan: &Plan) -> Result<Draft> {
+    let (draft, header) = (Draft::beside(target)?, Header::unsealed(plan.clone()));
+    draft.write_at(&header.encode()?, 0)?;
+    draft.reserve(header.file_len()).map(|()| draft)
+}
+
+/// The file that is to take a path once it is filled. There is at most one for each path. If its
+/// process dies, the claim on it ends, and whoever notices removes it.
+pub struct Successor {
+    file: File,
+    claim: Claim,
+    path: PathBuf,
+}
+
+impl Successor {
+    /// `None` if another is being filled. `path` must lead through no link.
+    pub fn new(path: &Path, plan: &Plan) -> Result<Option<Self>> {
+        if !Self::clear_away(path)? {
+            return Ok(None);
+        }
+        let (old, next) = (Target::find(path)?, Target::missing(Origin::next_to(path)));
+        let draft = empty_draft(&old, plan)?;
+        let (file, claim) = (draft.reopen()?, Claim::take(draft.reopen()?)?);
+        old.metadata()?.map_or(Ok(()), |old| draft.take_on(&old))?;
+        let path = path.to_owned();
+        Ok(draft.publish(&next)?.then(|| Self { file, claim, path }))
+    }
+
+    pub fn is_being_filled(path: &Path) -> Result<bool> {
+        let next = disk::if_found(disk::open(&Origin::next_to(path), false))?;
+        next.map_or(Ok(false), |file| Claim::is_on(&file))
+    }
+
+    /// Removes what a dead process left. Returns false if a live one is at work.
+    pub(crate) fn clear_away(path: &Path) -> Result<bool> {
+        let next = Origin::next_to(path);
+        let Some(file) = disk::if_found(disk::open(&next, true))? else {
+            return Ok(true);
+        };
+        if Claim::is_on(&file)? {
+            return Ok(false);
+        }
+        let _only_remover = Turn::take(&file, &[&next])?;
+        if disk::is_at(&file, &next)? {
+            fs::remove_file(&next)?;
+        }
+        Ok(true)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Takes a path that has no file. Returns false if one has come meanwhile.
+    pub fn fill_vacancy(&self) -> Result<bool> {
+        let next = self.hidden_path()?;
+        disk::sync(&self.file)?;
+        let filled = Target::missing(self.path.clone()).replace_with(&next)?;
+        disk::sync_folder_of(&self.path).map(|()| filled)
+    }
+
+    pub(crate) fn replace(&self) -> Result<()> {
+        Ok(fs::rename(self.hidden_path()?, &self.path)?)
+    }
+
+    fn hidden_path(&self) -> Result<PathBuf> {
+        let (next, forked) = (
+            Origin::next_to(&self.path),
+            "a forked process cannot finish its parent's rebuild",
+        );
+        require(self.claim.is_ours(), Error::Unsupported(forked))?;
+        let gone =
+            Error::Unsupported("the new filter's hidden file was removed before it was finished");
+        require(disk::is_at(&self.file, &next)?, gone).map(|()| next)
+    }
+}
+
+impl Drop for Successor {
+    fn drop(&mut self) {
+        let _ = self.hidden_path().map(fs::remove_file);
+    }
+}

@@ -1,0 +1,143 @@
+//! Changing a filter's shape, in memory or in its file.
+//!
+//! In memory an add makes its own room. In a file that may wait for the disk or for the turn, so
+//! the add is `Unready`, and its caller runs `upkeep` where waiting does no harm.
+
+use super::Filter;
+use crate::error::{Error, Result, require};
+use crate::file::{Successor, reshaping};
+use crate::format::Rebuild;
+use crate::layout::Shape;
+use crate::machine::locks::Turn;
+use crate::machine::{Stop, memory};
+use crate::plan::{OnFull, Plan, Reshape, Source};
+use crate::store::Memory;
+
+impl Filter {
+    /// Does whatever a call that was `Unready` needs.
+    pub fn upkeep(&mut self, stop: &Stop) -> Result<()> {
+        self.get_ready(stop)?;
+        if let Some(next) = self.link_mut().and_then(|link| link.next.as_mut()) {
+            next.tick();
+            next.upkeep(stop)?;
+        }
+        if self.kind().has_room() {
+            return Ok(());
+        }
+        let made = self.reshape(|filter| match filter.kind().has_room() {
+            true => Ok(Reshape::of(filter.plan.clone())),
+            false => filter.plan_with_time(true).make_room(),
+        });
+        // The next add says so, if its key is new.
+        made.or_else(|error| require(matches!(error, Error::Full { .. }), error))
+    }
+
+    /// Lets a file be written: checks it, lifts its seal, and mends what a dead process left.
+    pub fn get_ready(&mut self, stop: &Stop) -> Result<()> {
+        self.catch_up(stop)?;
+        let Some(link) = self.link() else {
+            return Ok(());
+        };
+        link.writer
+            .as_ref()
+            .ok_or(Error::ReadOnly)?
+            .lift_seal(stop)?;
+        self.follow()?;
+        let is_changing = self.link().is_some_and(|it| it.view.header.state.changing);
+        let lacks_anchor = self.timeline().is_some_and(|it| it.lacks_anchor());
+        if is_changing || lacks_anchor || self.has_lost_rebuilder()? {
+            let turn = self.take_turn()?;
+            let over = self.is_rebuilding() && Successor::clear_away(&self.path()?)?;
+            let rebuild = if over {
+                Rebuild::None
+            } else {
+                self.rebuild_state()
+            };
+            self.publish(&turn, &Reshape::of(self.plan_with_time(true)), rebuild)?;
+        }
+        Ok(())
+    }
+
+    pub fn set_on_full(&mut self, on_full: OnFull, stop: &Stop) -> Result<()> {
+        self.get_ready(stop)?;
+        self.reshape(|filter| Reshape::of(filter.plan_with_time(true)).with_on_full(on_full))
+    }
+
+    /// If it stops, the filter has its old shape, and some or all of its keys are gone.
+    pub fn clear(&mut self, stop: &Stop) -> Result<()> {
+        self.get_ready(stop)?;
+        for index in 0..self.plan.kind.lasting {
+            let table = self.calls.kind_mut().table_mut(index);
+            table.store.clear(&table.shape)?;
+        }
+        self.reshape(|filter| {
+            if let Some(timeline) = filter.timeline_mut() {
+                timeline.restart();
+            }
+            Ok(Reshape::of(filter.plan_with_time(true)).cleared())
+        })
+    }
+
+    /// For an add that has found no room.
+    pub(super) fn find_room(&mut self) -> Result<()> {
+        let change = self.plan_with_time(true).make_room()?;
+        require(!self.is_mapped(), Error::Unready)?;
+        self.reshape_memory(change)
+    }
+
+    /// `decide` sees the latest shape, and no other process changes that until this is done.
+    pub(super) fn reshape(
+        &mut self,
+        decide: impl FnOnce(&mut Self) -> Result<Reshape>,
+    ) -> Result<()> {
+        if !self.is_mapped() {
+            let change = decide(self)?;
+            return self.reshape_memory(change);
+        }
+        let turn = self.take_turn()?;
+        let change = decide(self)?;
+        self.publish(&turn, &change, self.rebuild_state())
+    }
+
+    pub(super) fn take_turn(&mut self) -> Result<Turn> {
+        let turn = self.link().ok_or(Error::ReadOnly)?.view.file.take_turn()?;
+        self.follow()?;
+        require(!self.is_replaced()?, Error::Unready).map(|()| turn)
+    }
+
+    pub(super) fn publish(
+        &mut self,
+        turn: &Turn,
+        change: &Reshape,
+        rebuild: Rebuild,
+    ) -> Result<()> {
+        let view = &self.link().ok_or(Error::ReadOnly)?.view;
+        reshaping::apply(view, turn, change, rebuild)?;
+        self.follow().map(drop)
+    }
+
+    fn reshape_memory(&mut self, Reshape { plan, sources }: Reshape) -> Result<()> {
+        if sources.contains(&Source::New) {
+            memory::check_fits(plan.bytes())?;
+        }
+        let kept = sources.iter().filter(|&&it| it != Source::New).count();
+        self.epoch += u64::from(kept < self.plan.tables().len());
+        let stores = self.stores_for(&plan, &sources)?;
+        self.take_tables(Self::in_memory(plan, stores, self.cpu))
+    }
+
+    fn stores_for(&mut self, plan: &Plan, sources: &[Source]) -> Result<Vec<Memory>> {
+        let store = |(shape, source): (&Shape, &Source)| {
+            let (Source::Kept(index) | Source::Emptied(index)) = *source else {
+                return Memory::zeroed(shape.words());
+            };
+            let store = &mut self.calls.kind_mut().table_mut(index).store;
+            if matches!(source, Source::Emptied(_)) {
+                store.clear(shape)?;
+            }
+            // SAFETY: the caller drops either these or the old tables, and uses neither before that.
+            Ok(unsafe { store.as_memory().expect("it is in memory").alias() })
+        };
+        plan.shapes().zip(sources).map(store).collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! `Native::Rebuild`: the steps around the Ruby code that fills a filter's successor.
+//!
+//! `fresh` is always the object that holds the successor.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use magnus::{Error, Module, Object, RModule, Ruby, function, method};
+use sbloomfilter_core::file::Successor;
+use sbloomfilter_core::filter::Filter;
+
+use super::plan::Plan;
+use super::storage::release;
+use crate::runtime::{FilterObject, Result, blocking};
+
+#[derive(Default)]
+#[magnus::wrap(class = "BloomFilter::Native::Rebuild", free_immediately)]
+struct Rebuild(Mutex<Stage>);
+
+#[derive(Clone, Default)]
+enum Stage {
+    #[default]
+    Idle,
+    InMemory,
+    InFile(Arc<Successor>),
+}
+
+impl Rebuild {
+    fn stage(&self) -> Stage {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
+    fn enter(&self, stage: Stage) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = stage;
+    }
+
+    /// Returns false if another is under way.
+    fn start(
+        ruby: &Ruby,
+        job: &Self,
+        this: FilterObject,
+        plan: &Plan,
+        fresh: FilterObject,
+    ) -> Result<bool> {
+        let path = this.write(|filter| {
+            filter.outline().check_same_sort(&plan.0)?;
+            filter.is_mapped().then(|| filter.path()).transpose()
+        })?;
+        let Some(path) = path else {
+            fresh.install(Filter::empty(&plan.0)?)?;
+            let started = this.start_journal(fresh)?;
+            job.enter(if started {
+                Stage::InMemory
+            } else {
+                Stage::Idle
+            });
+            return Ok(started);
+        };
+        let started = job.start_file(ruby, &path, &path, plan, fresh)?;
+        (started.then(|| this.change(None, |filter, _, stop| filter.begin_rebuild(stop))))
+            .transpose()?;
+        Ok(started)
+    }
+
+    /// As `start`, for a `path` with no file, which `given` leads to.
+    fn start_missing(
+        ruby: &Ruby,
+        job: &Self,
+        (path, given): (PathBuf, PathBuf),
+        plan: &Plan,
+        fresh: FilterObject,
+    ) -> Result<bool> {
+        job.start_file(ruby, &path, &given, plan, fresh)
+    }
+
+    fn start_file(
+        &self,
+        ruby: &Ruby,
+        path: &Path,
+        given: &Path,
+        plan: &Plan,
+        fresh: FilterObject,
+    ) -> Result<bool> {
+        let Some(successor) = blocking(ruby, |_| Successor::new(path, &plan.0))?.map(Arc::new)
+        else {
+            return Ok(false);
+        };
+        self.enter(Stage::InFile(successor.clone()));
+        fresh.install(blocking(ruby, |stop| {
+            Filter::open_successor(&successor, given, stop)
+        })?)?;
+        // Others' keys may come first, and cannot wait for a period to be opened.
+        fresh.read_own_clock()?;
+        fresh.upkeep().map(|()| true)
+    }
+
+    fn finish(ruby: &Ruby, job: &Self, this: FilterObject, fresh: FilterObject) -> Result<()> {
+        let Stage::InFile(successor) = job.stage() else {
+            let fresh = fresh.take()?;
+            return release(
+                ruby,
+                this.write(|filter| filter.finish_rebuild_in_memory(fresh))?,
+            );
+        };
+        fresh.flush()?;
+        this.change(None, |filter, _, stop| {
+            filter.finish_rebuild(&successor, stop)
+        })
+    }
+
+    /// Returns false if another file has come to the path meanwhile.
+    fn finish_missing(ruby: &Ruby, job: &Self) -> Result<bool> {
+        match job.stage() {
+            Stage::InFile(successor) => blocking(ruby, |_| successor.fill_vacancy()),
+            _ => Ok(false),
+        }
+    }
+
+    /// Ends it, finished or not. `this` is then on the file at its path, with no successor.
+    fn stop(&self, this: Option<FilterObject>, fresh: Option<FilterObject>) -> Result<()> {
+        let in_memory = matches!(self.stage(), Stage::InMemory);
+        let in_file = matches!(self.stage(), Stage::InFile(_));
+        self.enter(Stage::Idle);
+        if let Some(this) = this.filter(|_| in_memory) {
+            this.stop_journal();
+        }
+        if let Some(this) = this.filter(|_| in_file) {
+            // Whoever adds the next key does the same, so a failure here harms no one.
+            let _ = this.try_change(|filter, stop| filter.abandon_rebuild(stop));
+        }
+        fresh.map_or(Ok(()), FilterObject::discard)
+    }
+}
+
+pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
+    let class = super::define_class::<Rebuild>(ruby, native, "Rebuild")?;
+    class.define_singleton_method("new", function!(Rebuild::default, 0))?;
+    class.define_method("start", method!(Rebuild::start, 3))?;
+    class.define_method("start_missing", method!(Rebuild::start_missing, 3))?;
+    class.define_method("finish", method!(Rebuild::finish, 2))?;
+    class.define_method("finish_missing", method!(Rebuild::finish_missing, 0))?;
+    class.define_method("stop", method!(Rebuild::stop, 2))
+}

@@ -1,0 +1,152 @@
+//! Many keys at once, in the two steps of `keys`.
+
+use std::mem::MaybeUninit;
+
+use magnus::rb_sys::{AsRawValue, FromRawValue};
+use magnus::value::ReprValue;
+use magnus::{RArray, Ruby, Symbol, Value};
+use sbloomfilter_core::filter::BATCH;
+use sbloomfilter_core::hash::KeyRules;
+use sbloomfilter_core::machine::prefetch;
+use sbloomfilter_core::{self as core, Error as Core};
+
+use super::Result;
+use super::keys::{self, all_parts, is_plain_part, plain_bytes, unsymbolized};
+
+/// A batch of long keys ends early, so that interrupts stay prompt.
+const BATCH_BYTES: usize = 1 << 20;
+
+/// How many Strings ahead to fetch: a shuffled Array's objects are all over the heap.
+const OBJECTS_AHEAD: usize = 16;
+
+/// A stretch of an Array of keys, and of the items that they stand for. It lives on the stack,
+/// where the GC sees its objects and leaves them in place, whatever becomes of the Arrays.
+pub struct KeyBatch {
+    keys: [Value; BATCH],
+    items: [Value; BATCH],
+    len: usize,
+}
+
+impl KeyBatch {
+    pub fn on_stack<R>(ruby: &Ruby, work: impl FnOnce(&mut Self) -> R) -> R {
+        let nothing = [ruby.qnil().as_value(); BATCH];
+        work(&mut Self {
+            keys: nothing,
+            items: nothing,
+            len: 0,
+        })
+    }
+
+    /// Takes the keys from `start` on, and tells whether there were any. `items` is needed only
+    /// for `pick`.
+    pub fn load(&mut self, keys: RArray, items: Option<RArray>, start: usize) -> bool {
+        let end = keys.len().min(items.map_or(usize::MAX, RArray::len));
+        self.len = end.saturating_sub(start).min(BATCH);
+        for (copy, array) in [(&mut self.keys, Some(keys)), (&mut self.items, items)] {
+            if let Some(array) = array.filter(|_| self.len > 0) {
+                // SAFETY: the slice is copied before any Ruby code runs.
+                copy[..self.len].copy_from_slice(&unsafe { array.as_slice() }[start..][..self.len]);
+            }
+        }
+        self.len > 0
+    }
+
+    /// The items whose answer is `wanted`.
+    pub fn pick(&mut self, answers: &[bool], wanted: bool) -> &[Value] {
+        let mut count = 0;
+        for (at, &answer) in answers.iter().enumerate() {
+            self.items[count] = self.items[at];
+            count += usize::from(answer == wanted);
+        }
+        &self.items[..count]
+    }
+
+    /// Gives `work` the bytes of the first key, and of as many more as need no user's code.
+    pub fn with_bytes<R>(
+        &mut self,
+        rules: KeyRules,
+        work: impl FnOnce(&[&[u8]]) -> R + Send,
+    ) -> Result<R> {
+        self.make_plain()?;
+        // SAFETY: `work` cannot run Ruby code.
+        Ok(unsafe { self.with_keys(rules, work) }?)
+    }
+
+    /// Makes the first key plain, and if it was not, also those after it that need no user's code.
+    /// That has to wait until the keys before it are done.
+    pub(super) fn make_plain(&mut self) -> Result<()> {
+        let is_simple = |part| is_plain_part(part) || Symbol::from_value(part).is_some();
+        if let [first, rest @ ..] = &mut self.keys[..self.len]
+            && !all_parts(*first, is_plain_part)
+        {
+            *first = keys::plain(*first)?;
+            for key in rest.iter_mut().take_while(|it| all_parts(**it, is_simple)) {
+                // SAFETY: the GC sees the key, and nothing is borrowed.
+                *key = keys::plain(unsafe { Value::from_raw(unsymbolized(key.as_raw())) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves only the first key, as `convert` makes it.
+    pub(super) fn convert_first(&mut self, convert: impl Fn(Value) -> Result<Value>) -> Result<()> {
+        self.len = self.len.min(1);
+        (self.keys[..self.len].iter_mut()).try_for_each(|key| convert(*key).map(|it| *key = it))
+    }
+
+    /// Gives `work` the bytes of the plain keys at the start.
+    ///
+    /// # Safety
+    /// `work` must not call into Ruby until it is done with the bytes.
+    #[inline(always)]
+    pub(super) unsafe fn with_keys<R>(
+        &self,
+        rules: KeyRules,
+        work: impl FnOnce(&[&[u8]]) -> R,
+    ) -> core::Result<R> {
+        let objects = &self.keys[..self.len];
+        if rules != KeyRules::NONE || objects.first().is_some_and(|&it| !is_plain_part(it)) {
+            return self.with_written_keys(rules, work);
+        }
+        let mut digits = [const { MaybeUninit::uninit() }; BATCH];
+        let mut keys: [&[u8]; BATCH] = [&[]; BATCH];
+        let (mut count, mut bytes) = (0, 0);
+        for (object, digits) in objects.iter().zip(&mut digits) {
+            if let Some(upcoming) = objects.get(count + OBJECTS_AHEAD) {
+                prefetch(upcoming.as_raw() as *const u8);
+            }
+            // SAFETY: the GC sees the object, and the rest is passed on from the caller.
+            let key = unsafe { plain_bytes(object.as_raw(), digits.write(itoa::Buffer::new())) };
+            let Some(key) = key.filter(|_| bytes < BATCH_BYTES) else {
+                break;
+            };
+            prefetch(key.as_ptr());
+            prefetch(key.as_ptr_range().end);
+            keys[count] = key;
+            (count, bytes) = (count + 1, bytes + key.len());
+        }
+        Ok(work(&keys[..count]))
+    }
+
+    /// As `with_keys`, for keys whose bytes have to be put together.
+    #[inline(never)]
+    fn with_written_keys<R>(
+        &self,
+        rules: KeyRules,
+        work: impl FnOnce(&[&[u8]]) -> R,
+    ) -> core::Result<R> {
+        let (mut bytes, mut ends, mut count) = (Vec::new(), [0; BATCH + 1], 0);
+        while count < self.len && bytes.len() < BATCH_BYTES {
+            // SAFETY: the GC sees the key.
+            match unsafe { keys::write_key(self.keys[count], rules, &mut bytes) } {
+                Err(Core::Unready) => break,
+                outcome => outcome?,
+            }
+            count += 1;
+            ends[count] = bytes.len();
+        }
+        let mut keys: [&[u8]; BATCH] = [&[]; BATCH];
+        (0..count).for_each(|at| keys[at] = &bytes[ends[at]..ends[at + 1]]);
+        Ok(work(&keys[..count]))
+    }
+}

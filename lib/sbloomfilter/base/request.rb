@@ -1,0 +1,63 @@
+# frozen_string_literal: true
+
+require_relative "plan"
+
+class BloomFilter
+  # What the keywords of +open+ ask of a filter that may be stored already, or may have to be made.
+  class Request
+    # The stored filter may differ in these.
+    LOOSE = %i[capacity error_rate on_full].freeze
+
+    # +plan+ is that of a new filter, or nil if the keywords can only attach to one.
+    attr_reader :plan, :on_full, :populate
+
+    # With +any_kind+, keywords that describe no whole filter suit a stored one of any kind.
+    def initialize(type, options, any_kind: false)
+      @populate = options[:populate]&.then { Arguments.callable(:populate, _1) }
+      options = options.except(:populate)
+      Native::Plan.check_keywords(type, options)
+      @on_full = Native::Plan.on_full(options[:on_full]) if options.key?(:on_full)
+      @plan = Native::Plan.from_keywords(type, options) if Native::Plan.missing_keywords(type, options).empty?
+      @wanted = @plan && options.any? ? described(type) : given(options)
+      @wanted = { kind: type::KIND, **@wanted } if @plan || !any_kind
+    end
+
+    # Raises unless a stored plan is the filter that was asked for, or can be rebuilt into it.
+    def check(stored)
+      facts = stored.to_h
+      name, value = @wanted.except(*LOOSE).find { |keyword, wanted| facts[keyword] != wanted }
+      raise IncompatibleError, "the stored filter has #{name} #{facts[name].inspect}, not #{value.inspect}" if name
+
+      name, value = shortfall(stored).first
+      return if name.nil? || populate
+
+      raise IncompatibleError, "the stored filter has #{name} #{facts[name].inspect}, not #{value.inspect}; pass " \
+                               "populate: to rebuild it, or attach with no #{name}: and call rebuild"
+    end
+
+    # The keywords in which a stored plan promises less than was asked for.
+    def shortfall(stored)
+      stored.to_h => { kind:, capacity:, error_rate: }
+      @wanted.slice(:capacity, :error_rate).select do |name, wanted|
+        next true unless capacity
+
+        # A scalable filter's capacity is only its first size.
+        name == :capacity ? capacity < wanted && kind != :scalable : error_rate > wanted
+      end
+    end
+
+    private
+
+    # Keywords that describe a whole filter mean the same whether or not it exists, so defaults count.
+    def described(type) = @plan.to_h.slice(*type::DEFAULTS.keys)
+
+    def given(options)
+      options.to_h do |name, value|
+        next [name, Arguments.real(name, value)] if %i[capacity error_rate window].include?(name)
+
+        [name, value || false]
+      end
+    end
+  end
+  private_constant :Request
+end

@@ -1,0 +1,84 @@
+# frozen_string_literal: true
+
+require_relative "../base/request"
+require_relative "paths"
+
+class BloomFilter
+  # One call of +open+: making the file if it is missing, mapping it, and holding it to the request.
+  class Opening
+    # How long to wait before the next look, while another process fills the filter.
+    POLL = 0.02
+
+    # The block gets a kind, and returns an object with no filter in it yet.
+    def initialize(path, request, readonly:, verify:, &blank)
+      raise ArgumentError, "populate: cannot be mixed with readonly: true" if readonly && request.populate
+
+      @path = path
+      @request = request
+      @readonly = readonly
+      @verify = verify
+      @blank = blank
+    end
+
+    def call
+      target = Paths.resolve(@path) unless @readonly && File.exist?(@path)
+      return if !@readonly && @request.plan && !File.exist?(target) && create(target)
+
+      filter = Paths.naming(@path) { attach }
+      return if @readonly
+
+      Paths.holding(target) { sleep POLL until strengthen(filter) }
+      filter.on_full = @request.on_full if @request.on_full && @request.on_full != filter.on_full
+    end
+
+    private
+
+    def attach
+      filter = Native.open_file(@path, !@readonly, @verify, &@blank)
+      @request.check(Native.plan(filter))
+      Native.verify(filter) if @verify && !@readonly
+      filter
+    end
+
+    # Tells whether the last object from the block now holds the new file's filter.
+    def create(target)
+      unless @request.populate
+        Paths.naming(@path) { Native.create_file(target, @request.plan) }
+        return false
+      end
+      Paths.holding(target) do
+        until File.exist?(target)
+          return true if populate(target)
+
+          sleep POLL
+        end
+      end
+    end
+
+    def populate(target)
+      job = Native::Rebuild.new
+      fresh = @blank.call(@request.plan.to_h[:kind])
+      return false unless Paths.naming(@path) { job.start_missing([target, @path], @request.plan, fresh) }
+      return false if File.exist?(target)
+
+      @request.populate.call(fresh)
+      filled = Paths.naming(@path) { job.finish_missing } && !fresh.closed?
+    ensure
+      Thread.handle_interrupt(Object => :never) { job&.stop(nil, filled ? nil : fresh) }
+    end
+
+    # Tells whether the filter keeps the promise. It may not while another process rebuilds it.
+    def strengthen(filter)
+      shortfall = -> { @request.shortfall(Native.plan(filter)) }
+      return true if shortfall.call.empty?
+
+      filter.__send__(:try_rebuild, shortfall.call) do |fresh|
+        # Another process may have finished just before this one began.
+        return true if shortfall.call.empty?
+
+        @request.populate.call(fresh)
+      end
+    end
+  end
+  private_constant :Opening
+end
