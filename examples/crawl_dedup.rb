@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 # Four forked workers crawl one made-up site and share one filter file, so that no page is
-# fetched twice, even over a restart. Each run stops after PAGES pages a worker. Run it again
-# to resume.
+# fetched twice, even over a restart. The filter grows with the site. Each run stops after PAGES
+# pages a worker. Run it again to resume.
 #
 #   ruby -Ilib examples/crawl_dedup.rb FILE [PAGES]
 
@@ -18,7 +18,7 @@ budget = Integer(ARGV.fetch(1, 1_000))
 def links(worker) = Array.new(SITE_PAGES) { |page| "https://example.com/#{page}" }.shuffle(random: Random.new(worker))
 
 $stdout.sync = true
-BloomFilter.open(path, capacity: 100_000, error_rate: 1e-6) do |seen|
+BloomFilter::Scalable.open(path, capacity: 1000, error_rate: 1e-9) do |seen|
   warn "resuming with about #{seen.approximate_count} pages seen" unless seen.empty?
   WORKERS.times do |worker|
     fork do

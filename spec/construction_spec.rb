@@ -54,7 +54,7 @@ RSpec.describe BloomFilter, ".new" do
     [{ error_rate: 0.1 }] => /missing keyword: :capacity/, [{ capacity: 0 }] => /capacity/,
     [{ capacity: 10**15 }] => /memory/, [{ capacity: 2**63 }] => /memory/,
     [{ capacity: 1, rate: 1 }] => /unknown keyword/,
-    [{ capacity: 1, hash: :crc32 }] => /xxh3/, [{ capacity: 1, on_full: :grow }] => /on_full/,
+    [{ capacity: 1, hash: :crc32 }] => /xxh3/, [{ capacity: 1, on_full: :shrink }] => /on_full/,
     **[0, 1, -0.1, 2, Float::NAN, 1e-300].to_h { |error_rate| [[{ capacity: 1, error_rate: }], /error_rate/] }
   }.each do |arguments, message|
     it "refuses #{arguments.inspect}" do

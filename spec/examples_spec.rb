@@ -24,6 +24,12 @@ RSpec.describe "The examples" do
     expect(wasted).to be_between(300, 550)
   end
 
+  it "active_record_guard has no false negative while it rebuilds" do
+    skip "no sqlite3 for this Ruby" if ENV.key?("SECOND_RUBY")
+    facts = example("active_record_guard").lines.to_h { |line| line.split(/: +/) }.transform_values(&:to_i)
+    expect(facts).to match("users" => 2600, "rebuilds" => be > 1, "false negatives" => 0, "queries saved" => be > 9800)
+  end
+
   it "crawl_dedup fetches each page once, over restarts" do
     runs = Array.new(4) { example("crawl_dedup", path_to("crawl.bloom")).lines }
     expect(runs.map(&:size)).to eq [4000, 4000, 2000, 0]

@@ -6,21 +6,53 @@ RSpec.describe "The file format" do
   # Debian's xxhash module is for Debian's Python, which need not be the first on the PATH.
   def read_independently(path, keys)
     output, status = Open3.capture2("/usr/bin/python3", "#{__dir__}/support/reader.py", path,
-                                    stdin_data: keys.join("\n"))
-    status.success? ? output.lines(chomp: true) : raise("the reader failed")
+                                    stdin_data: keys.join("\n"), binmode: true)
+    status.success? ? output.lines(chomp: true).map { _1.force_encoding("UTF-8") } : raise("the reader failed")
   end
 
   def flip(bytes, bit) = bytes.dup.tap { |copy| copy.setbyte(bit / 8, copy.getbyte(bit / 8) ^ (1 << (bit % 8))) }
 
   let(:probes) { Golden::KEYS + keys(3000, "absent") }
 
-  Golden::FILTERS.each_key do |name|
+  Golden::FILTERS.merge(Golden::SAVED_IN_FORMAT_2).each_key do |name|
     it "opens the golden #{name} file, and still writes it byte for byte" do
       filter = BloomFilter.load(Golden.path(name), clock: Golden::CLOCK)
       expect(filter.select_included(Golden::KEYS)).to eq Golden::KEYS
       expect(Golden.build(name).to_bytes == File.binread(Golden.path(name))).to be true
       expect(read_independently(Golden.path(name), probes)).to eq filter.select_included(probes)
     end
+  end
+
+  Golden::MAPPED.each_key do |name|
+    it "opens the golden #{name} file, and still writes it byte for byte" do
+      filter = BloomFilter.load(Golden.path(name), clock: Golden::CLOCK)
+      expect(filter.select_included(Golden::KEYS)).to eq Golden::KEYS
+      Golden.map(name, path_to(name))
+      expect(FileUtils.identical?(path_to(name), Golden.path(name))).to be true
+      expect(read_independently(Golden.path(name), probes)).to eq filter.select_included(probes)
+    end
+  end
+
+  (Golden::FILTERS.keys + Golden::SAVED_IN_FORMAT_2.keys + Golden::MAPPED.keys).each do |name|
+    it "shares the golden #{name} file, and lets it grow if it can" do
+      FileUtils.cp(Golden.path(name), path = path_to(name))
+      added = BloomFilter.open(path, clock: Golden::CLOCK) do |filter|
+        filter.on_full = :grow if filter.capacity && !filter.is_a?(BloomFilter::Counting)
+        keys(filter.on_full == :grow ? 20_000 : 9, "more").tap { filter.merge(_1) }.last(9)
+      end
+      expect(read_independently(path, Golden::KEYS + added)).to eq Golden::KEYS + added
+    end
+  end
+
+  it "stays in version 1, which the first release reads, unless it needs more" do
+    BloomFilter.open(path_to("open"), capacity: 99) { _1.add("a").clear.merge(_1.dup).rebuild { nil } }
+    expect(File.binread(path_to("open"), 1, 7)).to eq "\1"
+  end
+
+  it "gives the bytes of an Array key and of the key rules" do
+    filter = BloomFilter.new(capacity: 9, error_rate: 1e-9, ignore_case: true, trim: true) << [" É", 12]
+    key = "\xFF\2\0\0\0é\2\0\0\00012"
+    expect(read_independently(path_to("f").tap { filter.save(_1) }, [key, "é12"])).to eq [key]
   end
 
   it "opens the golden Marshal dump" do
@@ -37,7 +69,8 @@ RSpec.describe "The file format" do
 
   it "refuses every truncation and every flipped bit" do
     [BloomFilter.new(100, 2), BloomFilter::Scalable.new(capacity: 1), BloomFilter::Counting.new(capacity: 5),
-     BloomFilter::Expiring.new(capacity: 5, window: 9)].each do |filter|
+     BloomFilter::Expiring.new(capacity: 5, window: 9), BloomFilter.new(capacity: 1, on_full: :grow),
+     BloomFilter::Expiring.new(capacity: 5, window: 9, renew: false)].each do |filter|
       bytes = filter.tap { filter.add_all(1..4) }.to_bytes
       damaged = Array.new(bytes.size * 8) { |bit| flip(bytes, bit) } + Array.new(bytes.size) { |size| bytes[0, size] }
       expect(damaged.map { |bad| outcome { BloomFilter.from_bytes(bad) } }).to all be_a(BloomFilter::FormatError)

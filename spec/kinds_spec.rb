@@ -1,53 +1,40 @@
 # frozen_string_literal: true
 
 RSpec.describe "Every kind of filter" do
-  describe BloomFilter do
-    def build(**options) = BloomFilter.new(**options)
+  # No period of this window ends during a run.
+  kinds = { BloomFilter => {}, BloomFilter::Scalable => {}, BloomFilter::Counting => {},
+            BloomFilter::Expiring => { window: 1e11 } }
 
-    it_behaves_like "a local filter"
-    it_behaves_like "a filter that fills up"
-  end
-
-  describe "BloomFilter.open" do
-    def build(**options) = BloomFilter.open(path_to("shared-#{Dir.children(directory).size}"), **options)
-
-    it_behaves_like "a local filter"
-    it_behaves_like "a filter that fills up"
-  end
-
-  describe BloomFilter::Scalable do
-    def build(**options) = BloomFilter::Scalable.new(**options)
-
-    it_behaves_like "a local filter"
-  end
-
-  describe BloomFilter::Counting do
-    def build(**options) = BloomFilter::Counting.new(**options)
-
-    it_behaves_like "a local filter"
-    it_behaves_like "a filter that fills up"
-  end
-
-  describe BloomFilter::Expiring do
-    # No period of this length ends during a run.
-    def build(**options) = BloomFilter::Expiring.new(window: 1e11, **options)
-
-    it_behaves_like "a local filter"
-    it_behaves_like "a filter that fills up"
-  end
-
-  it "says what the other kinds cannot do" do
-    [BloomFilter::Scalable.new, BloomFilter::Counting.new(capacity: 9),
-     BloomFilter::Expiring.new(capacity: 9, window: 1)].each do |filter|
-      %i[| & merge subset? superset?].each do |method|
-        expect do
-          filter.public_send(method, filter.dup)
-        end.to raise_error(BloomFilter::IncompatibleError, /cannot be combined/)
+  kinds.to_a.product(%i[new open]) do |(kind, needed), way|
+    describe "#{kind}.#{way}" do
+      define_method(:build) do |**options|
+        path = [path_to("shared-#{@built = @built.to_i + 1}")] if way == :open
+        kind.public_send(way, *path, **needed, **options)
       end
-      expect([filter.compatible?(filter), filter.to_s]).to eq [false, filter.inspect]
-      expect { filter.class.open(path_to("new"), capacity: 9) }.to raise_error(BloomFilter::Error, /cannot be shared/)
-      filter.save(path_to("saved"))
-      expect { BloomFilter.open(path_to("saved")) }.to raise_error(BloomFilter::IncompatibleError, /use load/)
+
+      it_behaves_like "a local filter"
+      it_behaves_like "a filter that fills up" unless kind == BloomFilter::Scalable
+      it_behaves_like "a filter that can grow" if [BloomFilter, BloomFilter::Expiring].include?(kind)
+
+      it "stores its key rules" do
+        saved = (build(capacity: 9, ignore_case: true) << "a").save(path_to("saved"))
+        copies = [saved.dup, BloomFilter.load(path_to("saved")), BloomFilter.open(path_to("saved"))]
+        expect(copies).to all be_an_instance_of(kind) & satisfy { _1.include?("A") }
+      end
+
+      it "passes keys on to the new filter at once, and closes that afterwards" do
+        filter = build(capacity: 9)
+        fresh = nil
+        filter.rebuild { expect([(filter << "a").itself, (fresh = _1).include?("a")]).to eq [filter, true] }
+        expect(fresh).to be_closed
+      end
     end
+  end
+
+  it "says what a kind cannot do" do
+    counting = BloomFilter::Counting.new(capacity: 9)
+    expect { counting.on_full = :grow }.to raise_error(ArgumentError, /counting filter cannot grow/)
+    expect { BloomFilter::Scalable.new(on_full: :continue) }.to raise_error(ArgumentError, /always/)
+    expect { BloomFilter.new(9).on_full = :grow }.to raise_error(BloomFilter::Error, /no capacity/)
   end
 end

@@ -28,8 +28,7 @@ RSpec.describe BloomFilter::Scalable do
     expect(filter.clear).to eq described_class.new(capacity: 10)
   end
 
-  it "has defaults, and no on_full" do
-    expect(described_class.new).to have_attributes(capacity: 100_000, error_rate: 0.01)
-    expect { described_class.new(on_full: :continue) }.to raise_error(ArgumentError, /unknown keyword/)
+  it "has defaults" do
+    expect(described_class.new).to have_attributes(capacity: 100_000, error_rate: 0.01, on_full: :grow)
   end
 end

@@ -20,7 +20,7 @@ RSpec.describe BloomFilter, "as a set" do
     expect(both.select_included(0...100_000).size).to be < 300
     expect([both.subset?(left), both.subset?(right), left.superset?(both), left.subset?(both), left.subset?(left)])
       .to eq [true, true, true, false, true]
-    expect(both.fill_ratio).to eq both.to_s.count("1").fdiv(both.m)
+    expect(both.fill_ratio).to eq both.to_bytes[128..].unpack1("b*").count("1").fdiv(both.m)
   end
 
   describe "the count of an intersection" do
@@ -89,7 +89,8 @@ RSpec.describe BloomFilter, "as a set" do
   end
 
   it "refuses what is not a filter, and a merge when frozen" do
-    expect { left | Set[1] }.to raise_error(TypeError, /not Set/)
+    expect { left & Set[1] }.to raise_error(TypeError, /not Set/)
+    expect { left | 1 }.to raise_error(TypeError, /Enumerable/)
     expect([left.compatible?(Set[1]), left.compatible?(right)]).to eq [false, true]
     expect { left.freeze.merge(right) }.to raise_error(FrozenError)
   end

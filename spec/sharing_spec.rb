@@ -63,8 +63,8 @@ RSpec.describe BloomFilter, ".open" do
 
   it "refuses parameters that disagree with the file" do
     described_class.open(path, capacity: 1000, error_rate: 0.001, seed: 5).close
-    [{ capacity: 1001, error_rate: 0.001, seed: 5 }, { capacity: 1000, seed: 5 }, { seed: 0 },
-     { on_full: :continue }].each do |options|
+    [{ capacity: 1001, error_rate: 0.001, seed: 5 }, { capacity: 1000 }, { seed: 0 }, { error_rate: 1e-4 },
+     { trim: true }].each do |options|
       expect do
         described_class.open(path, **options)
       end.to raise_error(BloomFilter::IncompatibleError, /the stored filter has/)

@@ -18,6 +18,7 @@ require_relative "support/helpers"
 require_relative "support/processes"
 require_relative "support/any_filter"
 require_relative "support/batches"
+require_relative "support/lasting_filter"
 require_relative "support/line_calls"
 require_relative "support/local_filter"
 

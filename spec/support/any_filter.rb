@@ -29,14 +29,55 @@ RSpec.shared_examples "any filter" do
     end
 
     it "refuses other keys" do
-      [nil, 1.5, ["a"], Object.new].product(%i[include? add add? insert new_entry?]) do |key, method|
+      [nil, 1.5, { a: 1 }, Object.new].product(%i[include? add add? insert new_entry?]) do |key, method|
         expect { filter.public_send(method, key) }.to raise_error(TypeError, /not #{key.class}/)
       end
+    end
+
+    it "matches nothing that cannot be a key, so that case and grep work" do
+      filter << "a" << [1, 2]
+      expect([nil, 1.5, "a", [1, 2], [nil], Object.new, :a, "b"].grep(filter)).to eq ["a", [1, 2], :a]
+    end
+
+    it "takes an Array as one key of several parts" do
+      distinct = [[1, 23], [12, 3], "123", [1, 2, 3], [[1, 2], 3], [1, [2, 3]], [], [""] * 2, "", ["a", ""], "a"]
+      expect(filter.add_new(distinct)).to eq distinct
+      same = [%w[1 23], [:"12", Helpers::Stringish.new("3")], [123], [[["a"]]]]
+      expect([filter.add_new(same), same.all? { filter.include?(_1) }]).to eq [[], true]
+      expect { filter << ["a", nil] }.to raise_error(TypeError, /not NilClass/)
+      expect { filter << [].tap { _1 << _1 } }.to raise_error(ArgumentError, /nested/)
     end
   end
 
   it_behaves_like "a filter of batches"
   it_behaves_like "a filter of lines"
+  it_behaves_like "a filter with key rules"
+  it_behaves_like "a filter that is rebuilt"
+
+  it "takes and compares with any Enumerable of keys" do
+    expect(filter.merge(%w[a b], Set[:c]).merge([%w[D]], &:first)).to be filter
+    expect([filter.superset?(%w[a D]), filter >= ("a".."c"), filter >= %w[a e], filter.superset?([])])
+      .to eq [true, true, false, true]
+    expect(filter.size).to eq 4
+    expect { filter.merge("a") }.to raise_error(TypeError, /Enumerable/)
+  end
+
+  it "answers for each of many keys, and picks the absent ones" do
+    filter.add_all((0...1200).step(2))
+    [[*0...1200], 0...1200, (0...1200).each].each do |items|
+      expect(filter.include_each(items)).to eq items.map(&:even?)
+      expect(filter.reject_included(items)).to eq items.select(&:odd?)
+    end
+    expect([filter.include_each([1, 2], &:succ), filter.reject_included([1, 2], &:succ)]).to eq [[true, false], [2]]
+    expect { filter.include_each([1, nil]) }.to raise_error(TypeError)
+  end
+
+  it "rounds its capacity up, and tells how much of that is used" do
+    small = build(capacity: 333 * 1.5)
+    expect(small).to have_attributes(capacity: 500, load_factor: 0.0, full?: false, to_s: small.inspect)
+    small.add_all(1..500)
+    expect(small.stats).to include(load_factor: be_within(0.06).of(1) & eq(small.load_factor), full: false)
+  end
 
   it "refuses a block that it would not call, and changes nothing" do
     calls = %i[include? member? === new_entry? add << add? insert].product(["b"]) << [:clear]
@@ -99,7 +140,8 @@ RSpec.shared_examples "a filter that fills up" do
       filter = build(capacity:, error_rate:)
       error = outcome { filter.add_new(0..((capacity * 20) + 20)) }
       expect(error).to be_a(BloomFilter::FullError)
-      expect(error.message).to match(/capacity.*Scalable.*on_full: :continue/)
+      expect(error.message).to match(/capacity of #{capacity} .*rebuild/)
+      expect(filter).to be_full
       expect(filter.num_set).to be > capacity
       expect(filter.false_positive_rate).to be <= 2 * error_rate
       expect(filter.select_included(0...filter.num_set).size).to eq filter.num_set
@@ -114,6 +156,23 @@ RSpec.shared_examples "a filter that fills up" do
   it "goes on if told to" do
     filter = build(capacity: 100, on_full: :continue)
     filter.add_all(0..2000)
-    expect(filter.false_positive_rate).to be > 0.5
+    expect(filter).to have_attributes(false_positive_rate: be > 0.5, full?: true, on_full: :continue)
+  end
+
+  it "can be told later to go on, and to stop again" do
+    filter = build(capacity: 100, error_rate: 1e-6)
+    expect { filter.add_all(0..999) }.to raise_error(BloomFilter::FullError)
+    filter.on_full = :continue
+    filter.add_all(0..200)
+    filter.on_full = :raise
+    expect { filter << "new" }.to raise_error(BloomFilter::FullError)
+    expect { filter.on_full = :ignore }.to raise_error(ArgumentError, /on_full/)
+  end
+
+  it "is full no longer once it is rebuilt as its error says" do
+    filter = build(capacity: 100, error_rate: 1e-6)
+    added = outcome { filter.add_new(0..999) }.new_keys
+    filter.rebuild(capacity: 1000) { |fresh| fresh.add_all(added) }
+    expect(filter.add_new(0..999)).to eq [*0..999] - added
   end
 end

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# How the files in fixtures/format-1 were made. Every later version must open them.
+# How the files in fixtures/format-1 and fixtures/format-2 were made. Every later version must open them.
 module Golden
   DIRECTORY = File.expand_path("../fixtures/format-1", __dir__)
   KEYS = Array.new(3000) { |index| "#{"key" * (index % 100)}#{index}" }.freeze
@@ -17,7 +17,27 @@ module Golden
     "expiring" => -> { BloomFilter::Expiring.new(capacity: 3000, window: 60, clock: CLOCK) }
   }.freeze
 
-  def self.build(name) = FILTERS.fetch(name).call.tap { |filter| filter.add_all(KEYS) }
+  SAVED_IN_FORMAT_2 = {
+    "grown" => -> { BloomFilter.new(capacity: 100, on_full: :grow) },
+    "key-rules" => -> { BloomFilter::Counting.new(capacity: 3000, ignore_case: true, trim: true) },
+    "grown-expiring" => lambda {
+      BloomFilter::Expiring.new(capacity: 100, window: 60, clock: CLOCK, on_full: :grow, renew: false)
+    }
+  }.freeze
 
-  def self.path(name) = File.join(DIRECTORY, "#{name}.bloom")
+  # Files that have grown while they were mapped, and have dropped tables too.
+  MAPPED = {
+    "mapped-scalable" => ->(path) { BloomFilter::Scalable.open(path, capacity: 100).merge(-9000..0).clear },
+    "mapped-expiring" => lambda { |path|
+      times = [CLOCK.call - 90]
+      filter = BloomFilter::Expiring.open(path, capacity: 100, window: 60, clock: -> { times.last }, on_full: :grow)
+      filter.merge(-9000..0).tap { times << CLOCK.call }
+    }
+  }.freeze
+
+  def self.build(name) = FILTERS.merge(SAVED_IN_FORMAT_2).fetch(name).call.merge(KEYS)
+
+  def self.map(name, path) = MAPPED.fetch(name).call(path).merge(KEYS).close
+
+  def self.path(name) = File.expand_path("../format-#{FILTERS.key?(name) ? 1 : 2}/#{name}.bloom", DIRECTORY)
 end

@@ -37,7 +37,7 @@ module Helpers
 
   def holding(keys, **options) = BloomFilter.new(**options).tap { |filter| filter.add_all(keys) }
 
-  def sealed?(path) = File.binread(path, 4, 56) == "DONE"
+  def sealed?(path) = File.binread(path, 4, 56).start_with?("DONE", "S")
 
   def outcome
     yield

@@ -1,6 +1,7 @@
 """Reads a stored filter by docs/format.md alone, with no code in common with the gem.
 
-Usage: reader.py FILE < keys. Prints the keys that the filter may hold.
+Usage: reader.py FILE < keys. Prints the keys that the filter may hold. It takes each key
+as the bytes that are hashed, and so applies no key rule.
 """
 
 import struct
@@ -16,22 +17,36 @@ data = open(sys.argv[1], "rb").read()
 magic, version, kind, hash_code, _, table_count, header_crc, seed, _, _, _, latest, seal = struct.unpack_from(
     "<7s5BIQQddq8s", data
 )
-records = [data[at : at + 64] for at in range(64, 64 + 64 * table_count, 64)]
-body = data[64 + 64 * table_count :]
-assert (magic, version) == (b"\x89SBLOOM", 1)
-assert header_crc == zlib.crc32(data[:12] + data[16:56] + b"".join(record[:56] for record in records))
-assert seal in (b"UNSEALED", b"DONE" + struct.pack("<I", zlib.crc32(body)))
+assert magic == b"\x89SBLOOM" and version in (1, 2)
+places = [(64 + 64 * i) for i in range(table_count)]
+if version == 1:
+    covered, appended, sealed = b"".join(data[at : at + 56] for at in places), 0, seal != b"UNSEALED"
+else:
+    covered, appended, sealed = seal[1:4] + b"".join(data[at : at + 32] for at in places), seal[1], seal[:1] != b"U"
+assert header_crc == zlib.crc32(data[:12] + data[16:56] + covered)
 
 cell_bits = 4 if kind == 3 else 1
 per_word = 64 // cell_bits
-tables = []
-for record in records:
-    m, k, width, segments, _, period = struct.unpack_from("<QIIQQq", record)
+tables, contents, notes = [], b"", b""
+end = 64 + 64 * table_count
+for index in range(table_count + appended):
+    if index >= table_count:
+        places.append(-(-end // 64) * 64)
+        end = places[index] + 64
+    record = data[places[index] : places[index] + 64]
+    m, k, width, segments, _, period, second, third = struct.unpack_from("<QIIQQqQQ", record)
+    assert index < table_count or second == zlib.crc32(record[:32])
     size = -(-m // per_word) * 8
-    cells, body = body[:size], body[size:]
-    if abs(latest - period) < 3:
+    cells, end = data[end : end + size], end + size
+    notes += record[32:56]
+    if index >= (3 if kind == 4 else 1) and third == 1:
+        continue
+    contents += cells
+    if kind != 4 or abs(latest - period) < 3:
         tables.append((m, k, width, segments, cells))
-assert body == b""
+if sealed:
+    assert end == len(data) and seal.startswith(b"DONE" if version == 1 else b"S")
+    assert seal[4:] == struct.pack("<I", zlib.crc32(contents if version == 1 else contents + notes))
 
 
 def fold(a, b):

@@ -5,15 +5,19 @@ mod support;
 use sbloomfilter_core::hash::Hash;
 use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::Cpu;
-use support::{Random, classic, dump, empty, exercise, forge_checksums, header_len, parse, sized};
+use support::{
+    Random, classic, dump, empty, exercise, forge_checksums, growing, header_len, parse, sized,
+};
 
-fn samples() -> [Vec<u8>; 5] {
+fn samples() -> [Vec<u8>; 7] {
     let plans = [
         classic(100, 3, Hash::Crc32),
         sized("fixed", 9_000, 0.01),
         sized("scalable", 1, 0.01),
         sized("counting", 2_000, 0.01),
         sized("expiring", 30, 0.01),
+        growing("fixed", 5, 0.01),
+        growing("expiring", 5, 0.01),
     ];
     plans.map(|plan| {
         let mut filter = empty(&plan, Cpu::detect());

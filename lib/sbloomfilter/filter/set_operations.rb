@@ -78,7 +78,10 @@ class BloomFilter
       raise TypeError, "expected a BloomFilter, not #{other.class}" unless other.is_a?(BloomFilter)
 
       Native.check_compatible(self, other)
-      raise IncompatibleError, "the filters have different hashes; make both with the same" unless custom_hash == other.custom_hash
+      return if custom_hash == other.custom_hash
+
+      raise IncompatibleError,
+            "the filters have different hashes; make both with the same"
     end
   end
 end

@@ -10,7 +10,7 @@ use sbloomfilter_core::filter::{Dump, Filter};
 use sbloomfilter_core::hash::Hash;
 use sbloomfilter_core::kind::{self, Repeats, fixed};
 use sbloomfilter_core::machine::{Cpu, Stop};
-use sbloomfilter_core::plan::{Plan, Promise, Window};
+use sbloomfilter_core::plan::{OnFull, Plan, Promise, Reshape, Window};
 
 pub const WINDOW: f64 = 60.0;
 
@@ -124,4 +124,9 @@ pub fn exercise(mut filter: Filter) {
         let copy = parse(&dump(&filter)).unwrap();
         assert_eq!(approximate_count(&copy), approximate_count(&filter));
     }
+}
+
+pub fn growing(name: &str, capacity: u64, error_rate: f64) -> Plan {
+    let change = Reshape::of(sized(name, capacity, error_rate)).with_on_full(OnFull::Grow);
+    change.unwrap().plan
 }
