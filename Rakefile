@@ -66,7 +66,8 @@ namespace :bench do
   {
     keys: "keys and batches against Set and an empty C method",
     lines: "add_lines against sort and wc",
-    files: "save, load, merge and shared files",
+    files: "save, load and merge",
+    sharing: "each kind in a mapped file against memory",
     kinds: "the scalable, counting and expiring filters",
     command: "the sbloomfilter command against sort, awk and DCSO's bloom",
     redis: "BloomFilter::Redis against bare commands",

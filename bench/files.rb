@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Whole-filter calls against plain I/O and copying, and a shared filter against a private one.
+# Whole-filter calls against plain I/O and copying.
 
 require_relative "support"
 require "sbloomfilter"
@@ -25,21 +25,4 @@ rows = {
   "merge, copying over a String" => [Bench.best(5) { large.merge(other) }, Bench.best(5) { target[0..] = bytes }]
 }.map { |name, (ours, plain)| [name, ours * 1e3, plain * 1e3, Bench.ratio(ours / plain)] }
 Bench.table("A filter of 1 GB", ["Work", "Ours, ms", "Plain, ms", "Time"], rows)
-
-COUNT = 1_000_000
-keys = Bench.urls(COUNT)
-probes = Bench.probes(COUNT)
-makers = {
-  shared: -> { remove.call && BloomFilter.open(path, capacity: COUNT) },
-  local: -> { BloomFilter.new(capacity: COUNT) }
-}
-filled = makers.transform_values { |make| make.call.tap { |filter| filter.add_all(keys) } }
-rows = {
-  "include?" => filled.transform_values { |filter| -> { Bench.each_call(filter, :include?, probes) } },
-  "add?" => makers.transform_values { |make| -> { Bench.each_call(make.call, :add?, keys) } }
-}.map do |name, jobs|
-  Bench.best_of_turns(21, jobs) => { shared:, local: }
-  [name, shared / COUNT * 1e9, local / COUNT * 1e9, Bench.ratio(shared / local)]
-end
-Bench.table("1M URLs at 1%", ["Call", "Shared, ns", "In memory, ns", "Time"], rows)
 remove.call

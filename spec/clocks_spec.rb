@@ -66,6 +66,14 @@ RSpec.describe BloomFilter::Expiring, "and its clock" do
       expect(filters).to all be_empty
     end
 
+    it "has one time for all who share a file, however the clock is set between their starts" do
+      described_class.open(path, capacity: 9, window: 3600) do |filter|
+        filter << "first"
+        expect(with_clock("+365d", 'p BloomFilter.open("recent.bloom").add("second").include?("first")')).to eq "true\n"
+        expect(filter.select_included(%w[first second]).size).to eq 2
+      end
+    end
+
     it "counts the time between a save and a load" do
       described_class.new(capacity: 9, window: 3600).add("a").save(path)
       expect(%w[+50m +91m].map { with_clock(_1, "p BloomFilter.load('recent.bloom').include?('a')") })

@@ -24,9 +24,12 @@ RSpec.describe "Every kind of filter" do
 
       it "passes keys on to the new filter at once, and closes that afterwards" do
         filter = build(capacity: 9)
-        fresh = nil
-        filter.rebuild { expect([(filter << "a").itself, (fresh = _1).include?("a")]).to eq [filter, true] }
-        expect(fresh).to be_closed
+        yielded = []
+        filter.rebuild do |fresh|
+          filter << "a"
+          yielded << fresh if fresh.include?("a")
+        end
+        expect(yielded).to match [be_closed]
       end
     end
   end

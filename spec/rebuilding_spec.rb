@@ -64,7 +64,7 @@ RSpec.describe "Filling a filter" do
     end
   end
 
-  %i[new open].each do |way|
+  shared_examples "a rebuild" do |way|
     describe "#rebuild after #{way}" do
       define_method(:build) { |kind, **options| kind.public_send(way, *(path if way == :open), **options) }
 
@@ -109,6 +109,9 @@ RSpec.describe "Filling a filter" do
       end
     end
   end
+
+  it_behaves_like "a rebuild", :new
+  it_behaves_like "a rebuild", :open
 
   it "keeps a 2007 filter's hash, and a subclass's state" do
     type = Class.new(BloomFilter) { attr_accessor :name }

@@ -56,11 +56,8 @@ RSpec.describe "A shared filter that changes its shape" do
     growing = in_child do
       trap(:XFSZ, "IGNORE")
       Process.setrlimit(:FSIZE, 20_000)
-      BloomFilter::Scalable.open(path, capacity: 100) do |filter|
-        outcome do
-          filter.add_new(0..)
-        end
-      end.then { [_1.class, _1.new_keys] }
+      error = BloomFilter::Scalable.open(path, capacity: 100) { |filter| outcome { filter.add_new(0..) } }
+      [error.class, error.new_keys]
     end
     error, added = growing.call
     expect([error, added.size, sealed?(path)]).to match [Errno::EFBIG, be > 1000, true]

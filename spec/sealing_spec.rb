@@ -23,6 +23,18 @@ RSpec.describe BloomFilter, "in a shared file, and its checksum" do
     end
   end
 
+  it "gives no damaged bits a new checksum, though they were not checked at open" do
+    holding(0..999, capacity: 9000).save(damaged = path_to("damaged"))
+    File.binwrite(damaged, "\0" * 999, 500)
+    [{ readonly: true }, {}].each do |mode|
+      described_class.open(damaged, verify: false, **mode) do |filter|
+        copies = [-> { filter.dup }, -> { filter.to_bytes }, -> { filter.save(path_to("copy")) },
+                  -> { described_class.new(capacity: 9000).merge(filter) }]
+        expect(copies.map { outcome(&_1) }).to all be_a(BloomFilter::FormatError)
+      end
+    end
+  end
+
   it "is not sealed by a child that exits while its parent writes" do
     code = "f = BloomFilter.open(ARGV[0]); Process.wait(fork {}); f << :late; p BloomFilter.load(ARGV[0]) == f"
     expect(script(code, path)).to eq "true\n"

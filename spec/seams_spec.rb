@@ -41,11 +41,11 @@ RSpec.describe "The winner of a key" do
 
   # A racer that is killed takes the wins of its last slice with it.
   def expect_one_winner_each(filter, count)
-    expect(wins(filter, count)).to satisfy("have each key once") { _1.size == count && _1.values.all?(1) }
-    expect(filter.reject_included(0...count)).to be_empty
-    after_kills = wins(filter.clear, count, kills: 3)
-    expect([after_kills.values.max, after_kills.size]).to match [1, be >= count - (3 * 50)]
-    expect(filter.reject_included(0...count)).to be_empty
+    [0, 3].each do |kills|
+      won = wins(filter.clear, count, kills:)
+      expect([won.values.max, won.size]).to match [1, be >= count - (kills * 50)]
+      expect(filter.reject_included(0...count)).to be_empty
+    end
   end
 
   it("is one while a scalable filter grows") do

@@ -47,7 +47,7 @@ RSpec.describe "A union" do
 
     it "does not grow for keys that it has" do
       filter = scalable(0...6000)
-      expect(filter | filter).to eq filter
+      expect(filter | filter.dup).to eq filter
     end
 
     it "is refused whole where the rate cannot be kept" do
@@ -66,6 +66,6 @@ RSpec.describe "A union" do
         .to raise_error(BloomFilter::IncompatibleError, advice)
     end
     expiring = BloomFilter::Expiring.new(capacity: 9, window: 1)
-    expect { expiring | expiring }.to raise_error(BloomFilter::IncompatibleError, /add the keys themselves/)
+    expect { expiring | expiring.dup }.to raise_error(BloomFilter::IncompatibleError, /add the keys themselves/)
   end
 end

@@ -18,8 +18,7 @@ class BloomFilter
       Native::Plan.check_keywords(type, options)
       @on_full = Native::Plan.on_full(options[:on_full]) if options.key?(:on_full)
       @plan = Native::Plan.from_keywords(type, options) if Native::Plan.missing_keywords(type, options).empty?
-      @wanted = @plan && options.any? ? described(type) : given(options)
-      @wanted = { kind: type::KIND, **@wanted } if @plan || !any_kind
+      @wanted = wanted(type, options, any_kind)
     end
 
     # Raises unless a stored plan is the filter that was asked for, or can be rebuilt into it.
@@ -49,7 +48,11 @@ class BloomFilter
     private
 
     # Keywords that describe a whole filter mean the same whether or not it exists, so defaults count.
-    def described(type) = @plan.to_h.slice(*type::DEFAULTS.keys)
+    def wanted(type, options, any_kind)
+      return plan.to_h.slice(:kind, *type::DEFAULTS.keys) if plan && options.any?
+
+      any_kind ? given(options) : { kind: type::KIND, **given(options) }
+    end
 
     def given(options)
       options.to_h do |name, value|

@@ -20,18 +20,24 @@ class BloomFilter
       @blank = blank
     end
 
-    def call
-      target = Paths.resolve(@path) unless @readonly && File.exist?(@path)
-      return if !@readonly && @request.plan && !File.exist?(target) && create(target)
-
-      filter = Paths.naming(@path) { attach }
-      return if @readonly
-
-      Paths.holding(target) { sleep POLL until strengthen(filter) }
-      filter.on_full = @request.on_full if @request.on_full && @request.on_full != filter.on_full
-    end
+    def call = @readonly ? read : write
 
     private
+
+    def read
+      # This raises if the missing file is one that this thread is filling.
+      Paths.resolve(@path) unless File.exist?(@path)
+      Paths.naming(@path) { attach }
+    end
+
+    def write
+      target = Paths.resolve(@path)
+      return if @request.plan && !File.exist?(target) && create(target)
+
+      filter = Paths.naming(@path) { attach }
+      Paths.holding(target) { sleep POLL until strengthen(filter) }
+      filter.on_full = @request.on_full unless [nil, filter.on_full].include?(@request.on_full)
+    end
 
     def attach
       filter = Native.open_file(@path, !@readonly, @verify, &@blank)
