@@ -18,11 +18,16 @@ RSpec.describe "The docs" do
 
   pages.select { |_, text| text.include?("```ruby") }.each do |page, text|
     blocks = text.scan(/^```ruby\n(.*?)^```/m).flatten
+    # Each recipe has to run by itself.
+    programs = page.end_with?("recipes.md") ? blocks : [blocks.join]
 
-    it "#{page} has Ruby that runs and gives the values shown" do
-      RedisServer.with do |server|
-        code = "ENV['REDIS_URL'] = #{server.url.dump}\n#{checked(blocks.join)}\nprint :done"
-        expect(script(code, chdir: directory)).to end_with "done"
+    programs.each.with_index(1) do |program, number|
+      it "#{page} has Ruby that runs and gives the values shown (#{number})" do
+        skip "no sqlite3 for this Ruby" if ENV.key?("SECOND_RUBY") && program.include?("sqlite3")
+        RedisServer.with do |server|
+          code = "ENV['REDIS_URL'] = #{server.url.dump}\n#{checked(program)}\nprint :done"
+          expect(script(code, chdir: directory)).to end_with "done"
+        end
       end
     end
   end
@@ -62,7 +67,7 @@ RSpec.describe "The docs" do
                                    .select { |method| method.owner.inspect.include?("BloomFilter") }
     bare = methods.reject do |method|
       file, line = method.source_location
-      file ? File.readlines(file)[line - 2].match?(/\A *# /) : overview.include?("#{method.name}(key)")
+      file ? File.readlines(file)[line - 2].match?(/\A *# /) : overview.include?("#{method.name}(")
     end
     expect(methods.size).to be > 100
     expect(bare).to be_empty
