@@ -60,7 +60,7 @@ RSpec.describe "The docs" do
   end
 
   it "has a comment on each public method", :unwrapped do
-    overview = File.read("#{Helpers::ROOT}/lib/sbloomfilter/filter/bloom_filter.rb")
+    overview = %w[filter/bloom_filter kinds/counting].sum("") { File.read("#{Helpers::ROOT}/lib/sbloomfilter/#{_1}.rb") }
     types = %i[Scalable Counting Expiring Redis Lines DistinctLines Coder].map { BloomFilter.const_get(_1) }
     methods = [BloomFilter, *types].flat_map { |type| [type, type.singleton_class] }
                                    .flat_map { |type| type.public_instance_methods.map { type.instance_method(_1) } }

@@ -58,6 +58,19 @@ RSpec.describe "Filling a filter" do
       end
     end
 
+    it "leaves no one behind who knows the file by another name" do
+      File.link(path, path_to("link"))
+      expect { filter.rebuild { raise "ran" } }.to raise_error(BloomFilter::Error, /hard links/)
+      File.delete(path)
+      moved = BloomFilter.open(path_to("link"))
+      moved.rebuild do
+        expect { filter << "meanwhile" }.to raise_error(BloomFilter::MissingError, /open the filter again/)
+        moved << "later"
+      end
+      expect { filter.include?("old") }.to raise_error(BloomFilter::MissingError, /open the filter again/)
+      expect(moved.select_included(probes)).to eq %w[later]
+    end
+
     it "is refused when read-only, and refuses a merge meanwhile" do
       expect { open_filter(readonly: true).rebuild { raise "ran" } }.to raise_error(IOError, /read-only/)
       while_filling(rebuild) { expect { filter.merge(filter.dup) }.to raise_error(BloomFilter::Error, /being rebuilt/) }
@@ -83,6 +96,11 @@ RSpec.describe "Filling a filter" do
         added = nil
         filter.rebuild(capacity: 999) { added = outcome { filter.add_new(0..99) }.new_keys }
         expect(filter.select_included(0..99)).to eq added
+      end
+
+      it "keeps an on_full that is chosen meanwhile" do
+        filter = build(BloomFilter, capacity: 10)
+        expect(filter.rebuild { filter.on_full = :grow }.on_full).to eq :grow
       end
 
       it "grows the new filter for the keys of the meantime" do
@@ -136,6 +154,12 @@ RSpec.describe "Filling a filter" do
         expect(openers.map { _1.join(0.05) }).to all be_nil
       end
       expect(openers.map(&:value)).to all be true
+    end
+
+    it "is taken over by another user if it dies" do
+      File.chmod(0o777, directory)
+      while_filling(populate, kill: true) { File.chmod(0o444, path_to(".seen.bloom.next")) }
+      expect(in_unprivileged_child { open_filter(populate: -> { _1 << "a" }).include?("a") }.call).to be true
     end
 
     it "leaves no filter if it raises or dies" do

@@ -88,6 +88,12 @@ RSpec.shared_examples "a filter that can grow" do
     end
   end
 
+  it "says that it is full if it went on too long before it was told to grow" do
+    filter = build(capacity: 100, on_full: :continue).merge(0..500)
+    filter.on_full = :grow
+    expect(filter).to be_full
+  end
+
   it "grows once it is told to, as its error says" do
     filter = build(capacity: 1000, error_rate: 1e-4)
     expect { filter.add_all(0...9000) }.to raise_error(BloomFilter::FullError, /on_full = :grow/)

@@ -23,6 +23,8 @@ pub enum Error {
     OpenForWriting,
     /// The path no longer leads to the file that is open for writing.
     Unlinked,
+    /// The file is being rebuilt, or was, and its successor is not where this process can find it.
+    Gone,
     /// The mapped pages are no longer the filter's.
     Overwritten,
     Os(i32),
@@ -65,6 +67,10 @@ impl fmt::Display for Error {
             Self::OutOfMemory { bytes } => {
                 write!(out, "failed to allocate {bytes} bytes of memory")
             }
+            Self::Full {
+                capacity: 0,
+                way_out,
+            } => write!(out, "the filter would break its error rate; {way_out}"),
             Self::Full { capacity, way_out } => write!(
                 out,
                 "the filter would go past its capacity of {capacity} keys and break its error \
@@ -75,6 +81,10 @@ impl fmt::Display for Error {
             Self::Unlinked => out.write_str(
                 "the filter's file was deleted or replaced while it was open for writing; \
                  the filter is still open, so save its keys to another path",
+            ),
+            Self::Gone => out.write_str(
+                "the filter's file was moved or deleted, so this process cannot follow its \
+                 rebuild; open the filter again",
             ),
             Self::Overwritten => out.write_str(
                 "the filter's file was truncated or overwritten while it was open, or its disk \

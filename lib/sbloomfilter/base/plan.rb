@@ -11,12 +11,22 @@ class BloomFilter
     # where nil marks one that must be given.
     class Plan
       def self.from_size(m = 100_000_000, k = 4, seed = 0, hash: :xxh3, **rules)
+        raise TypeError, "m is a number of bits; for keys, use new(capacity:).merge(keys)" if m.is_a?(Enumerable)
+
         m = Arguments.whole(:m, m, 1)
         k = Arguments.whole(:k, k, 1)
         classic(m, k, Arguments.whole(:seed, seed, 0), hash_name(hash), key_rules(**rules))
       end
 
+      # A program that makes many filters makes them alike, and this is most of what a small one costs.
       def self.from_keywords(type, options)
+        last_type, last_options, plan = Thread.current[:bloom_filter_plan]
+        return plan if type.equal?(last_type) && options.eql?(last_options)
+
+        from_new_keywords(type, options).tap { Thread.current[:bloom_filter_plan] = [type, options.dup, _1] }
+      end
+
+      def self.from_new_keywords(type, options)
         check_keywords(type, options)
         missing = missing_keywords(type, options)
         raise ArgumentError, "missing keyword: #{missing.map(&:inspect).join(", ")}" if missing.any?
@@ -56,7 +66,7 @@ class BloomFilter
 
         raise ArgumentError, "hash must be :xxh3, :crc32 or a callable, not #{hash.inspect}"
       end
-      private_class_method :promise, :life, :key_rules, :hash_name
+      private_class_method :from_new_keywords, :promise, :life, :key_rules, :hash_name
 
       def to_h
         kind, hash, seed, (capacity, error_rate, on_full), (window, renew), (ignore_case, trim) = params
@@ -72,6 +82,7 @@ class BloomFilter
           return Plan.classic(*facts.values_at(:m, :k, :seed, :hash), facts.values_at(:ignore_case, :trim))
         end
         raise ArgumentError, "a filter with a custom hash can be rebuilt only as it is" if facts[:hash] == :custom
+        raise ArgumentError, "a filter of m and k needs capacity: to change" unless facts.merge(options)[:capacity]
 
         Plan.from_keywords(type, facts.slice(*type::DEFAULTS.keys).compact.merge(options))
       end

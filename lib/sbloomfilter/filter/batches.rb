@@ -16,10 +16,10 @@ class BloomFilter
     def add_new(items, &key_of) = NewKeys.collect { |picked| pick(Native::ADD_IF_NEW, items, picked, &key_of) }
 
     # Returns an Array of the items that may be present, in order.
-    def select_included(items, &key_of) = [].tap { |picked| pick(Native::INCLUDED, items, picked, &key_of) }
+    def select_included(items, &key_of) = pick(Native::INCLUDED, items, picked = [], &key_of) && picked
 
     # Returns an Array of the items that are surely absent, in order.
-    def reject_included(items, &key_of) = [].tap { |picked| pick(Native::ABSENT, items, picked, &key_of) }
+    def reject_included(items, &key_of) = pick(Native::ABSENT, items, picked = [], &key_of) && picked
 
     # Returns an Array with true for each item that may be present, and false for each other.
     def include_each(items, &key_of)

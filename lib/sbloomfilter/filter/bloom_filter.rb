@@ -51,9 +51,8 @@ class BloomFilter
   # +hash+ may be +:crc32+, or a callable that returns at least k Integers for a String. Both forms
   # take +ignore_case:+ and +trim:+, and a +populate:+ callable that fills the new filter.
   def initialize(*size, populate: nil, **options, &block)
-    promised = options.keys & PROMISE_KEYWORDS
-    plan = promised.any? ? promised_plan(size, promised, **options) : Native::Plan.from_size(*size, **options)
-    @bloom_hash = options[:hash] if options[:hash].respond_to?(:call) && !Native.initialized?(self)
+    is_usual = size.empty? && options.key?(:capacity) && !options.key?(:hash)
+    plan = is_usual ? Native::Plan.from_keywords(BloomFilter, options) : unusual_plan(size, options)
     start(plan, populate, &block)
   end
 
@@ -104,6 +103,14 @@ class BloomFilter
 
   # A copy is independent and in this process's memory, even when the original is shared.
   def initialize_copy(original) = Native.copy(self, original)
+
+  def unusual_plan(size, options)
+    promised = options.keys & PROMISE_KEYWORDS
+    return promised_plan(size, promised, **options) if promised.any?
+
+    @bloom_hash = options[:hash] if options[:hash].respond_to?(:call) && !Native.initialized?(self)
+    Native::Plan.from_size(*size, **options)
+  end
 
   def promised_plan(size, promised, hash: :xxh3, **options)
     raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed" unless size.empty?

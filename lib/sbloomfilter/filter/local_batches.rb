@@ -7,11 +7,10 @@ class BloomFilter
   module LocalBatches
     include Batches
 
-    # Collections that hand out finished keys. Any other +each+ may block, raise or look at the
-    # filter, so its keys are taken one at a time.
-    SLICED = %w[Range Set].freeze
     SLICE = 4096
-    private_constant :SLICED, :SLICE
+    # The Integers that are no objects.
+    SMALL = (-(2**62)...(2**62))
+    private_constant :SLICE, :SMALL
 
     private
 
@@ -21,22 +20,26 @@ class BloomFilter
 
     def find_each(keys) = [].tap { |found| Native.include_each(self, keys, found) }
 
+    # Arrays, Sets and Ranges have their keys ready. Any other +each+, and a block, may wait, raise or
+    # look at the filter, so those keys are taken one at a time.
     def pick(question, items, picked, &key_of)
-      return pick_one_by_one(question, items, picked, &key_of) unless items.is_a?(Array) || sliced?(items)
-      return super if key_of
-      return pick_from_array(question, items, items, picked) if items.is_a?(Array)
+      return Native.pick_from_array(self, question, items, items, picked) if items.is_a?(Array) && !key_of
 
-      items.each_slice(SLICE).sum { |slice| pick_from_array(question, slice, slice, picked) }
+      picks = pick_from_ready(question, items, picked) unless key_of
+      picks || Native.pick_from_each(self, question, Arguments.enumerable(items), key_of, picked)
     end
 
-    def sliced?(items) = SLICED.include?(items.class.name)
+    def pick_from_ready(question, items, picked)
+      return pick(question, items.to_a, picked) if items.class.name == "Set" # rubocop:disable Style/ClassEqualityComparison
 
-    def pick_one_by_one(question, items, picked)
-      count = 0
-      Arguments.enumerable(items).each do |item|
-        count += 1 if Native.pick_one(self, question, block_given? ? yield(item) : item, item, picked)
-      end
-      count
+      bounds = small_bounds(items) if items.instance_of?(Range)
+      Native.pick_from_range(self, question, bounds, picked) if bounds
+    end
+
+    def small_bounds(range)
+      return unless [range.begin, range.end].all? { |bound| bound.is_a?(Integer) && SMALL.cover?(bound) }
+
+      [range.begin, range.exclude_end? ? range.end : range.end + 1]
     end
 
     def pick_lines(question, reader, into)

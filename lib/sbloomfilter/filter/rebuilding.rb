@@ -20,12 +20,12 @@ class BloomFilter
     private
 
     def try_rebuild(options)
-      plan = filter_plan.with(StoredKind.class_of(self.class::KIND), options)
+      plan = (before = filter_plan).with(StoredKind.class_of(self.class::KIND), options)
       job = Native::Rebuild.new
       return false unless job.start(self, plan, fresh = blank_twin)
 
       yield fresh
-      job.finish(self, fresh)
+      job.finish(self, before, fresh)
       true
     ensure
       Thread.handle_interrupt(Object => :never) { job&.stop(self, fresh) }

@@ -27,7 +27,7 @@ class BloomFilter
     # What a new key does once the filter is full, or nil if it was made from m and k.
     def on_full = filter_plan.to_h[:on_full]
 
-    # Whether a new key would now raise FullError, or would if +on_full+ were not +:continue+.
+    # Whether a new key would now raise FullError, or <tt>on_full: :continue</tt> has let the rate break.
     def full? = tally.then { |plan, used| plan.full?(used) }
 
     # The keys over the capacity, so 1.0 at capacity, or nil if there is none. An expiring filter
@@ -47,6 +47,7 @@ class BloomFilter
     # Float::INFINITY once every bit is set.
     def approximate_count = estimated_keys.then { |keys| keys.finite? ? keys.round : keys }
     alias size approximate_count
+    alias length approximate_count
 
     # A Hash of the kind, the parameters and the present state.
     def stats

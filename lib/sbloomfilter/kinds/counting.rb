@@ -7,6 +7,12 @@ class BloomFilter
   # while +add?+ and +add_new+ add only what they call new.
   #
   # Delete only keys that were added. Deleting a false positive can make other keys vanish.
+  #
+  # These methods are native:
+  #
+  # [delete(key)] Undoes one add of the key, and returns self. A key that tests absent changes nothing.
+  # [delete?(key)] The same, but returns nil if the key was absent.
+  # [count(key)] At least how many times the key was added and not deleted, up to 15, where counters stick.
   class Counting < BloomFilter
     KIND = :counting
 
@@ -14,14 +20,5 @@ class BloomFilter
     def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
       start(Native::Plan.from_keywords(Counting, options), populate, &block)
     end
-
-    # Undoes one add of the key, and returns self. A key that tests absent changes nothing.
-    def delete(key, &) = delete?(key, &) || self
-
-    # Like +delete+, but returns nil if the key was absent.
-    def delete?(key, &) = (self if Native.delete(self, key, &))
-
-    # At least how many times the key was added and not deleted, up to 15, where counters stick.
-    def count(key, &) = Native.count(self, key, &)
   end
 end

@@ -39,8 +39,13 @@ impl Opened {
     /// For a file that a rebuild is filling or has filled. While it is unsealed, a check could
     /// find next to nothing.
     pub fn successor(at: &Path, origin: Origin, stop: &Stop) -> Result<Self> {
-        let mut opened = Self::map(at, origin)?;
+        let mut opened = match Self::map(at, origin) {
+            Err(Error::Os(libc::ENOENT)) => return Err(Error::Gone),
+            outcome => outcome?,
+        };
         let View { file, header, .. } = &*opened.view;
+        // Only a bind mount keeps leading to a file that has no name.
+        require(file.names()? > 0 || !file.is_at(at)?, Error::Gone)?;
         if !header.state.sealed {
             file.checked.store(true, Relaxed);
             file.unsealed.store(file.origin.writable, Relaxed);

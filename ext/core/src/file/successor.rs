@@ -57,13 +57,17 @@ impl Successor {
     /// Removes what a dead process left. Returns false if a live one is at work.
     pub(crate) fn clear_away(path: &Path) -> Result<bool> {
         let next = Origin::next_to(path);
-        let Some(file) = disk::if_found(disk::open(&next, true))? else {
+        let Some(file) = disk::if_found(disk::open_to_lock(&next))? else {
             return Ok(true);
         };
         if Claim::is_on(&file)? {
             return Ok(false);
         }
-        let _only_remover = Turn::take(&file, &[&next])?;
+        let _only_remover = match Turn::take(&file, &[&next]) {
+            // Another user's file can be removed, but not locked.
+            Err(Error::Os(libc::EBADF)) => None,
+            outcome => Some(outcome?),
+        };
         if disk::is_at(&file, &next)? {
             fs::remove_file(&next)?;
         }

@@ -9,8 +9,8 @@ use crate::kind::PerKey;
 /// The keys that callers should pass at a time: their slices and answers stay in the L1 cache.
 pub const BATCH: usize = 512;
 
-/// How many keys lie between a prefetch and its use.
-const AHEAD: usize = 32;
+/// How many keys are hashed and prefetched together.
+const GROUP: usize = 32;
 
 /// How far a batch got. The keys before `done` were answered, and added if that was asked.
 #[must_use]
@@ -26,7 +26,7 @@ impl Progress {
     }
 }
 
-/// Hashes and prefetches each key `AHEAD` steps before `answer` gets it, so that the cache
+/// Hashes and prefetches each group of keys before `answer` gets the one before, so that the cache
 /// misses overlap. Keys are answered in order, so the answers are those of single calls.
 /// It ends early, with no error, at a key that `answer` has no room for.
 #[inline(always)]
@@ -38,19 +38,22 @@ pub(super) fn run<'a, K: PerKey, Borrow: Deref<Target = K>>(
     answer: impl Fn(&mut Borrow, K::Key<'a>) -> Result<Option<bool>>,
 ) -> Progress {
     let answers = &mut answers[..keys.len()];
-    let mut ring = [K::Key::default(); AHEAD];
-    for step in 0..keys.len() + AHEAD {
-        let due = ring[step % AHEAD];
-        if let Some(key) = keys.get(step) {
-            let upcoming = key.hashed(hasher);
-            kind.prefetch(upcoming);
-            ring[step % AHEAD] = upcoming;
+    let mut hashed = [[K::Key::default(); GROUP]; 2];
+    for step in 0..=keys.len().div_ceil(GROUP) {
+        let upcoming = keys.get(step * GROUP..).unwrap_or_default();
+        for (slot, key) in hashed[step % 2].iter_mut().zip(upcoming) {
+            *slot = key.hashed(hasher);
+            kind.prefetch(*slot);
         }
-        if let Some(done) = step.checked_sub(AHEAD) {
-            match answer(&mut kind, due) {
-                Ok(Some(answer)) => answers[done] = answer,
+        let Some(due) = step.checked_sub(1) else {
+            continue;
+        };
+        let slots = answers[due * GROUP..].iter_mut();
+        for (at, (slot, &key)) in slots.zip(&hashed[due % 2]).enumerate() {
+            match answer(&mut kind, key) {
+                Ok(Some(answer)) => *slot = answer,
                 other => {
-                    let outcome = other.map(drop);
+                    let (done, outcome) = (due * GROUP + at, other.map(drop));
                     return Progress { done, outcome };
                 }
             }

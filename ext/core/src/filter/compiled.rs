@@ -4,7 +4,7 @@
 use super::batch::{self, Progress};
 use crate::Result;
 use crate::hash::{BatchItem, Digest, HashedKey, Hasher};
-use crate::kind::{Adding, Kind, PerKey, UsesKind};
+use crate::kind::{Adding, Kind, PerKey, Repeats, UsesKind};
 use crate::machine::Cpu;
 use crate::store::Store;
 
@@ -63,6 +63,15 @@ calls! { kind, hasher, cpu:
 
     fn add([&mut], key: &[u8], how: Adding) -> Option<bool> {
         add(kind, cpu, HashedKey::of_bytes(hasher, key), how).ok()?
+    }
+
+    fn add_ahead([&mut], due: Option<Digest>, key: &[u8]) -> Digest {
+        let digest = hasher.digest(key);
+        kind.prefetch(HashedKey::of_digest(digest));
+        if let Some(due) = due {
+            let _ = kind.add(cpu, HashedKey::of_digest(due), Repeats::Count.into());
+        }
+        digest
     }
 
     fn count([&], key: &[u8]) -> Result<u64> {

@@ -106,6 +106,19 @@ impl Filter {
         )
     }
 
+    /// `None` for anything unusual, and `count` can then take over.
+    #[inline(always)]
+    pub fn try_count(&self, key: &[u8]) -> Option<u8> {
+        self.calls.count(key).ok().map(|count| count as u8)
+    }
+
+    /// `None` for anything unusual, and `delete` can then take over.
+    #[inline(always)]
+    pub fn try_delete(&mut self, key: &[u8]) -> Option<bool> {
+        let present = (!self.is_rebuilding()).then(|| self.calls.delete(key))?;
+        present.ok().filter(|_| self.check_intact().is_ok())
+    }
+
     /// At least how often `key` was added and not deleted, up to the counters' maximum.
     pub fn count(&self, key: &[u8]) -> Result<u64> {
         self.ask_current(|filter| filter.calls.count(key))

@@ -74,8 +74,14 @@ impl Filter {
     /// A filter that is to take this one's place.
     pub(super) fn heir(&self, opened: Opened) -> Result<Self> {
         let mut heir = Self::in_file(opened);
-        self.plan.check_same_sort(&heir.plan)?;
-        heir.keep_time_with(self).map(|()| heir)
+        self.pass_on_to(&mut heir).map(|()| heir)
+    }
+
+    fn pass_on_to(&self, heir: &mut Self) -> Result<()> {
+        let other = "the file at the filter's path now has another kind of filter, or other key \
+                     rules; open it again";
+        (self.plan.check_same_sort(&heir.plan)).map_err(|_| Error::Incompatible(other))?;
+        heir.keep_time_with(self)
     }
 
     pub fn is_mapped(&self) -> bool {
@@ -180,8 +186,7 @@ impl Filter {
 
     /// Becomes `heir`, which was opened at the same path, and returns the filter that it was.
     pub fn make_way_for(&mut self, mut heir: Self) -> Result<Self> {
-        self.plan.check_same_sort(&heir.plan)?;
-        heir.keep_time_with(self)?;
+        self.pass_on_to(&mut heir)?;
         heir.epoch = self.epoch + 1;
         Ok(std::mem::replace(self, heir))
     }
@@ -212,6 +217,12 @@ impl Filter {
         Ok(newer)
     }
 
+    /// Checks a file's cells against its header, unless that is done.
+    pub fn check_cells(&self, stop: &Stop) -> Result<()> {
+        self.check_intact()?;
+        (self.link()).map_or(Ok(()), |link| file::check_cells(&link.view.file, stop))
+    }
+
     /// A file's tables as they are now, for work that reads them all and cannot start again.
     /// Cells that are to be copied are checked first, so that no damage gets a new checksum.
     pub(super) fn pinned(&self, stop: &Stop) -> Result<Option<Self>> {
@@ -219,8 +230,7 @@ impl Filter {
         let Some(Link { view, .. }) = current.link() else {
             return Ok(None);
         };
-        view.check_intact()?;
-        file::check_cells(&view.file, stop)?;
+        current.check_cells(stop)?;
         let (view, writer) = (view.clone(), None);
         current.heir(Opened { view, writer }).map(Some)
     }

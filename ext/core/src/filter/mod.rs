@@ -2,6 +2,7 @@
 
 mod batch;
 mod compiled;
+mod delayed;
 mod keys;
 mod linked;
 mod rebuild;
@@ -11,6 +12,7 @@ mod stream;
 mod upkeep;
 
 pub use batch::{BATCH, Progress};
+pub use delayed::Delayed;
 pub use keys::Hashed;
 pub use linked::Current;
 pub use saving::{Saving, save_alone};

@@ -9,7 +9,7 @@ use crate::file::{Opened, Successor};
 use crate::format::Rebuild;
 use crate::kind::{Adding, Repeats};
 use crate::machine::{Stop, disk, memory};
-use crate::plan::Reshape;
+use crate::plan::{OnFull, Reshape};
 
 /// A look at whether the rebuilder lives costs about as much as twenty adds.
 const ADDS_PER_LOOK: u32 = 1024;
@@ -61,7 +61,7 @@ impl Filter {
         }
         self.get_ready(stop)?;
         let turn = self.take_turn()?;
-        require(self.is_at(&self.path()?), Error::Unlinked)?;
+        self.check_only_name()?;
         // A dead rebuilder may have left the state as it is wanted, and everyone must see a change.
         for rebuild in [Rebuild::None, Rebuild::Filling] {
             self.publish(&turn, &Reshape::of(self.plan_with_time(true)), rebuild)?;
@@ -98,8 +98,10 @@ impl Filter {
         Ok(())
     }
 
-    /// Becomes `fresh`, and returns the filter that it was.
-    pub fn finish_rebuild_in_memory(&mut self, mut fresh: Self) -> Result<Self> {
+    /// Becomes `fresh`, and returns the filter that it was. `before` is its `on_full` at the start.
+    pub fn finish_rebuild_in_memory(&mut self, mut fresh: Self, before: OnFull) -> Result<Self> {
+        let choice = self.choice_since(before);
+        choice.map_or(Ok(()), |it| fresh.set_on_full(it, &Stop::default()))?;
         self.pass_keys_to(&mut fresh)?;
         fresh.check_not_overfull()?;
         self.make_way_for(fresh)
@@ -107,12 +109,22 @@ impl Filter {
 
     /// The rename is the moment of the switch. A state that tells everyone to watch for it comes
     /// first, so if this stops at any point, all processes are on one file: the old or the new.
-    pub fn finish_rebuild(&mut self, successor: &Successor, stop: &Stop) -> Result<()> {
+    pub fn finish_rebuild(
+        &mut self,
+        successor: &Successor,
+        before: OnFull,
+        stop: &Stop,
+    ) -> Result<()> {
         self.get_ready(stop)?;
         let turn = self.take_turn()?;
-        require(self.is_at(successor.path()), Error::Unlinked)?;
+        self.check_only_name()?;
+        let unseen = "a process that shares the filter cannot see into its folder, and so gave up \
+                      the rebuild; share the whole folder with it";
+        require(self.is_rebuilding(), Error::Unsupported(unseen))?;
+        let choice = self.choice_since(before);
         if let Some(next) = self.next()? {
             next.follow()?;
+            choice.map_or(Ok(()), |it| next.set_on_full(it, stop))?;
             next.check_not_overfull()?;
         }
         self.publish(
@@ -125,8 +137,38 @@ impl Filter {
         disk::sync_folder_of(successor.path())
     }
 
+    /// The `on_full` that someone has chosen during the rebuild.
+    fn choice_since(&self, before: OnFull) -> Option<OnFull> {
+        Some(self.params().on_full()).filter(|&now| now != before)
+    }
+
+    /// Those who use the file by another name would stay behind.
+    fn check_only_name(&self) -> Result<()> {
+        let file = &self.link().ok_or(Error::ReadOnly)?.view.file;
+        require(file.has_its_path()?, Error::Unlinked)?;
+        let linked = "a filter's file cannot be rebuilt while it has other hard links; remove them";
+        require(file.names()? == 1, Error::Unsupported(linked))
+    }
+
     pub(super) fn has_lost_rebuilder(&self) -> Result<bool> {
-        Ok(self.rebuild_state() != Rebuild::None && !Successor::is_being_filled(&self.path()?)?)
+        let Some(link) = self.link().filter(|_| self.is_rebuilding()) else {
+            return Ok(false);
+        };
+        if Successor::is_being_filled(&self.path()?)? {
+            return Ok(false);
+        }
+        // The file may have been switched a moment ago, or be rebuilt under a name that it has got since.
+        let has_path = link.view.file.has_its_path()?;
+        let has_news = link.view.is_outdated() || link.view.is_replaced()?;
+        require(
+            has_path,
+            if has_news {
+                Error::Unready
+            } else {
+                Error::Gone
+            },
+        )
+        .map(|()| true)
     }
 
     /// The successor goes first, and the old file decides. After the switch, only a caller that has
@@ -202,7 +244,7 @@ impl Filter {
         {
             let origin = link.view.file.origin.clone();
             let opened = match Opened::successor(&origin.next_path(), origin, &Stop::default()) {
-                Err(Error::Os(libc::ENOENT) | Error::Busy) => None,
+                Err(Error::Gone | Error::Busy) => None,
                 outcome => Some(outcome?),
             };
             // Only the state can tell that the file was this rebuild's, and not a later one's.

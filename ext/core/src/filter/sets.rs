@@ -7,7 +7,10 @@ use crate::machine::Stop;
 use crate::plan::{Limit, Reshape, Source};
 use crate::store::Memory;
 
-const NO_ROOM: &str = "rebuild it with a larger capacity, or add the other's keys themselves";
+const NO_ROOM: Error = Error::Full {
+    capacity: 0,
+    way_out: "make both filters with a capacity for all their keys, or add the keys themselves",
+};
 
 impl Filter {
     /// Adds the keys of `other`. A union that would break the promise changes nothing.
@@ -24,7 +27,7 @@ impl Filter {
         let rebuilding = "a filter that is being rebuilt cannot take in another filter, whose keys \
                           would miss the new one; merge afterwards, or add the keys themselves";
         require(!self.is_rebuilding(), Error::Unsupported(rebuilding))?;
-        let (before, full) = (self.tally(), self.params().full(NO_ROOM));
+        let before = self.tally();
         for (target, theirs) in self.make_room_for(other, stop)? {
             let is_adopted = self
                 .kind()
@@ -36,7 +39,10 @@ impl Filter {
             } else {
                 table.limit
             };
-            require(table.store.unite(&table.shape, limit, theirs, stop)?, full)?;
+            require(
+                table.store.unite(&table.shape, limit, theirs, stop)?,
+                NO_ROOM,
+            )?;
         }
         let overlap = Overlap::new(before, other.tally(), self.tally().used);
         self.set_phantoms(overlap.phantoms_in_union())
@@ -68,10 +74,7 @@ impl Filter {
             pairs.push((target, cells));
         }
         if change.sources.contains(&Source::New) {
-            require(
-                (self.plan.kind.can_adopt)(&change.plan),
-                self.params().full(NO_ROOM),
-            )?;
+            require((self.plan.kind.can_adopt)(&change.plan), NO_ROOM)?;
             let (known, wanted) = (self.plan.clone(), change.plan.clone());
             self.reshape(|filter| require(filter.plan == known, Error::Unready).map(|()| change))?;
             require(

@@ -104,6 +104,10 @@ impl Blocked {
     /// Visits a key's blocks until `visit` says false, and tells whether it never did.
     #[inline(always)]
     fn all_probes(&self, digest: Digest, mut visit: impl FnMut(Probe) -> bool) -> bool {
+        // With one block, no branch waits for its cache line.
+        if self.blocks_per_key == 1 {
+            return visit(Probe::first(digest, self.blocks));
+        }
         if !visit(Probe::first(digest, self.blocks)) {
             return false;
         }

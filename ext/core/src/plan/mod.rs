@@ -146,7 +146,10 @@ impl Plan {
         params.check()?;
         require(
             kind.on_full.contains(&params.on_full()),
-            Error::Argument("a counting filter cannot grow, and a scalable one always does"),
+            Error::Argument(match kind.always_grows() {
+                true => "a scalable filter always grows, so its on_full is :grow",
+                false => "a counting filter cannot grow; rebuild it with a larger capacity",
+            }),
         )?;
         let complete = self.tables.len() >= kind.lasting
             && (params.promise.is_some() || self.tables.len() == 1)

@@ -28,10 +28,16 @@ impl Plan {
         (self.params.promise).map(|promise| keys / promise.capacity as f64)
     }
 
-    /// Whether a new key would be refused, or would break the rate.
+    /// Whether a new key would be refused, or the rate is broken or about to be.
     pub fn is_full(&self, used: &[u64]) -> bool {
         let is_full = |(table, used)| self.brim_of(table).is_passed_by(used);
-        self.params.on_full() != OnFull::Grow && self.present(used).last().is_some_and(is_full)
+        match self.params.promise {
+            // Growth cannot undo what `OnFull::Continue` did before it.
+            Some(it) if it.on_full == OnFull::Grow => {
+                self.false_positive_rate(used) > 2.0 * it.error_rate
+            }
+            _ => self.present(used).last().is_some_and(is_full),
+        }
     }
 
     /// Whether a filter that refuses keys has been made to take more than it would.

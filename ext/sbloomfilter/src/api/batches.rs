@@ -4,8 +4,8 @@ use magnus::{Error, Module, Object, RArray, RModule, Ruby, TryConvert, Value, fu
 use sbloomfilter_core::filter::{BATCH, Progress};
 use sbloomfilter_core::kind::Repeats;
 
-use super::keys;
-use crate::runtime::{FilterObject, KeyBatch, Result, pause};
+use super::keys::{AddAndTell, AddIfNew, Includes};
+use crate::runtime::{self, FilterObject, KeyBatch, Result, pause};
 
 /// What a batch does with each key, and which keys it picks.
 #[derive(Clone, Copy)]
@@ -62,6 +62,36 @@ pub fn count_of(answers: &[bool], wanted: bool) -> usize {
 
 /// Returns how many keys the question picks, and appends their items to `picked` if that is
 /// given. No interrupt comes between adding a key and appending its item.
+///
+/// `load` fills the batch with the keys from an index on.
+fn pick(
+    ruby: &Ruby,
+    this: FilterObject,
+    question: Question,
+    picked: Option<RArray>,
+    load: impl Fn(&mut KeyBatch, usize) -> bool,
+) -> Result<usize> {
+    KeyBatch::on_stack(ruby, |batch| {
+        if !load(batch, 0) {
+            return question.check_allowed(this).map(|()| 0);
+        }
+        let (mut answers, mut start, mut total) = ([false; BATCH], 0, 0);
+        loop {
+            let Progress { done, outcome } = question.ask(this, batch, &mut answers)?;
+            if let Some(picked) = picked {
+                picked.cat(batch.pick(&answers[..done], question.wanted))?;
+            }
+            this.unless_unready(outcome.map_err(Into::into))?;
+            start += done;
+            total += count_of(&answers[..done], question.wanted);
+            if !load(batch, start) {
+                return Ok(total);
+            }
+            pause(ruby)?;
+        }
+    })
+}
+
 fn pick_from_array(
     ruby: &Ruby,
     this: FilterObject,
@@ -70,20 +100,21 @@ fn pick_from_array(
     items: RArray,
     picked: Option<RArray>,
 ) -> Result<usize> {
-    question.check_allowed(this)?;
-    KeyBatch::on_stack(ruby, |batch| {
-        let (mut answers, mut start, mut total) = ([false; BATCH], 0, 0);
-        while batch.load(keys, picked.and(Some(items)), start) {
-            let Progress { done, outcome } = question.ask(this, batch, &mut answers)?;
-            if let Some(picked) = picked {
-                picked.cat(batch.pick(&answers[..done], question.wanted))?;
-            }
-            this.unless_unready(outcome.map_err(Into::into))?;
-            start += done;
-            total += count_of(&answers[..done], question.wanted);
-            pause(ruby)?;
-        }
-        Ok(total)
+    pick(ruby, this, question, picked, |batch, start| {
+        batch.load(keys, picked.and(Some(items)), start)
+    })
+}
+
+/// For the Integers from `first` up to `end`, which must be small ones.
+fn pick_from_range(
+    ruby: &Ruby,
+    this: FilterObject,
+    question: Question,
+    (first, end): (i64, i64),
+    picked: Option<RArray>,
+) -> Result<usize> {
+    pick(ruby, this, question, picked, |batch, start| {
+        batch.load_integers(first + start as i64..end)
     })
 }
 
@@ -105,19 +136,21 @@ fn include_each(ruby: &Ruby, this: FilterObject, keys: RArray, found: RArray) ->
     })
 }
 
-/// As `pick_from_array`, for one key.
-fn pick_one(
+/// As `pick`, for any Enumerable. Each key is answered before the next is asked for.
+fn pick_from_each(
     this: FilterObject,
     question: Question,
-    key: Value,
-    item: Value,
+    items: Value,
+    key_of: Value,
     picked: Option<RArray>,
-) -> Result<bool> {
-    let picks = keys::ask(this, key, question.adds)? == question.wanted;
-    if let Some(picked) = picked.filter(|_| picks) {
-        picked.push(item)?;
-    }
-    Ok(picks)
+) -> Result<usize> {
+    question.check_allowed(this)?;
+    let pick_each = match question.adds {
+        None => runtime::pick_each::<Includes>,
+        Some(Repeats::Count) => runtime::pick_each::<AddAndTell>,
+        Some(Repeats::Ignore) => runtime::pick_each::<AddIfNew>,
+    };
+    pick_each(this, question.wanted, items, key_of, picked)
 }
 
 pub fn define(native: RModule) -> std::result::Result<(), Error> {
@@ -126,5 +159,6 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     }
     native.define_singleton_method("pick_from_array", function!(pick_from_array, 5))?;
     native.define_singleton_method("include_each", function!(include_each, 3))?;
-    native.define_singleton_method("pick_one", function!(pick_one, 5))
+    native.define_singleton_method("pick_from_range", function!(pick_from_range, 4))?;
+    native.define_singleton_method("pick_from_each", function!(pick_from_each, 5))
 }

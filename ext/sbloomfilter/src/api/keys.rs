@@ -1,29 +1,24 @@
 //! The calls for one key.
 
-use magnus::{Error, Object, RClass, RModule, Ruby, Value, function};
+use magnus::{Error, Module, Object, RClass, RModule, Ruby, Value, function};
 use sbloomfilter_core::kind::Repeats;
 
-use crate::runtime::Returned::{False, Nil, Receiver, True};
-use crate::runtime::{Failure, FilterObject, KeyMethod, Result, Returned, define_key_method, held};
+use crate::runtime::Returned::{False, Nil, Number, Receiver, True};
+use crate::runtime::{
+    Action, Failure, FilterObject, KeyMethod, Result, Returned, define_key_method, held,
+};
 
-/// Tells whether the key was new, if `adds` says how to add it, or else whether it is found.
-pub fn ask(this: FilterObject, key: Value, adds: Option<Repeats>) -> Result<bool> {
-    let Some(repeats) = adds else {
-        return this.read_key(key, |filter, key| filter.contains(key));
+fn act(this: FilterObject, key: Value, action: Action) -> Result<u8> {
+    let repeats = match action {
+        Action::Find => return this.read_key(key, |it, key| it.contains(key).map(u8::from)),
+        Action::Count => return this.read_key(key, |it, key| it.count(key).map(|it| it as u8)),
+        Action::Delete => return this.write_key(key, |it, key| it.delete(key).map(u8::from)),
+        Action::Insert => Repeats::Count,
+        Action::Add(repeats) => repeats,
     };
     let new = this.write_key(key, |filter, key| filter.add(key, repeats))?;
     this.count_inserts(1);
-    Ok(new)
-}
-
-fn count(this: FilterObject, key: Value) -> Result<u64> {
-    this.refuse_block()?;
-    this.read_key(key, |filter, key| filter.count(key))
-}
-
-fn delete(this: FilterObject, key: Value) -> Result<bool> {
-    this.refuse_block()?;
-    this.write_key(key, |filter, key| filter.delete(key))
+    Ok(new.into())
 }
 
 /// `None` for what cannot be a key.
@@ -38,42 +33,56 @@ fn as_key(ruby: &Ruby, object: Value) -> Result<Option<Value>> {
 struct Matches;
 
 impl KeyMethod for Matches {
-    const ADDS: Option<Repeats> = None;
+    const ACTION: Action = Action::Find;
     const RETURNS: [Returned; 2] = [False, True];
 
-    fn general(this: FilterObject, object: Value) -> Result<bool> {
-        as_key(&Ruby::get_with(object), object)?.map_or(Ok(false), |key| ask(this, key, None))
+    fn general(this: FilterObject, object: Value) -> Result<u8> {
+        as_key(&Ruby::get_with(object), object)?.map_or(Ok(0), |key| act(this, key, Self::ACTION))
     }
 }
 
 macro_rules! key_methods {
-    ($class:ident: $($($name:literal)|+ => $adds:expr, $returns:expr;)*) => {$({
-        struct Method;
+    ($($method:ident => $action:expr, $returns:expr;)*) => {$(
+        pub struct $method;
 
-        impl KeyMethod for Method {
-            const ADDS: Option<Repeats> = $adds;
+        impl KeyMethod for $method {
+            const ACTION: Action = $action;
             const RETURNS: [Returned; 2] = $returns;
 
-            fn general(this: FilterObject, key: Value) -> Result<bool> {
-                ask(this, key, Self::ADDS)
+            fn general(this: FilterObject, key: Value) -> Result<u8> {
+                act(this, key, Self::ACTION)
             }
         }
+    )*};
+}
 
-        $(define_key_method::<Method>($class, $name);)+
-    })*};
+key_methods! {
+    Includes => Action::Find, [False, True];
+    IsNewEntry => Action::Find, [True, False];
+    Insert => Action::Insert, [Nil, Nil];
+    Add => Action::Insert, [Receiver, Receiver];
+    AddIfNew => Action::Add(Repeats::Ignore), [Nil, Receiver];
+    AddAndTell => Action::Add(Repeats::Count), [Nil, Receiver];
+    Count => Action::Count, [Number, Number];
+    Delete => Action::Delete, [Receiver, Receiver];
+    DeleteIfPresent => Action::Delete, [Nil, Receiver];
 }
 
 pub fn define(class: RClass, native: RModule) -> std::result::Result<(), Error> {
-    key_methods! { class:
-        c"include?" | c"member?" => None, [False, True];
-        c"new_entry?" => None, [True, False];
-        c"insert" => Some(Repeats::Count), [Nil, Nil];
-        c"add" | c"<<" => Some(Repeats::Count), [Receiver, Receiver];
-        c"add?" => Some(Repeats::Ignore), [Nil, Receiver];
-    }
+    define_key_method::<Includes>(class, c"include?");
+    define_key_method::<Includes>(class, c"member?");
     define_key_method::<Matches>(class, c"===");
-    native.define_singleton_method("count", function!(count, 2))?;
-    native.define_singleton_method("delete", function!(delete, 2))?;
+    define_key_method::<IsNewEntry>(class, c"new_entry?");
+    define_key_method::<Insert>(class, c"insert");
+    define_key_method::<Add>(class, c"add");
+    define_key_method::<Add>(class, c"<<");
+    define_key_method::<AddIfNew>(class, c"add?");
+
+    let counting = class.define_class("Counting", class)?;
+    define_key_method::<Count>(counting, c"count");
+    define_key_method::<Delete>(counting, c"delete");
+    define_key_method::<DeleteIfPresent>(counting, c"delete?");
+
     native.define_singleton_method("as_key", function!(as_key, 1))?;
     native.define_singleton_method("held", function!(held, 1))
 }

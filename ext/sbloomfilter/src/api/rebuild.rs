@@ -21,7 +21,7 @@ struct Rebuild(Mutex<Stage>);
 enum Stage {
     #[default]
     Idle,
-    InMemory,
+    InMemory(#[expect(dead_code, reason = "the journal ends when it is dropped")] Arc<u32>),
     InFile(Arc<Successor>),
 }
 
@@ -51,13 +51,8 @@ impl Rebuild {
         })?;
         let Some(path) = path else {
             fresh.install(Filter::empty(&plan.0)?)?;
-            let started = this.start_journal(fresh)?;
-            job.enter(if started {
-                Stage::InMemory
-            } else {
-                Stage::Idle
-            });
-            return Ok(started);
+            let token = this.start_journal(fresh)?;
+            return Ok(token.map(|it| job.enter(Stage::InMemory(it))).is_some());
         };
         let started = job.start_file(ruby, &path, &path, plan, fresh)?;
         (started.then(|| this.change(None, |filter, _, stop| filter.begin_rebuild(stop))))
@@ -97,17 +92,25 @@ impl Rebuild {
         fresh.upkeep().map(|()| true)
     }
 
-    fn finish(ruby: &Ruby, job: &Self, this: FilterObject, fresh: FilterObject) -> Result<()> {
+    /// `before` is the filter's plan at the start.
+    fn finish(
+        ruby: &Ruby,
+        job: &Self,
+        this: FilterObject,
+        before: &Plan,
+        fresh: FilterObject,
+    ) -> Result<()> {
+        let before = before.0.params.on_full();
         let Stage::InFile(successor) = job.stage() else {
             let fresh = fresh.take()?;
             return release(
                 ruby,
-                this.write(|filter| filter.finish_rebuild_in_memory(fresh))?,
+                this.write(|filter| filter.finish_rebuild_in_memory(fresh, before))?,
             );
         };
         fresh.flush()?;
         this.change(None, |filter, _, stop| {
-            filter.finish_rebuild(&successor, stop)
+            filter.finish_rebuild(&successor, before, stop)
         })
     }
 
@@ -121,11 +124,11 @@ impl Rebuild {
 
     /// Ends it, finished or not. `this` is then on the file at its path, with no successor.
     fn stop(&self, this: Option<FilterObject>, fresh: Option<FilterObject>) -> Result<()> {
-        let in_memory = matches!(self.stage(), Stage::InMemory);
+        let in_memory = matches!(self.stage(), Stage::InMemory(_));
         let in_file = matches!(self.stage(), Stage::InFile(_));
         self.enter(Stage::Idle);
         if let Some(this) = this.filter(|_| in_memory) {
-            this.stop_journal();
+            this.pass_keys_on();
         }
         if let Some(this) = this.filter(|_| in_file) {
             // Whoever adds the next key does the same, so a failure here harms no one.
@@ -140,7 +143,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_singleton_method("new", function!(Rebuild::default, 0))?;
     class.define_method("start", method!(Rebuild::start, 3))?;
     class.define_method("start_missing", method!(Rebuild::start_missing, 3))?;
-    class.define_method("finish", method!(Rebuild::finish, 2))?;
+    class.define_method("finish", method!(Rebuild::finish, 3))?;
     class.define_method("finish_missing", method!(Rebuild::finish_missing, 0))?;
     class.define_method("stop", method!(Rebuild::stop, 2))
 }

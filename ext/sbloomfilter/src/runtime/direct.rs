@@ -5,7 +5,6 @@ use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use magnus::rb_sys::{AsRawValue, FromRawValue};
-use magnus::value::ReprValue;
 use magnus::{RClass, Ruby, Value};
 use rb_sys::{Qfalse, Qnil, Qtrue, StableApiDefinition, VALUE};
 use sbloomfilter_core::kind::Repeats;
@@ -13,14 +12,25 @@ use sbloomfilter_core::kind::Repeats;
 use super::handle::{Handle, flag};
 use super::{FilterObject, Result, keys};
 
-/// A method of `BloomFilter` that takes one key.
+/// What a call does with its key. The answer is a count, or 1 for yes and 0 for no.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Find,
+    Count,
+    /// The answer is whether the key was new.
+    Add(Repeats),
+    /// Adds the key, and has no answer.
+    Insert,
+    Delete,
+}
+
+/// A method that takes one key.
 pub trait KeyMethod {
-    /// How it adds the key, or `None` if it only asks for it.
-    const ADDS: Option<Repeats>;
-    /// What it returns when the key was not, and when it was, new or found.
+    const ACTION: Action;
+    /// What it returns for no, and for yes.
     const RETURNS: [Returned; 2];
 
-    fn general(this: FilterObject, key: Value) -> Result<bool>;
+    fn general(this: FilterObject, key: Value) -> Result<u8>;
 }
 
 #[derive(Clone, Copy)]
@@ -29,6 +39,7 @@ pub enum Returned {
     True,
     Nil,
     Receiver,
+    Number,
 }
 
 pub fn define_key_method<M: KeyMethod>(class: RClass, name: &CStr) {
@@ -44,28 +55,38 @@ pub fn define_key_method<M: KeyMethod>(class: RClass, name: &CStr) {
 /// # Safety
 /// Only Ruby may call this. It may raise, and has no destructor pending when it does.
 unsafe extern "C" fn call<M: KeyMethod>(this: VALUE, key: VALUE) -> VALUE {
-    // SAFETY: both objects are live, and `attempt` calls nothing while it has the bytes.
-    let answer = unsafe {
-        plain_receiver::<M>(this, 0)
-            .and_then(|handle| attempt::<M>(handle, keys::string_bytes(key)?))
-            .unwrap_or_else(|| call_slowly::<M>(this, key))
-    };
-    match M::RETURNS[usize::from(answer)] {
+    // SAFETY: passed on from the caller.
+    let answer = unsafe { answer::<M>(this, key) };
+    match M::RETURNS[usize::from(answer != 0)] {
         Returned::False => Qfalse.into(),
         Returned::True => Qtrue.into(),
         Returned::Nil => Qnil.into(),
         Returned::Receiver => this,
+        Returned::Number => keys::fixnum(answer.into()),
     }
 }
 
-/// Other plain keys, Symbols, key rules and the default clock need no Ruby code either, but would slow Strings.
+/// # Safety
+/// Both objects must be live. It may raise, so the caller must have no destructor pending.
+#[inline(always)]
+pub(super) unsafe fn answer<M: KeyMethod>(this: VALUE, key: VALUE) -> u8 {
+    // SAFETY: `attempt` calls nothing while it has the bytes.
+    unsafe {
+        plain_receiver::<M>(this, 0)
+            .and_then(|handle| attempt::<M>(handle, keys::string_bytes(key)?))
+            .unwrap_or_else(|| answer_slowly::<M>(this, key))
+    }
+}
+
+/// Other plain keys, Symbols, key rules and the default clock need no Ruby code either, but would
+/// slow Strings.
 ///
 /// # Safety
-/// As for [`call`].
+/// As for [`answer`].
 #[cold]
 #[inline(never)]
-unsafe fn call_slowly<M: KeyMethod>(this: VALUE, key: VALUE) -> bool {
-    // SAFETY: as in `call`. An attempt that fails changes nothing, so the general path can make
+unsafe fn answer_slowly<M: KeyMethod>(this: VALUE, key: VALUE) -> u8 {
+    // SAFETY: as in `answer`. An attempt that fails changes nothing, so the general path can make
     // it again, and raise.
     unsafe {
         let name = Value::from_raw(keys::unsymbolized(key));
@@ -82,8 +103,9 @@ unsafe fn call_slowly<M: KeyMethod>(this: VALUE, key: VALUE) -> bool {
         let general =
             |this: FilterObject, key| this.refuse_block().and_then(|()| M::general(this, key));
         let (this, key) = (Value::from_raw(this), Value::from_raw(key));
-        magnus::method::Method1::call_handle_error(general, &Ruby::get_with(this), this, key)
-            .to_bool()
+        let ruby = Ruby::get_with(this);
+        let answer = magnus::method::Method1::call_handle_error(general, &ruby, this, key);
+        rb_sys::macros::FIX2LONG(answer.as_raw()) as u8
     }
 }
 
@@ -96,11 +118,11 @@ unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<
     // SAFETY: passed on from the caller. Asking for the block and the frozen bit runs no Ruby code.
     unsafe {
         let handle = Handle::inside(this).filter(|_| rb_sys::rb_block_given_p() == 0)?;
-        let (allowed, frozen) = match M::ADDS {
-            Some(_) => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
-            None => (allowed | flag::LENT_TO_READ | flag::JOURNALED, false),
+        let (allowed, frozen) = match M::ACTION {
+            Action::Find | Action::Count => (allowed | flag::LENT_TO_READ | flag::JOURNALED, false),
+            _ => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
         };
-        (!frozen && !handle.has(!allowed)).then_some(handle)
+        (!frozen && !handle.has(!(allowed | flag::DELAYING))).then_some(handle)
     }
 }
 
@@ -109,15 +131,19 @@ unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<
 /// # Safety
 /// `handle` must have come from [`plain_receiver`], with no call into Ruby since.
 #[inline(always)]
-unsafe fn attempt<M: KeyMethod>(handle: &Handle, key: &[u8]) -> Option<bool> {
+unsafe fn attempt<M: KeyMethod>(handle: &Handle, key: &[u8]) -> Option<u8> {
     // SAFETY: the object is not lent, nor frozen if it is to change, and no Ruby code runs here.
     let answer = move || unsafe {
-        let Some(repeats) = M::ADDS else {
-            return handle.filter()?.try_contains(key);
+        let new = match M::ACTION {
+            Action::Find => return handle.filter()?.try_contains(key).map(u8::from),
+            Action::Count => return handle.filter()?.try_count(key),
+            Action::Delete => return handle.slot().as_mut()?.try_delete(key).map(u8::from),
+            Action::Insert if handle.add_later(key) => false,
+            Action::Insert => handle.slot().as_mut()?.try_add(key, Repeats::Count)?,
+            Action::Add(repeats) => handle.slot().as_mut()?.try_add(key, repeats)?,
         };
-        let new = handle.slot().as_mut()?.try_add(key, repeats)?;
         handle.count_inserts(1);
-        Some(new)
+        Some(new.into())
     };
     catch_unwind(AssertUnwindSafe(answer)).ok()?
 }

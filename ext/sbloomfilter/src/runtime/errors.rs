@@ -48,7 +48,7 @@ pub fn exception(ruby: &Ruby, error: Core) -> std::result::Result<Exception, mag
         Core::ReadOnly | Core::OpenForWriting => ruby.exception_io_error(),
         Core::Full { .. } => ours("FullError")?,
         Core::Incompatible(_) => ours("IncompatibleError")?,
-        Core::Unlinked | Core::Overwritten => ours("MissingError")?,
+        Core::Unlinked | Core::Gone | Core::Overwritten => ours("MissingError")?,
         Core::Unsupported(_) | Core::Unready | Core::Busy | Core::Stopped => ours("Error")?,
         Core::NotAFilter
         | Core::NewerVersion(_)

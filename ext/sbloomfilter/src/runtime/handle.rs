@@ -3,16 +3,19 @@
 //! There is no lock. A short borrow runs no Ruby code, so the GVL keeps this Ractor's other
 //! threads out. A long one runs without the GVL as a [`Loan`], and those threads wait for it.
 //! Other Ractors can reach only a frozen object, and that is never borrowed mutably.
+//!
+//! Keys can be delayed only while there is no borrow, and every borrow begins by adding them.
 
 use std::cell::UnsafeCell;
 use std::process;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU16, AtomicU32, AtomicU64};
+use std::sync::{Mutex, Weak};
 
 use magnus::{DataTypeFunctions, TypedData};
 use rb_sys::ruby_value_type::RUBY_T_DATA;
 use rb_sys::{VALUE, macros};
-use sbloomfilter_core::filter::Filter;
+use sbloomfilter_core::filter::{Delayed, Filter};
 use sbloomfilter_core::hash::KeyRules;
 
 /// What stands between a key and the filter. With none of these, a call takes the direct path.
@@ -28,6 +31,8 @@ pub mod flag {
     pub const TRIM: u16 = 1 << 8;
     /// The filter is in memory, and keeps a journal of keys for its successor.
     pub const JOURNALED: u16 = 1 << 9;
+    /// Some keys have yet to reach the filter.
+    pub const DELAYING: u16 = 1 << 10;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +56,7 @@ impl Access {
 #[magnus(class = "BloomFilter", free_immediately, size, frozen_shareable)]
 pub struct Handle {
     filter: UnsafeCell<Option<Filter>>,
+    delayed: UnsafeCell<Delayed>,
     flags: AtomicU16,
     readers: AtomicU32,
     /// The process whose threads have the loans.
@@ -60,8 +66,8 @@ pub struct Handle {
     pub inserts: AtomicU64,
     /// What the GC has been told of.
     bytes: AtomicIsize,
-    /// The process that is filling a successor in memory, or 0.
-    pub rebuilder: AtomicU32,
+    /// The process that is filling a successor in memory, for as long as its job lives.
+    pub rebuilder: Mutex<Weak<u32>>,
 }
 
 // SAFETY: the cell is borrowed only as the module's comment says.
@@ -71,13 +77,14 @@ impl Default for Handle {
     fn default() -> Self {
         Self {
             filter: None.into(),
+            delayed: UnsafeCell::default(),
             flags: flag::UNINITIALIZED.into(),
             readers: 0.into(),
             borrower: 0.into(),
             wanted: false.into(),
             inserts: 0.into(),
             bytes: 0.into(),
-            rebuilder: 0.into(),
+            rebuilder: Mutex::default(),
         }
     }
 }
@@ -150,6 +157,7 @@ impl Handle {
     /// It must also end before the GVL is released, unless it is under a loan or frozen.
     #[inline(always)]
     pub unsafe fn filter(&self) -> Option<&Filter> {
+        self.add_delayed();
         // SAFETY: the caller rules out a mutable borrow.
         unsafe { &*self.filter.get() }.as_ref()
     }
@@ -160,8 +168,48 @@ impl Handle {
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "the caller keeps the rule")]
     pub unsafe fn slot(&self) -> &mut Option<Filter> {
+        self.add_delayed();
         // SAFETY: the caller rules out every other borrow.
         unsafe { &mut *self.filter.get() }
+    }
+
+    /// Tells whether it took the key, to add it before the next borrow.
+    ///
+    /// # Safety
+    /// As for `slot`.
+    #[inline(always)]
+    pub unsafe fn add_later(&self, key: &[u8]) -> bool {
+        // SAFETY: the caller rules out every other borrow.
+        let (filter, delayed) = unsafe { (&mut *self.filter.get(), &mut *self.delayed.get()) };
+        let taken = filter.as_mut().is_some_and(|it| delayed.add(it, key));
+        if taken && !self.has(flag::DELAYING) {
+            self.raise(flag::DELAYING);
+        }
+        taken
+    }
+
+    #[inline(always)]
+    fn add_delayed(&self) {
+        if self.has(flag::DELAYING) {
+            self.add_delayed_once();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_delayed_once(&self) {
+        // The object may have been frozen since, and be in several Ractors.
+        static FIRST: Mutex<()> = Mutex::new(());
+        let _first = FIRST.lock();
+        // SAFETY: while the flag is up there is no borrow, and all who want one wait for the lock.
+        unsafe {
+            if self.has(flag::DELAYING)
+                && let Some(filter) = &mut *self.filter.get()
+            {
+                (*self.delayed.get()).finish(filter);
+            }
+        }
+        self.lower(flag::DELAYING);
     }
 
     /// Whether a loan rules out `access`. Those of a parent process ended at the fork.

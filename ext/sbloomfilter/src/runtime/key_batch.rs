@@ -1,6 +1,7 @@
 //! Many keys at once, in the two steps of `keys`.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::value::ReprValue;
@@ -48,6 +49,18 @@ impl KeyBatch {
                 copy[..self.len].copy_from_slice(&unsafe { array.as_slice() }[start..][..self.len]);
             }
         }
+        self.len > 0
+    }
+
+    /// Takes small Integers from the start of a range, and tells whether there were any.
+    pub fn load_integers(&mut self, integers: Range<i64>) -> bool {
+        self.len = 0;
+        for (key, integer) in self.keys.iter_mut().zip(integers) {
+            // SAFETY: whatever its bits, a fixnum points to nothing.
+            *key = unsafe { Value::from_raw(keys::fixnum(integer)) };
+            self.len += 1;
+        }
+        self.items[..self.len].copy_from_slice(&self.keys[..self.len]);
         self.len > 0
     }
 
@@ -109,7 +122,7 @@ impl KeyBatch {
             return self.with_written_keys(rules, work);
         }
         let mut digits = [const { MaybeUninit::uninit() }; BATCH];
-        let mut keys: [&[u8]; BATCH] = [&[]; BATCH];
+        let mut keys = [const { MaybeUninit::<&[u8]>::uninit() }; BATCH];
         let (mut count, mut bytes) = (0, 0);
         for (object, digits) in objects.iter().zip(&mut digits) {
             if let Some(upcoming) = objects.get(count + OBJECTS_AHEAD) {
@@ -122,10 +135,13 @@ impl KeyBatch {
             };
             prefetch(key.as_ptr());
             prefetch(key.as_ptr_range().end);
-            keys[count] = key;
+            keys[count].write(key);
             (count, bytes) = (count + 1, bytes + key.len());
         }
-        Ok(work(&keys[..count]))
+        // SAFETY: the first `count` have been written.
+        Ok(work(unsafe {
+            std::slice::from_raw_parts(keys.as_ptr().cast(), count)
+        }))
     }
 
     /// As `with_keys`, for keys whose bytes have to be put together.

@@ -48,6 +48,12 @@ pub(super) unsafe fn plain_bytes(key: VALUE, digits: &mut itoa::Buffer) -> Optio
     }
 }
 
+/// `number` must be within 2^62 of zero.
+#[inline(always)]
+pub(super) fn fixnum(number: i64) -> VALUE {
+    (number << 1 | 1) as VALUE
+}
+
 /// The name of a Symbol, or else the key itself. This raises nothing.
 ///
 /// # Safety

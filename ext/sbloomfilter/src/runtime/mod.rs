@@ -6,6 +6,7 @@
 
 mod allocator;
 mod direct;
+mod each;
 mod errors;
 mod filter_object;
 mod gvl;
@@ -14,7 +15,8 @@ mod key_batch;
 mod keys;
 mod strings;
 
-pub use direct::{KeyMethod, Returned, define_key_method};
+pub use direct::{Action, KeyMethod, Returned, define_key_method};
+pub use each::pick_each;
 pub use errors::{Failure, Result, exception};
 pub use filter_object::FilterObject;
 pub use gvl::{blocking, pause};

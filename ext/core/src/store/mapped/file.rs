@@ -1,6 +1,7 @@
 //! A filter's file, as one process has it open.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
@@ -46,6 +47,15 @@ impl OpenFile {
     pub fn take_turn(&self) -> Result<Turn> {
         require(self.origin.writable, Error::ReadOnly)?;
         Turn::take(&self.file, &[&self.origin.path, &self.origin.next_path()])
+    }
+
+    /// A bind mount can lead to a file that has been replaced.
+    pub fn has_its_path(&self) -> Result<bool> {
+        Ok(self.is_at(&self.origin.path)? && self.names()? > 0)
+    }
+
+    pub fn names(&self) -> Result<u64> {
+        Ok(self.file.metadata()?.nlink())
     }
 
     pub fn is_at(&self, path: &Path) -> Result<bool> {

@@ -104,7 +104,7 @@ impl View {
     /// Whether a successor has taken the file's place. Only a switch under way costs a look.
     pub fn is_replaced(&self) -> Result<bool> {
         let switching = self.header.state.rebuild == Rebuild::Switching;
-        Ok(switching && !self.file.is_at(&self.file.origin.path)?)
+        Ok(switching && !self.file.has_its_path()?)
     }
 
     #[inline(always)]

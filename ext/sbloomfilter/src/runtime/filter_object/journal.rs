@@ -2,7 +2,7 @@
 //! another object. Each call that adds keys ends by doing that, unless the other one is busy.
 
 use std::process;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, MutexGuard, PoisonError, Weak};
 
 use magnus::value::ReprValue;
 use magnus::{Object, RTypedData};
@@ -16,28 +16,34 @@ use crate::runtime::handle::{Access, flag};
 const SUCCESSOR: &str = "successor";
 
 impl FilterObject {
-    /// Returns false if another rebuild is under way.
-    pub fn start_journal(self, fresh: Self) -> Result<bool> {
+    /// The journal is kept for as long as the returned token is. `None` if there is one already.
+    pub fn start_journal(self, fresh: Self) -> Result<Option<Arc<u32>>> {
         self.wait_for(Access::Write)?;
-        if self.handle.rebuilder.load(Relaxed) == process::id() {
-            return Ok(false);
+        if self.has_rebuilder() {
+            return Ok(None);
         }
         // SAFETY: nothing has run since `wait_for`.
         unsafe { self.write_now(|filter| filter.begin_rebuild(&Stop::default())) }?;
         self.handle.raise(flag::JOURNALED);
         self.as_object().ivar_set(SUCCESSOR, fresh)?;
-        self.handle.rebuilder.store(process::id(), Relaxed);
-        Ok(true)
+        let token = Arc::new(process::id());
+        *self.rebuilder() = Arc::downgrade(&token);
+        Ok(Some(token))
     }
 
-    pub fn stop_journal(self) {
-        self.handle.rebuilder.store(0, Relaxed);
-        self.pass_keys_on();
+    fn rebuilder(&self) -> MutexGuard<'_, Weak<u32>> {
+        (self.handle.rebuilder.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn has_rebuilder(self) -> bool {
+        self.rebuilder()
+            .upgrade()
+            .is_some_and(|it| *it == process::id())
     }
 
     /// This thread must have no borrow of any filter or key.
     #[inline(always)]
-    pub(super) fn pass_keys_on(self) {
+    pub fn pass_keys_on(self) {
         if self.handle.has(flag::JOURNALED) {
             self.empty_journal();
         }
@@ -52,7 +58,7 @@ impl FilterObject {
         if !is_free(&self) {
             return;
         }
-        if self.handle.rebuilder.load(Relaxed) != process::id() {
+        if !self.has_rebuilder() {
             // SAFETY: the object is neither lent nor frozen.
             let _ = unsafe { self.write_now(|filter| filter.abandon_rebuild(&Stop::default())) };
             self.handle.lower(flag::JOURNALED);

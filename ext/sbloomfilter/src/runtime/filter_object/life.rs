@@ -30,8 +30,12 @@ impl FilterObject {
         if let Some(timeline) = filter.timeline_mut() {
             if self.value.funcall("own_clock?", ())? {
                 flags |= flag::OWN_CLOCK;
+            } else if let Err(error) = timeline.follow_system_clock() {
+                // Damage can look like another clock.
+                return blocking(&self.ruby(), |stop| {
+                    filter.check_cells(stop).and(Err(error))
+                });
             } else {
-                timeline.follow_system_clock()?;
                 flags |= flag::SYSTEM_CLOCK;
             }
         }

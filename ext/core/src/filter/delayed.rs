@@ -1,0 +1,80 @@
+//! Adds whose callers want no answer, and so need not wait for a cache line.
+//!
+//! A key's line is fetched at once, and its cells are set some keys later.
+
+use super::{Filter, Place};
+use crate::hash::Digest;
+use crate::kind::Repeats;
+
+/// These many calls from Ruby outlast a fetch from memory.
+const DEPTH: usize = 8;
+
+/// A smaller filter stays in a near cache.
+const LEAST_BYTES: u64 = 256 << 10;
+
+/// After the keys were needed early, this many are added at once. A loop that asks for each key
+/// before it adds that has the line already.
+const RESPITE: u32 = 256;
+
+/// The keys that are on their way into one filter. Nothing else may use that until `finish`.
+#[derive(Default)]
+pub struct Delayed {
+    ring: [Digest; DEPTH],
+    taken: usize,
+    /// How many keys the filter is sure to have room for, counted from when the ring was empty.
+    room: usize,
+    respite: u32,
+}
+
+impl Delayed {
+    /// Tells whether it took the key. If not, and once it is finished, the caller has to add that.
+    #[inline(always)]
+    pub fn add(&mut self, filter: &mut Filter, key: &[u8]) -> bool {
+        if self.taken == self.room && !self.start(filter) {
+            return false;
+        }
+        let slot = &mut self.ring[self.taken % DEPTH];
+        *slot = (filter.calls).add_ahead((self.taken >= DEPTH).then_some(*slot), key);
+        self.taken += 1;
+        true
+    }
+
+    #[inline(always)]
+    fn start(&mut self, filter: &Filter) -> bool {
+        match self.respite.checked_sub(1) {
+            Some(left) => self.respite = left,
+            None if self.taken == 0 => (self.room, self.respite) = (filter.sure_room(), RESPITE),
+            None => {}
+        }
+        self.taken < self.room
+    }
+
+    #[cold]
+    pub fn finish(&mut self, filter: &mut Filter) {
+        let count = self.taken.min(DEPTH);
+        self.ring[..count].rotate_left((self.taken - count) % DEPTH);
+        let (due, how) = (&self.ring[..count], Repeats::Count.into());
+        let progress = filter.calls.add_digests(due, how, &mut [false; DEPTH]);
+        debug_assert_eq!(progress.done, count);
+        let respite = if self.taken < 4 * DEPTH { RESPITE } else { 0 };
+        *self = Self {
+            respite,
+            ..Self::default()
+        };
+    }
+}
+
+impl Filter {
+    /// How many keys can be added later without anyone being able to tell.
+    #[cold]
+    fn sure_room(&self) -> usize {
+        let is_plain = matches!(self.place, Place::Memory)
+            && self.params().hasher.hash.is_xxh3()
+            && self.timeline().is_none()
+            && self.plan.bytes() >= LEAST_BYTES;
+        let newest = self.tables().last().filter(|_| is_plain);
+        newest.map_or(0, |it| {
+            it.limit.0.saturating_sub(it.store.used()) / u64::from(it.shape.k())
+        }) as usize
+    }
+}
