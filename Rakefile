@@ -65,6 +65,7 @@ task(bench: :compile) { ruby "bench/distinct_lines.rb", *ENV.fetch("FILE", nil) 
 namespace :bench do
   {
     keys: "keys and batches against Set and an empty C method",
+    methods: "each public call on each kind, in memory and in a file",
     lines: "add_lines against sort and wc",
     files: "save, load and merge",
     sharing: "each kind in a mapped file against memory",

@@ -39,3 +39,27 @@ rows = pairs.map do |name, (ours, theirs)|
 end
 Bench.table("1M 50-byte URLs at 1%; an empty C call takes #{Bench.figure(call / COUNT * 1e9)} ns",
             ["Call", "Ours, ns", "Set, ns", "Speed over Set", "Time over a C call"], rows)
+
+integers = (0...COUNT).to_a
+five = probes.first(5)
+counting = BloomFilter::Counting.new(capacity: COUNT).merge(keys)
+add_all = ->(items) { -> { Bench.best(1, empty) { |filter| filter.add_all(items) } } }
+often = ->(&call) { -> { Bench.best(1) { (COUNT / 20).times(&call) } * 20 } }
+single = ->(subject, method) { -> { Bench.each_call(subject.call, method, keys) } }
+rows = {
+  ["add_all of an Enumerator", "of an Array"] => [add_all[keys.each], add_all[keys]],
+  ["add_all of a Set", "of an Array"] => [add_all[set], add_all[set.to_a]],
+  ["add_all of a Range", "of an Array"] => [add_all[0...COUNT], add_all[integers]],
+  ["new(capacity: 100)", "Set.new"] => [often.call { BloomFilter.new(capacity: 100) }, often.call { Set.new }],
+  ["select_included of five keys", "select by hand"] =>
+    [often.call { filled.select_included(five) }, often.call { five.select { filled.include?(_1) } }],
+  **%i[include? count delete].to_h do |method|
+    [["Counting##{method}", "a fixed include?"], [single[-> { counting.dup }, method], single[lambda {
+                                                                                                filled
+                                                                                              }, :include?]]]
+  end
+}.map do |names, (ours, other)|
+  Bench.best_of_turns(7, { ours:, other: }) => { ours:, other: }
+  [*names, ours / COUNT * 1e9, other / COUNT * 1e9, Bench.ratio(ours / other)]
+end
+Bench.table("Other calls", ["Call", "Against", "ns", "Against, ns", "Time"], rows)

@@ -2,8 +2,9 @@
 
 # Every peer that is installed, at a measured rate of 1%. PEER_PATH lists the folders of gems that
 # are not installed, separated by colons: each folder is tried for each gem, as two of them ship
-# a library of the same name. PYTHON names a Python with rbloom. KEYS=1000000 runs one size,
-# and CHART=1 redraws the chart in docs/.
+# a library of the same name. PYTHON names a Python with rbloom. BOOST names a program that takes
+# a number of keys and prints lines as core/ does. KEYS=1000000 runs one size, and CHART=1 redraws
+# the chart in docs/.
 
 require_relative "chart"
 require_relative "support"
@@ -46,15 +47,17 @@ rows = SIZES.flat_map do |count|
     warn "#{name}, #{Bench.figure(count)} keys"
     row(name, count, *figures(Bench.run(*command, name, *arguments).output))
   end
-  measured + Bench.run(*cargo, count.to_s).output.lines.map do |line|
+  natives = [cargo, *ENV.fetch("BOOST", nil)].flat_map { |command| Bench.run(*command, count.to_s).output.lines }
+  measured << ["Boost.Bloom", count, "skipped: not installed", *[""] * 4] unless ENV.key?("BOOST")
+  measured + natives.map do |line|
     name, add, query, *rest = figures(line)
-    row("Rust: #{name}", count, "-", query, add, *rest)
+    row("Native: #{name}", count, "-", query, add, *rest)
   end
 end
 queries = rows.select { |name, count, add| count == 1_000_000 && add.is_a?(Float) && !name.include?("cached") }
 bars = queries.to_h { |cells| cells.values_at(0, 3) }
 Chart.bars("peers", "Nanoseconds for one query, 1M 50-byte URLs at 1%", bars) if ENV["CHART"]
-Bench.table("50-byte URLs, and 16-byte keys in Rust",
+Bench.table("50-byte URLs, and 16-byte keys in the native rows",
             ["Filter", "Keys", "Add, ns", "Query, ns", "Batch add, ns", "Bits a key", "Measured rate"], rows)
 
 loops = {

@@ -16,7 +16,9 @@ RSpec.describe "Keys that were just inserted" do
         ->(it, last) { !it.clear.include?(last) }, ->(it, last) { in_child { it.include?(last) }.call },
         ->(it, last) { it.rebuild { |fresh| (0..last).each { fresh << _1 } }.include?(last) }
       ]
-      expect([1, 8, 9, 50].product(calls).map { |count, call| call.call(inserted(kind, count), count - 1) }).to all be true
+      expect([1, 8, 9, 50].product(calls).map do |count, call|
+               call.call(inserted(kind, count), count - 1)
+             end).to all be true
     end
 
     it "fill a #{kind} just as a batch does" do

@@ -60,7 +60,9 @@ RSpec.describe "The docs" do
   end
 
   it "has a comment on each public method", :unwrapped do
-    overview = %w[filter/bloom_filter kinds/counting].sum("") { File.read("#{Helpers::ROOT}/lib/sbloomfilter/#{_1}.rb") }
+    overview = %w[filter/bloom_filter kinds/counting].sum("") do
+      File.read("#{Helpers::ROOT}/lib/sbloomfilter/#{_1}.rb")
+    end
     types = %i[Scalable Counting Expiring Redis Lines DistinctLines Coder].map { BloomFilter.const_get(_1) }
     methods = [BloomFilter, *types].flat_map { |type| [type, type.singleton_class] }
                                    .flat_map { |type| type.public_instance_methods.map { type.instance_method(_1) } }

@@ -21,7 +21,7 @@ class BloomFilter
       # A program that makes many filters makes them alike, and this is most of what a small one costs.
       def self.from_keywords(type, options)
         last_type, last_options, plan = Thread.current[:bloom_filter_plan]
-        return plan if type.equal?(last_type) && options.eql?(last_options)
+        return plan if type.equal?(last_type) && options.size == last_options.size && options <= last_options
 
         from_new_keywords(type, options).tap { Thread.current[:bloom_filter_plan] = [type, options.dup, _1] }
       end

@@ -169,8 +169,10 @@ impl Timeline {
 
     /// Reads the default clock, if the filter follows that.
     pub fn tick(&self) {
-        if self.follows_system {
-            self.advance_to(steady_time());
+        let period_end = (self.latest() as f64 + 1.0) * self.period_seconds - self.offset;
+        if let Some(now) = (self.follows_system.then(steady_time)).filter(|&now| now >= period_end)
+        {
+            self.advance_to(now);
         }
     }
 

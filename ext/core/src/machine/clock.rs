@@ -88,5 +88,5 @@ fn read(clock: clockid_t) -> f64 {
     };
     // SAFETY: `time` is valid to write.
     unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }

@@ -1,5 +1,6 @@
 //! The calls for many keys.
 
+use magnus::value::ReprValue;
 use magnus::{Error, Module, Object, RArray, RModule, Ruby, TryConvert, Value, function};
 use sbloomfilter_core::filter::{BATCH, Progress};
 use sbloomfilter_core::kind::Repeats;
@@ -128,7 +129,8 @@ fn include_each(ruby: &Ruby, this: FilterObject, keys: RArray, found: RArray) ->
                 filter.contains_each(keys, &mut answers)
             })?;
             outcome?;
-            found.cat(&answers.map(|answer| ruby.into_value(answer))[..done])?;
+            let (no, yes) = (ruby.qfalse().as_value(), ruby.qtrue().as_value());
+            found.cat(batch.tell(&answers[..done], [no, yes]))?;
             start += done;
             pause(ruby)?;
         }

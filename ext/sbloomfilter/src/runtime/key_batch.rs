@@ -1,7 +1,8 @@
 //! Many keys at once, in the two steps of `keys`.
 
 use std::mem::MaybeUninit;
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
+use std::slice;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::value::ReprValue;
@@ -23,18 +24,53 @@ const OBJECTS_AHEAD: usize = 16;
 /// A stretch of an Array of keys, and of the items that they stand for. It lives on the stack,
 /// where the GC sees its objects and leaves them in place, whatever becomes of the Arrays.
 pub struct KeyBatch {
-    keys: [Value; BATCH],
-    items: [Value; BATCH],
+    keys: Values,
+    items: Values,
+}
+
+/// Filling a whole batch with nil would cost a small one more than its keys do.
+struct Values {
+    slots: [MaybeUninit<Value>; BATCH],
     len: usize,
 }
 
+impl Values {
+    #[inline(always)]
+    fn fill(&mut self, values: impl Iterator<Item = Value>) {
+        let mut len = 0;
+        for (slot, value) in self.slots.iter_mut().zip(values) {
+            slot.write(value);
+            len += 1;
+        }
+        self.len = len;
+    }
+}
+
+impl Deref for Values {
+    type Target = [Value];
+
+    fn deref(&self) -> &[Value] {
+        // SAFETY: `fill` has written the first `len`.
+        unsafe { slice::from_raw_parts(self.slots.as_ptr().cast(), self.len) }
+    }
+}
+
+impl DerefMut for Values {
+    fn deref_mut(&mut self) -> &mut [Value] {
+        // SAFETY: as in `deref`.
+        unsafe { slice::from_raw_parts_mut(self.slots.as_mut_ptr().cast(), self.len) }
+    }
+}
+
 impl KeyBatch {
-    pub fn on_stack<R>(ruby: &Ruby, work: impl FnOnce(&mut Self) -> R) -> R {
-        let nothing = [ruby.qnil().as_value(); BATCH];
-        work(&mut Self {
-            keys: nothing,
-            items: nothing,
-            len: 0,
+    #[inline(always)]
+    pub fn on_stack<R>(_: &Ruby, work: impl FnOnce(&mut Self) -> R) -> R {
+        let mut batch = MaybeUninit::<Self>::uninit();
+        // SAFETY: the lengths are all that has to be initialised.
+        work(unsafe {
+            (&raw mut (*batch.as_mut_ptr()).keys.len).write(0);
+            (&raw mut (*batch.as_mut_ptr()).items.len).write(0);
+            batch.assume_init_mut()
         })
     }
 
@@ -42,36 +78,38 @@ impl KeyBatch {
     /// for `pick`.
     pub fn load(&mut self, keys: RArray, items: Option<RArray>, start: usize) -> bool {
         let end = keys.len().min(items.map_or(usize::MAX, RArray::len));
-        self.len = end.saturating_sub(start).min(BATCH);
         for (copy, array) in [(&mut self.keys, Some(keys)), (&mut self.items, items)] {
-            if let Some(array) = array.filter(|_| self.len > 0) {
-                // SAFETY: the slice is copied before any Ruby code runs.
-                copy[..self.len].copy_from_slice(&unsafe { array.as_slice() }[start..][..self.len]);
-            }
+            // SAFETY: the slice is copied before any Ruby code runs.
+            let values = array
+                .as_ref()
+                .and_then(|it| unsafe { it.as_slice() }.get(start..end));
+            copy.fill(values.unwrap_or_default().iter().copied());
         }
-        self.len > 0
+        !self.keys.is_empty()
     }
 
     /// Takes small Integers from the start of a range, and tells whether there were any.
     pub fn load_integers(&mut self, integers: Range<i64>) -> bool {
-        self.len = 0;
-        for (key, integer) in self.keys.iter_mut().zip(integers) {
-            // SAFETY: whatever its bits, a fixnum points to nothing.
-            *key = unsafe { Value::from_raw(keys::fixnum(integer)) };
-            self.len += 1;
-        }
-        self.items[..self.len].copy_from_slice(&self.keys[..self.len]);
-        self.len > 0
+        // SAFETY: whatever its bits, a fixnum points to nothing.
+        (self.keys).fill(integers.map(|it| unsafe { Value::from_raw(keys::fixnum(it)) }));
+        self.items.fill(self.keys.iter().copied());
+        !self.keys.is_empty()
     }
 
     /// The items whose answer is `wanted`.
     pub fn pick(&mut self, answers: &[bool], wanted: bool) -> &[Value] {
-        let mut count = 0;
+        let (items, mut count) = (&mut *self.items, 0);
         for (at, &answer) in answers.iter().enumerate() {
-            self.items[count] = self.items[at];
+            items[count] = items[at];
             count += usize::from(answer == wanted);
         }
-        &self.items[..count]
+        &items[..count]
+    }
+
+    /// One of two values for each answer.
+    pub fn tell(&mut self, answers: &[bool], values: [Value; 2]) -> &[Value] {
+        (self.items).fill(answers.iter().map(|&answer| values[usize::from(answer)]));
+        &self.items
     }
 
     /// Gives `work` the bytes of the first key, and of as many more as need no user's code.
@@ -89,7 +127,7 @@ impl KeyBatch {
     /// That has to wait until the keys before it are done.
     pub(super) fn make_plain(&mut self) -> Result<()> {
         let is_simple = |part| is_plain_part(part) || Symbol::from_value(part).is_some();
-        if let [first, rest @ ..] = &mut self.keys[..self.len]
+        if let [first, rest @ ..] = &mut *self.keys
             && !all_parts(*first, is_plain_part)
         {
             *first = keys::plain(*first)?;
@@ -103,8 +141,8 @@ impl KeyBatch {
 
     /// Leaves only the first key, as `convert` makes it.
     pub(super) fn convert_first(&mut self, convert: impl Fn(Value) -> Result<Value>) -> Result<()> {
-        self.len = self.len.min(1);
-        (self.keys[..self.len].iter_mut()).try_for_each(|key| convert(*key).map(|it| *key = it))
+        self.keys.len = self.keys.len.min(1);
+        (self.keys.iter_mut()).try_for_each(|key| convert(*key).map(|it| *key = it))
     }
 
     /// Gives `work` the bytes of the plain keys at the start.
@@ -117,7 +155,7 @@ impl KeyBatch {
         rules: KeyRules,
         work: impl FnOnce(&[&[u8]]) -> R,
     ) -> core::Result<R> {
-        let objects = &self.keys[..self.len];
+        let objects = &*self.keys;
         if rules != KeyRules::NONE || objects.first().is_some_and(|&it| !is_plain_part(it)) {
             return self.with_written_keys(rules, work);
         }
@@ -140,7 +178,7 @@ impl KeyBatch {
         }
         // SAFETY: the first `count` have been written.
         Ok(work(unsafe {
-            std::slice::from_raw_parts(keys.as_ptr().cast(), count)
+            slice::from_raw_parts(keys.as_ptr().cast(), count)
         }))
     }
 
@@ -152,7 +190,7 @@ impl KeyBatch {
         work: impl FnOnce(&[&[u8]]) -> R,
     ) -> core::Result<R> {
         let (mut bytes, mut ends, mut count) = (Vec::new(), [0; BATCH + 1], 0);
-        while count < self.len && bytes.len() < BATCH_BYTES {
+        while count < self.keys.len() && bytes.len() < BATCH_BYTES {
             // SAFETY: the GC sees the key.
             match unsafe { keys::write_key(self.keys[count], rules, &mut bytes) } {
                 Err(Core::Unready) => break,
