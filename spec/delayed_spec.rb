@@ -21,6 +21,19 @@ RSpec.describe "Keys that were just inserted" do
              end).to all be true
     end
 
+    it "are counted by add_all of an Enumerator on a #{kind}, whatever else is added meanwhile" do
+      filter = kind.new(capacity: 250_000)
+      inner = []
+      busy = Enumerator.new do |keys|
+        3000.times do |key|
+          keys << key << (key / 2)
+          filter << -key - 1 if key % 700 == 1
+          inner << filter.add_all((key * 10..(key * 10) + 49).each) if key == 1000
+        end
+      end
+      expect([filter.add_all(busy), inner, filter.add_all((0...3005).each)]).to eq [3000, [50], 5]
+    end
+
     it "fill a #{kind} just as a batch does" do
       one_by_one, batched = Array.new(2) { kind.new(capacity: 250_000) }
       outcome { 400_000.times { one_by_one << _1 } }

@@ -65,13 +65,10 @@ calls! { kind, hasher, cpu:
         add(kind, cpu, HashedKey::of_bytes(hasher, key), how).ok()?
     }
 
-    fn add_ahead([&mut], due: Option<Digest>, key: &[u8]) -> Digest {
-        let digest = hasher.digest(key);
-        kind.prefetch(HashedKey::of_digest(digest));
-        if let Some(due) = due {
-            let _ = kind.add(cpu, HashedKey::of_digest(due), Repeats::Count.into());
-        }
-        digest
+    fn add_ahead([&mut], slot: &mut Digest, is_due: bool, key: &[u8]) -> bool {
+        let due = HashedKey::of_digest(std::mem::replace(slot, hasher.digest(key)));
+        kind.prefetch(HashedKey::of_digest(*slot));
+        is_due && kind.add(cpu, due, Repeats::Count.into()) == Ok(Some(true))
     }
 
     fn count([&], key: &[u8]) -> Result<u64> {

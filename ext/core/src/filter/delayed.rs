@@ -1,4 +1,4 @@
-//! Adds whose callers want no answer, and so need not wait for a cache line.
+//! Adds whose callers want no answer, or only a count at the end, and so need not wait for a cache line.
 //!
 //! A key's line is fetched at once, and its cells are set some keys later.
 
@@ -24,19 +24,31 @@ pub struct Delayed {
     /// How many keys the filter is sure to have room for, counted from when the ring was empty.
     room: usize,
     respite: u32,
+    /// Whether the keys in the ring count towards `tally`.
+    tallies: bool,
+    tally: usize,
 }
 
 impl Delayed {
     /// Tells whether it took the key. If not, and once it is finished, the caller has to add that.
     #[inline(always)]
-    pub fn add(&mut self, filter: &mut Filter, key: &[u8]) -> bool {
-        if self.taken == self.room && !self.start(filter) {
+    pub fn add(&mut self, filter: &mut Filter, key: &[u8], tallies: bool) -> bool {
+        if self.taken == 0 {
+            self.tallies = tallies;
+        }
+        if self.tallies != tallies || (self.taken == self.room && !self.start(filter)) {
             return false;
         }
         let slot = &mut self.ring[self.taken % DEPTH];
-        *slot = (filter.calls).add_ahead((self.taken >= DEPTH).then_some(*slot), key);
+        let new = filter.calls.add_ahead(slot, self.taken >= DEPTH, key);
+        self.tally += usize::from(tallies & new);
         self.taken += 1;
         true
+    }
+
+    /// How many of the tallied keys were new, since the last call of this.
+    pub fn take_tally(&mut self) -> usize {
+        std::mem::take(&mut self.tally)
     }
 
     #[inline(always)]
@@ -53,14 +65,12 @@ impl Delayed {
     pub fn finish(&mut self, filter: &mut Filter) {
         let count = self.taken.min(DEPTH);
         self.ring[..count].rotate_left((self.taken - count) % DEPTH);
-        let (due, how) = (&self.ring[..count], Repeats::Count.into());
-        let progress = filter.calls.add_digests(due, how, &mut [false; DEPTH]);
+        let (due, mut answers) = (&self.ring[..count], [false; DEPTH]);
+        let progress = (filter.calls).add_digests(due, Repeats::Count.into(), &mut answers);
         debug_assert_eq!(progress.done, count);
-        let respite = if self.taken < 4 * DEPTH { RESPITE } else { 0 };
-        *self = Self {
-            respite,
-            ..Self::default()
-        };
+        self.tally += answers.iter().filter(|&&new| new && self.tallies).count();
+        self.respite = if self.taken < 4 * DEPTH { RESPITE } else { 0 };
+        (self.taken, self.room) = (0, 0);
     }
 }
 

@@ -5,7 +5,7 @@ use magnus::{Error, Module, Object, RArray, RModule, Ruby, TryConvert, Value, fu
 use sbloomfilter_core::filter::{BATCH, Progress};
 use sbloomfilter_core::kind::Repeats;
 
-use super::keys::{AddAndTell, AddIfNew, Includes};
+use super::keys::{AddAndTally, AddAndTell, AddIfNew, Includes};
 use crate::runtime::{self, FilterObject, KeyBatch, Result, pause};
 
 /// What a batch does with each key, and which keys it picks.
@@ -147,6 +147,13 @@ fn pick_from_each(
     picked: Option<RArray>,
 ) -> Result<usize> {
     question.check_allowed(this)?;
+    let tally = || runtime::pick_each::<AddAndTally>(this, true, items, key_of, None);
+    if question.adds == Some(Repeats::Count)
+        && picked.is_none()
+        && let Some(count) = this.tallying(tally)
+    {
+        return count;
+    }
     let pick_each = match question.adds {
         None => runtime::pick_each::<Includes>,
         Some(Repeats::Count) => runtime::pick_each::<AddAndTell>,

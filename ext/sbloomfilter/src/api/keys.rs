@@ -13,7 +13,7 @@ fn act(this: FilterObject, key: Value, action: Action) -> Result<u8> {
         Action::Find => return this.read_key(key, |it, key| it.contains(key).map(u8::from)),
         Action::Count => return this.read_key(key, |it, key| it.count(key).map(|it| it as u8)),
         Action::Delete => return this.write_key(key, |it, key| it.delete(key).map(u8::from)),
-        Action::Insert => Repeats::Count,
+        Action::Insert | Action::Tally => Repeats::Count,
         Action::Add(repeats) => repeats,
     };
     let new = this.write_key(key, |filter, key| filter.add(key, repeats))?;
@@ -63,6 +63,7 @@ key_methods! {
     Add => Action::Insert, [Receiver, Receiver];
     AddIfNew => Action::Add(Repeats::Ignore), [Nil, Receiver];
     AddAndTell => Action::Add(Repeats::Count), [Nil, Receiver];
+    AddAndTally => Action::Tally, [Nil, Receiver];
     Count => Action::Count, [Number, Number];
     Delete => Action::Delete, [Receiver, Receiver];
     DeleteIfPresent => Action::Delete, [Nil, Receiver];

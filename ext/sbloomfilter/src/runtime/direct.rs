@@ -21,6 +21,8 @@ pub enum Action {
     Add(Repeats),
     /// Adds the key, and has no answer.
     Insert,
+    /// Adds the key. If it is new, either the answer or the handle's tally says so.
+    Tally,
     Delete,
 }
 
@@ -138,8 +140,12 @@ unsafe fn attempt<M: KeyMethod>(handle: &Handle, key: &[u8]) -> Option<u8> {
             Action::Find => return handle.filter()?.try_contains(key).map(u8::from),
             Action::Count => return handle.filter()?.try_count(key),
             Action::Delete => return handle.slot().as_mut()?.try_delete(key).map(u8::from),
-            Action::Insert if handle.add_later(key) => false,
-            Action::Insert => handle.slot().as_mut()?.try_add(key, Repeats::Count)?,
+            Action::Insert | Action::Tally if handle.add_later(key, M::ACTION == Action::Tally) => {
+                false
+            }
+            Action::Insert | Action::Tally => {
+                handle.slot().as_mut()?.try_add(key, Repeats::Count)?
+            }
             Action::Add(repeats) => handle.slot().as_mut()?.try_add(key, repeats)?,
         };
         handle.count_inserts(1);

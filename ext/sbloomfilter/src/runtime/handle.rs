@@ -8,7 +8,7 @@
 
 use std::cell::UnsafeCell;
 use std::process;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU16, AtomicU32, AtomicU64};
 use std::sync::{Mutex, Weak};
 
@@ -57,6 +57,7 @@ impl Access {
 pub struct Handle {
     filter: UnsafeCell<Option<Filter>>,
     delayed: UnsafeCell<Delayed>,
+    tallying: AtomicBool,
     flags: AtomicU16,
     readers: AtomicU32,
     /// The process whose threads have the loans.
@@ -78,6 +79,7 @@ impl Default for Handle {
         Self {
             filter: None.into(),
             delayed: UnsafeCell::default(),
+            tallying: false.into(),
             flags: flag::UNINITIALIZED.into(),
             readers: 0.into(),
             borrower: 0.into(),
@@ -178,14 +180,30 @@ impl Handle {
     /// # Safety
     /// As for `slot`.
     #[inline(always)]
-    pub unsafe fn add_later(&self, key: &[u8]) -> bool {
+    pub unsafe fn add_later(&self, key: &[u8], tallies: bool) -> bool {
         // SAFETY: the caller rules out every other borrow.
         let (filter, delayed) = unsafe { (&mut *self.filter.get(), &mut *self.delayed.get()) };
-        let taken = filter.as_mut().is_some_and(|it| delayed.add(it, key));
+        let taken = filter
+            .as_mut()
+            .is_some_and(|it| delayed.add(it, key, tallies));
         if taken && !self.has(flag::DELAYING) {
             self.raise(flag::DELAYING);
         }
         taken
+    }
+
+    /// Only one caller at a time can have delayed keys tallied. Tells whether this is the one.
+    pub fn start_tally(&self) -> bool {
+        !self.tallying.swap(true, Acquire)
+    }
+
+    /// For the caller that `start_tally` chose. Returns how many of its delayed keys were new.
+    pub fn end_tally(&self) -> usize {
+        self.add_delayed();
+        // SAFETY: with no key delayed, only a thread that adds one uses this, and it has the GVL.
+        let tally = unsafe { (*self.delayed.get()).take_tally() };
+        self.tallying.store(false, Release);
+        tally
     }
 
     #[inline(always)]

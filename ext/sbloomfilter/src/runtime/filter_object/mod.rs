@@ -157,6 +157,14 @@ impl FilterObject {
         self.handle.count_inserts(keys);
     }
 
+    /// Adds to the count of `work` the keys that its `Action::Tally` calls left for later.
+    /// `None`, with nothing done, if another caller is doing that.
+    pub fn tallying(self, work: impl FnOnce() -> Result<usize>) -> Option<Result<usize>> {
+        let count = self.handle.start_tally().then(work)?;
+        let late = self.handle.end_tally();
+        Some(count.map(|count| count + late))
+    }
+
     pub fn inserts(self) -> u64 {
         self.handle.inserts.load(Relaxed)
     }
