@@ -142,18 +142,6 @@ class BloomFilter
       @store.include_each(keys).each_with_index { |found, index| yield index, found == (question == Native::INCLUDED) }
     end
 
-    # Only a line that is to be added, and seems new, takes a round trip of its own.
-    def yield_lines(question, reader)
-      lines = reader.splitter.peek(reader.encoding)
-      lines.zip(@store.include_each(lines)).count do |line, found|
-        @num_set += 1 if found && adds?(question)
-        picks = adds?(question) ? !found && add?(line) : found == (question == Native::INCLUDED)
-        reader.splitter.consume(1)
-        yield line if picks
-        picks
-      end
-    end
-
     def marshal_dump = as_json
   end
 end

@@ -2,18 +2,13 @@
 
 require_relative "filter_file"
 require_relative "report"
-require_relative "state"
+require_relative "sizing"
 require_relative "streams"
 
 class BloomFilter
   module CLI
     # One method for each command. No line passes through a Ruby object.
     class Commands
-      # For a stream: 6 MB. Every layer that this spares is a probe less for each line.
-      FIRST_CAPACITY = 1_000_000
-      # Small files get one size, so that their filters can be merged and added to.
-      LEAST_FITTED = 1_000
-
       attr_reader :status
 
       def initialize(options)
@@ -23,23 +18,23 @@ class BloomFilter
 
       def count
         input = streams(@options.operands(0..))
-        Output.write("#{add_lines(filter_for(input), input)}\n")
+        Output.write("#{add_lines(Sizing.new(@options, input).filter, input)}\n")
       end
 
       def uniq
         input = streams(@options.operands(0..), prints_lines: true)
-        return print_new(filter_for(input), input) unless @options[:state]
+        state = @options[:state]&.then { |path| FilterFile.new(path) }
+        return uniq_with_state(state, input) if state && !@options[:dry_run]
 
-        state = State.new(FilterFile.new(@options[:state]), input.line_end)
-        state.use(@options.given_sizing, -> { new_filter }) { |filter| print_new(filter, input, state) }
+        filter = state&.exist? ? adopt(state, state.load) : Sizing.new(@options, input).filter
+        Output.stream { |into| add_lines(filter, input, into:, claim: true) }
       end
 
       def build
         path, *paths = @options.operands(1..)
         file = FilterFile.new(path, force: @options[:force]).tap(&:check_replaceable)
         input = streams(paths)
-        fitted = input.regular_files? && !@options[:capacity]
-        filter = fitted ? BloomFilter.new(capacity: capacity_for(input), **@options.sizing) : new_filter
+        filter = Sizing.new(@options, input, exact: true).filter
         add_lines(filter, input)
         # No input at all is what a failed command before ours leaves in a pipe.
         filter.empty? ? file.replace("the input has no lines") { filter } : file.save(filter)
@@ -47,16 +42,16 @@ class BloomFilter
 
       def add
         path, *paths = @options.operands(1..)
-        FilterFile.new(path).update { |filter| add_lines(filter, streams(paths)) }
+        input = streams(paths)
+        share(FilterFile.new(path), input) { |filter| add_lines(filter, input) }
       end
 
       def check
-        path, *paths = @options.operands(1..)
-        filter = FilterFile.new(path).load
-        printed = streams(paths, prints_lines: true).sum do |lines|
-          @options[:invert] ? filter.reject_lines(lines, into: Output) : filter.select_lines(lines, into: Output)
+        path, *paths = @options.operands(@options[:value] ? 1..1 : 1..)
+        picked = FilterFile.new(path).read(verify: !@options[:no_verify]) do |filter|
+          @options[:value] ? check_values(filter) : check_lines(filter, paths)
         end
-        @status = 1 if printed.zero?
+        @status = 1 if picked.zero?
       end
 
       def merge
@@ -66,39 +61,56 @@ class BloomFilter
         end
       end
 
-      def info = Report.print(FilterFile.new(@options.operands(1..1).first).load.stats, json: @options[:json])
+      def info = Report.print(FilterFile.new(@options.operands(1..1).first).read(&:stats), json: @options[:json])
 
       def size
         @options.wrong_usage unless @options.operands(0..0) && @options[:capacity]
-        Report.print(Report.of_sizing(@options.sizing), json: @options[:json])
+        Report.print(Report.of_sizing(@options.making), json: @options[:json])
       end
 
       private
 
-      def streams(paths, **options) = Streams.new(paths, zero: @options[:zero], **options)
+      def streams(paths, **options) = Streams.new(paths, @options.reading, **options)
 
-      # +start+ is for a growing filter, which is what no --capacity gives.
-      def new_filter(**start)
-        @options[:capacity] ? BloomFilter.new(**@options.sizing) : Scalable.new(**start, **@options.sizing)
+      def add_lines(filter, input, **options)
+        input.sum { |lines| filter.add_lines(lines, repeated: @options[:repeated] || false, **options) }
       end
 
-      # A first pass over plain files spares a growing filter its layers and their memory.
-      # It can still grow, as a log does between the passes.
-      def filter_for(input)
-        return new_filter if @options[:capacity]
-
-        new_filter(capacity: input.plain_files? ? capacity_for(input) : FIRST_CAPACITY)
+      def uniq_with_state(state, input)
+        Sizing.new(@options, input).stored { |kind, keywords| state.create(kind, **keywords) } unless state.exist?
+        share(state, input) do |filter|
+          add_lines(filter, input, into: Output::Received)
+        ensure
+          Output.sync
+        end
       end
 
-      def capacity_for(input)
-        distinct = DistinctLines.new
-        input.each { |lines| distinct.add(lines) }
-        [distinct.at_most, LEAST_FITTED].max
+      def share(file, input) = input.stopping_on_signals { file.share { |filter| yield adopt(file, filter) } }
+
+      # A stored filter has to agree with the options that were given.
+      def adopt(file, filter)
+        wanted = @options.given
+        wanted.delete(:capacity) if @options[:grow]
+        stats = wanted.empty? ? {} : filter.stats
+        name, value = wanted.find { |key, given| stats[key] != given }
+        raise Failure, "#{file.path}: the stored filter has #{name} #{stats[name].inspect}, not #{value}" if name
+
+        filter.on_full = :grow if @options[:grow] && !filter.is_a?(Scalable)
+        filter
       end
 
-      def add_lines(filter, input) = input.sum { |lines| filter.add_lines(lines) }
+      def check_values(filter)
+        picked = @options[:value].select { |value| filter.include?(value) == !@options[:invert] }
+        Output.write(picked.map { |value| value + (@options[:zero] ? "\0" : "\n") }.join) unless @options[:quiet]
+        picked.size
+      end
 
-      def print_new(filter, input, into = Output) = input.each { |lines| filter.add_lines(lines, into:) }
+      def check_lines(filter, paths)
+        pick = filter.method(@options[:invert] ? :reject_lines : :select_lines)
+        return streams(paths).any? { |lines| pick.call(lines) { break 1 }.positive? } ? 1 : 0 if @options[:quiet]
+
+        Output.stream { |into| streams(paths, prints_lines: true).sum { |lines| pick.call(lines, into:) } }
+      end
     end
   end
 end

@@ -7,6 +7,7 @@ class BloomFilter
     # An error that is already worded for the user.
     class Failure < StandardError
       CAUSES = [Error, SystemCallError, IOError, ArgumentError, NoMemoryError, OptionParser::ParseError].freeze
+      FULL_ADVICE = "pass --grow to add or uniq, or make it with a larger --capacity"
 
       class << self
         # Words the block's errors as being about the file called +name+.
@@ -28,7 +29,7 @@ class BloomFilter
         def cause_of(error)
           case error
           when SystemCallError then SystemCallError.new(error.errno).message
-          when FullError then "#{error.message[/\A[^;]*/]}; make it with a larger --capacity"
+          when FullError then "#{error.message[/\A[^;]*/]}; #{FULL_ADVICE}"
           when OptionParser::ParseError then "#{error.reason}: #{error.args.join(" ")}"
           else error.message
           end

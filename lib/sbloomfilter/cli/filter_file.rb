@@ -6,6 +6,8 @@ class BloomFilter
   module CLI
     # A filter file that the user named. Its errors carry that name.
     class FilterFile
+      MERGE_ADVICE = "build each with the same options and a --capacity for all their lines, or add the lines to one"
+
       attr_reader :path
 
       def initialize(path, force: false)
@@ -22,13 +24,20 @@ class BloomFilter
 
       def save(filter) = about { filter.save(path) }
 
-      def update(&block) = about { BloomFilter.update(path, &block) }
+      def exist? = File.exist?(path)
 
-      # Writes the block's filter unless the file exists.
-      def create
+      # Yields the filter that every process shares. A pipe cannot be mapped.
+      def read(verify: true, &block)
+        File.pipe?(path) ? yield(load) : about { BloomFilter.open(path, readonly: true, verify:, &block) }
+      end
+
+      def share(&block) = about { BloomFilter.open(path, &block) }
+
+      # Makes the file, unless another run has just made it.
+      def create(kind, **keywords)
         about do
-          yield.save(path, replace: false) unless File.exist?(path)
-        rescue Errno::EEXIST
+          kind.open(path, **keywords).close
+        rescue IncompatibleError
           nil
         end
       end
@@ -49,7 +58,13 @@ class BloomFilter
 
       def merge_into(union)
         filter = load
-        about { union.merge(filter) }
+        about do
+          union.merge(filter)
+        rescue FullError
+          raise Error, "the union would be too full for its error rate; #{MERGE_ADVICE}"
+        rescue Error => e
+          raise Error, "#{e.message}; #{MERGE_ADVICE}"
+        end
         filter.close
       end
 
@@ -59,13 +74,14 @@ class BloomFilter
           raise Errno::EISDIR if File.directory?(File.realdirpath(path))
 
           BloomFilter.open(path, readonly: true, verify: false).close if File.size?(path)
-        rescue IncompatibleError
-          # It is a filter of a kind that cannot be mapped.
-          nil
         rescue FormatError => e
           raise Error, "refusing to overwrite it (#{e.message.b.delete_prefix("#{path}: ".b)})"
         end
       end
+
+      private
+
+      def update(&block) = about { BloomFilter.update(path, &block) }
     end
   end
 end

@@ -6,19 +6,22 @@ class BloomFilter
     module Help
       Command = Struct.new(:operands, :options, :job, :examples)
 
-      SIZING = %i[capacity error_rate seed].freeze
+      MAKING = %i[capacity error_rate seed ignore_case trim].freeze
+      READING = %i[key csv tsv jsonl delimiter no_header zero threads].freeze
 
       COMMANDS = {
-        "count" => Command.new("[FILE...]", [*SIZING, :zero], "Print the number of distinct lines",
-                               ["count access.log", "count --capacity 10M --error-rate 0.01 urls.txt.gz"]),
-        "uniq" => Command.new("[FILE...]", [*SIZING, :zero, :state], "Print each line the first time it is seen",
-                              ["uniq urls.txt", "uniq --state seen.bloom today.txt"]),
-        "build" => Command.new("FILTER [FILE...]", [*SIZING, :zero, :force], "Make a filter file from lines",
+        "count" => Command.new("[FILE...]", MAKING + READING, "Print the number of distinct lines",
+                               ["count access.log", "count --key user.id events.jsonl.zst"]),
+        "uniq" => Command.new("[FILE...]", [*MAKING, *READING, :state, :repeated, :dry_run, :window, :grow],
+                              "Print each line the first time it is seen",
+                              ["uniq --key email -i users.csv", "uniq --state seen.bloom --window 7d today.txt"]),
+        "build" => Command.new("FILTER [FILE...]", [*MAKING, *READING, :force], "Make a filter file from lines",
                                ["build names.bloom names.txt", "build --capacity 1e9 --error-rate 0.01 ids.bloom"]),
-        "add" => Command.new("FILTER [FILE...]", %i[zero], "Add lines to a filter file", ["add names.bloom more.txt"]),
-        "check" => Command.new("FILTER [FILE...]", %i[invert zero],
-                               "Print the lines that may be present; exit 1 if none is printed",
-                               ["check names.bloom wanted.txt", "check -v names.bloom wanted.txt"]),
+        "add" => Command.new("FILTER [FILE...]", [*READING, :grow], "Add lines to a filter file",
+                             ["add names.bloom more.txt"]),
+        "check" => Command.new("FILTER [FILE...]", [:invert, :value, :quiet, :no_verify, *READING],
+                               "Print the lines that may be present; exit 1 if there is none",
+                               ["check names.bloom wanted.txt", "check -q --no-verify -e ada names.bloom"]),
         "merge" => Command.new("OUT FILTER...", %i[force],
                                "Write the union of filters that were built with the same options",
                                ["merge all.bloom monday.bloom tuesday.bloom"]),

@@ -2,6 +2,7 @@
 
 require_relative "failure"
 require_relative "help"
+require_relative "values"
 
 class BloomFilter
   module CLI
@@ -14,14 +15,31 @@ class BloomFilter
         capacity: ["--capacity N", "The most distinct lines, such as 50000, 10M or 1e9"],
         error_rate: ["--error-rate P", "The chance of taking a new line for a seen one (default: 1e-9)"],
         seed: ["--seed N", "The hash's seed (default: 0)"],
-        state: ["--state FILTER", "Remember lines across runs in this file, which is made if missing"],
-        invert: ["-v", "--invert-match", "Print the lines that are surely absent"],
+        ignore_case: ["-i", "--ignore-case", "Compare keys in any letter case"],
+        trim: ["--trim", "Compare keys without the white space at their ends"],
+        key: ["-k", "--key FIELDS", "Compare by these names or numbers, such as email, 1,3 or user.id"],
+        csv: ["--csv", "Read CSV. With --key, a file's suffix is enough"],
+        tsv: ["--tsv", "Read tab-separated values"],
+        jsonl: ["--jsonl", "Read one JSON object from each line"],
+        delimiter: ["-t", "--delimiter C", "The character between the fields"],
+        no_header: ["--no-header", "The first row of CSV or TSV is a record too"],
         zero: ["-z", "--zero-terminated", "Lines end in NUL, and all other bytes are kept"],
+        threads: ["--threads N", "The threads to use (default: the cores, up to 8)"],
+        state: ["--state FILTER", "Remember lines across runs in this file, which is made if missing"],
+        repeated: ["-d", "--repeated", "Print each line that was seen before, and no other"],
+        dry_run: ["--dry-run", "Leave the state as it is"],
+        window: ["--window TIME", "Print a line again after this long, such as 90s, 15m, 12h or 1d"],
+        grow: ["--grow", "Let a fixed filter grow from now on"],
+        invert: ["-v", "--invert-match", "Print the lines that are surely absent"],
+        value: ["-e", "--value VALUE", "Look up this key in place of a file; may be repeated"],
+        quiet: ["-q", "--quiet", "Print nothing, and stop at the first line that would be printed"],
+        no_verify: ["--no-verify", "Skip the checksum, which reads all of the filter"],
         force: ["--force", "Overwrite a filter even though keys would be lost"],
         json: ["--json", "Print JSON"]
       }.freeze
 
-      SCALES = { "" => 1, "k" => 10**3, "m" => 10**6, "g" => 10**9, "b" => 10**9, "t" => 10**12 }.freeze
+      NO_COUNTS = "uniq has no -c, as a filter keeps no counts; count prints the number of distinct lines, " \
+                  "and sort | uniq -c how often each comes"
 
       # +help+ is the text to show if --help was given.
       attr_reader :help
@@ -35,9 +53,18 @@ class BloomFilter
       def [](name) = @values[name]
 
       # The keywords for a filter that the user gave.
-      def given_sizing = @values.slice(*Help::SIZING)
+      def given = @values.slice(*Help::MAKING, :window)
 
-      def sizing = { error_rate: ERROR_RATE, **given_sizing }
+      def making = { error_rate: ERROR_RATE, **given }
+
+      # The keywords for Lines.
+      def reading
+        format, other = @values.keys & %i[csv tsv jsonl]
+        raise Failure, "give --#{format} or --#{other}, not both" if other
+
+        { format:, header: !self[:no_header], terminator: ("\0" if self[:zero]),
+          **@values.slice(:key, :delimiter, :threads) }
+      end
 
       def operands(counts)
         counts.cover?(@operands.size) ? @operands : wrong_usage
@@ -52,29 +79,23 @@ class BloomFilter
         OptionParser.new("Usage: #{Help.usage(@command)}\n\n#{about.job}.\n\nOptions:", 22, "  ") do |parser|
           # The built-in --version would take -v, and exit with its own words.
           parser.base.long.clear
-          about.options.each { |name| parser.on(*SWITCHES[name]) { |text| @values[name] = value(name, text) } }
+          refuse_counts(parser) if @command == "uniq"
+          about.options.each { |name| parser.on(*SWITCHES[name]) { |text| store(name, text) } }
           parser.on("-h", "--help", "Print this help") do
             @help = "#{parser}\nExamples:\n#{Help.examples(about.examples)}\n"
           end
         end
       end
 
-      def value(name, text)
-        case name
-        when :capacity then capacity(text) or invalid("--capacity", text, "a whole number such as 50000, 10M or 1e9")
-        when :error_rate then Float(text, exception: false) or invalid("--error-rate", text, "a number such as 0.01")
-        when :seed then Integer(text, 10, exception: false) or invalid("--seed", text, "a whole number")
-        else text
-        end
+      # It would be taken for --capacity. This keeps it out of the help.
+      def refuse_counts(parser)
+        parser.base.short["c"] = OptionParser::Switch::NoArgument.new { raise Failure, NO_COUNTS }
       end
 
-      def capacity(text)
-        match = /\A(\d+(?:_\d+)*(?:\.\d+)?(?:e\+?\d\d?)?)([kmgbt]?)\z/.match(text.downcase) or return
-        number = Rational(match[1]) * SCALES[match[2]]
-        number.to_i if number.denominator == 1
+      def store(name, text)
+        value = text.is_a?(String) ? Values.parse(name, text) : true
+        @values[name] = value.is_a?(Array) ? [*@values[name], *value] : value
       end
-
-      def invalid(option, text, expected) = raise(Failure, "#{option} must be #{expected}, not #{text}")
     end
   end
 end

@@ -1,20 +1,31 @@
 # frozen_string_literal: true
 
 require_relative "failure"
+require_relative "pipes"
 
 class BloomFilter
   module CLI
     # Standard output, with its errors told apart from those of the input.
     module Output
-      # Lines that were written may have reached no one.
-      class Lost < Failure; end
+      # For lines that will be remembered. What is still in a pipe may never be read.
+      module Received
+        def self.write(text)
+          Output.write(text)
+          Pipes.drain($stdout) if $stdout.stat.pipe?
+        end
+      end
 
-      def self.write(text)
-        $stdout.write(text)
-      rescue Errno::EPIPE
-        raise
-      rescue SystemCallError, IOError => e
-        raise Lost, "standard output: #{Failure.describe(e)}"
+      class << self
+        def write(text) = Failure.about("standard output") { $stdout.write(text) }
+
+        # Yields what to write many lines to.
+        def stream
+          Pipes.widen($stdout)
+          yield self
+        end
+
+        # Lines should not be remembered on the disk before they are on it themselves.
+        def sync = Failure.about("standard output") { $stdout.fsync if $stdout.stat.file? }
       end
     end
   end

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../base/plan"
-require_relative "../lines/lines"
+require_relative "line_calls"
 
 class BloomFilter
   # Many keys in one call, with the same answers as one at a time, for a filter in any place.
@@ -9,6 +9,8 @@ class BloomFilter
   # Each call puts one question to every key, and picks those that say yes. A class that includes
   # this has +pick_from_array+, +find_each+ and +slice_size+, and may override the rest with faster ways.
   module Batches
+    include LineCalls
+
     # Adds the keys of any Enumerable, and returns how many were new. A block gives each item's key.
     def add_all(items, &) = pick(Native::ADD, items, nil, &)
 
@@ -27,16 +29,6 @@ class BloomFilter
 
       [].tap { |found| each_slice_of_keys(items, key_of) { |keys, _| found.concat(find_each(keys)) } }
     end
-
-    # Adds each line of a path or an IO, and returns how many were new. Those lines are yielded
-    # without their endings, or written with them to +into+, which is much faster.
-    def add_lines(source, into: nil, &block) = read_lines(Native::ADD, source, into, &block)
-
-    # As +add_lines+, but adds nothing, and picks the lines that may be present.
-    def select_lines(source, into: nil, &block) = read_lines(Native::INCLUDED, source, into, &block)
-
-    # As +select_lines+, but picks the lines that are surely absent.
-    def reject_lines(source, into: nil, &block) = read_lines(Native::ABSENT, source, into, &block)
 
     private
 
@@ -69,38 +61,6 @@ class BloomFilter
       raise
     else
       flush.call
-    end
-
-    def read_lines(question, source, into, &block)
-      raise ArgumentError, "give a block or into:, not both" if block && into
-      raise TypeError, "into must respond to write, which #{into.class} does not" if into && !into.respond_to?(:write)
-
-      pick_from_array(question, [], [], nil)
-      Lines.read(source) do |reader|
-        next pick_lines(question, reader, into) unless block
-
-        reader.sum(sparingly: true) { yield_lines(question, reader, &block) }
-      end
-    end
-
-    def pick_lines(question, reader, into)
-      ending = (reader.terminator || "\n".ord).chr.b
-      reader.sum do
-        lines = reader.splitter.peek(Encoding::BINARY)
-        pick(question, lines, picked = []).tap { reader.splitter.consume(lines.size) }
-      ensure
-        into&.write(picked.join(ending) << ending) if picked&.any?
-      end
-    end
-
-    # No line is touched until the block has had the one before, so a +break+ loses none.
-    def yield_lines(question, reader)
-      reader.splitter.peek(reader.encoding).count do |line|
-        picks = pick_from_array(question, [line], [line], nil).positive?
-        reader.splitter.consume(1)
-        yield line if picks
-        picks
-      end
     end
   end
 end

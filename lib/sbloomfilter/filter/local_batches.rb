@@ -41,28 +41,6 @@ class BloomFilter
 
       [range.begin, range.exclude_end? ? range.end : range.end + 1]
     end
-
-    def pick_lines(question, reader, into)
-      return super if @bloom_hash
-      return write_lines(question, reader, into) if into
-
-      reader.sum { Native.pick_lines(self, question, reader.splitter, nil) }
-    end
-
-    # The lines before an error were added, so they are owed to +into+.
-    def write_lines(question, reader, into)
-      text = String.new
-      reader.sum do
-        Native.pick_lines(self, question, reader.splitter, text)
-      ensure
-        into.write(text) unless text.empty?
-        text.clear
-      end
-    end
-
-    def yield_lines(question, reader, &)
-      @bloom_hash ? super : Native.yield_lines(self, question, reader.splitter, reader.encoding, &)
-    end
   end
   private_constant :LocalBatches
 end

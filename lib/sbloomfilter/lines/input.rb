@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "io/wait"
 require_relative "../base/errors"
 
 class BloomFilter
@@ -7,32 +8,53 @@ class BloomFilter
   class Input
     # An IO can take this much back, even from a pipe.
     SMALL_CHUNK = 8192
-    # From this size on, a second thread saves more than it costs.
-    LARGE = 1 << 20
+    # How often an idle pipe lets its reader see whether it should stop.
+    PATIENCE = 0.1
+    UTF16 = [Encoding::UTF_16LE, Encoding::UTF_16BE].freeze
     COMPRESSED_NAME = /\.(gz|zst|bz2|xz)\z/ni
     # Where an IO that cannot take its bytes back keeps the lines that were not used.
     LEFT_OVER = :@bloom_filter_lines
 
-    attr_reader :chunk, :encoding, :bytes_read
+    # +size+ is that of a regular file that was opened here.
+    attr_reader :chunk, :encoding, :size
 
     def initialize(source)
       @chunk = String.new
-      @bytes_read = 0
       @io = io?(source) ? source : open_path(source)
       # readpartial hands over what a pipe has now, where read would wait for a whole chunk.
       @reader = @io.respond_to?(:readpartial) ? :readpartial : :read
       @encoding = (@io.external_encoding if @io.respond_to?(:external_encoding)) || Encoding.default_external
-      raise FormatError, "the text is #{@encoding}; convert it to UTF-8 first" unless @encoding.ascii_compatible?
+      return if @encoding.ascii_compatible? || @encoding.name.start_with?("UTF-16")
+
+      raise FormatError, "the text is #{@encoding}; convert it to UTF-8 first"
     end
 
+    def name = (@io.path if @io.respond_to?(:path))
+
+    # The byte-order mark that stands for the IO's encoding.
+    def mark = UTF16.include?(encoding) ? "\uFEFF".encode(encoding) : +""
+
+    # The IO, if native code can read it directly: a file or a pipe, with nothing in Ruby's buffer.
+    def descriptor
+      return unless [IO, File].include?(@io.class) && @io.stat.then { |stat| stat.file? || stat.pipe? }
+
+      @io if @io.sysseek(0, IO::SEEK_CUR)
+    rescue Errno::ESPIPE
+      @io
+    rescue IOError
+      nil
+    end
+
+    # Waits a moment for bytes, and tells whether +read+ would return.
+    def ready? = !@io.is_a?(IO) || !@io.wait_readable(PATIENCE).nil?
+
     # Fills +chunk+, or returns false at the end of a file. ARGF gives "" between two files.
-    def read(sparingly)
-      bytes = next_bytes(sparingly && !own? ? SMALL_CHUNK : Native::Splitter::CHUNK)
+    def read(length)
+      bytes = next_bytes(length)
       @ended = bytes.nil?
       return false if @ended || bytes.empty?
 
       @chunk.replace(bytes) unless bytes.equal?(@chunk)
-      @bytes_read += @chunk.bytesize
       @last_byte = @chunk.byteslice(-1)
       true
     end
@@ -41,10 +63,6 @@ class BloomFilter
 
     # Whether the file was opened here.
     def own? = !@file.nil?
-
-    def large_file = (@file if regular_size && regular_size >= LARGE)
-
-    def progress = (@file.sysseek(0, IO::SEEK_CUR).fdiv(regular_size) if regular_size)
 
     def close = @file&.close
 
@@ -60,17 +78,17 @@ class BloomFilter
 
     # Leaves +state+ with the IO for the next reader. One byte goes back, so that the IO is not at
     # its end while there are lines to come.
-    def suspend(terminator, state)
+    def suspend(reading, state)
       owed = @last_byte if @last_byte && give_back(@last_byte.dup)
-      @io.instance_variable_set(LEFT_OVER, [state, terminator, position, owed]) unless @io.frozen?
+      @io.instance_variable_set(LEFT_OVER, [state, reading, position, owed]) unless @io.frozen?
     end
 
     # The state that was left with the IO, unless that has moved since.
-    def resume(terminator)
+    def resume(reading)
       return unless @io.instance_variable_defined?(LEFT_OVER)
 
       state, *circumstances, @last_byte = @io.remove_instance_variable(LEFT_OVER)
-      return unless circumstances == [terminator, position]
+      return unless circumstances == [reading, position]
 
       @io.read(1) if @last_byte
       state
@@ -89,8 +107,9 @@ class BloomFilter
 
     def open_path(path)
       @file = File.new(path, File::RDONLY, binmode: true, external_encoding: Encoding.default_external)
-      return @file unless regular_size && @file.path.b.match?(COMPRESSED_NAME)
-      return @file if Native::Splitter.compressed?(@file.pread(16, 0))
+      @size = @file.stat.then { |stat| stat.size? if stat.file? }
+      return @file unless size && @file.path.b.match?(COMPRESSED_NAME)
+      return @file if Native::Pipeline.compressed?(@file.pread(16, 0))
 
       @file.close
       raise FormatError, "its name says that it is compressed, but it is not gzip, zstd, bzip2 or xz data"
@@ -101,8 +120,6 @@ class BloomFilter
     rescue EOFError
       nil
     end
-
-    def regular_size = (@file.stat.then { |stat| stat.size? if stat.file? } if own? && !@file.closed?)
 
     def seek_back(length)
       @io.respond_to?(:seek) && @io.seek(-length, IO::SEEK_CUR)

@@ -3,43 +3,71 @@
 require_relative "input"
 
 class BloomFilter
-  # Keeps a native splitter supplied from an Input.
+  # Keeps a native pipeline supplied from an Input.
   class LineReader
-    # +terminator+ is the byte that ends a record, or nil for lines of text.
-    attr_reader :splitter, :terminator
+    attr_reader :pipeline, :bytes_read, :picked, :keyed, :keyless
 
-    def initialize(input, terminator)
+    # +setup+ is what makes a pipeline. +sparing+ is for a caller that may well leave early. The block
+    # tells whether to stop.
+    def initialize(input, setup, sparing, &stopped)
       @input = input
-      @terminator = terminator
-      @splitter = input.resume(terminator) || Native::Splitter.new(terminator)
+      @reading, _, @parcel_size = setup
+      @sparing = sparing && !input.own?
+      @stopped = stopped
+      @pipeline = input.resume(@reading) || Native::Pipeline.new(*setup).tap { |fresh| fresh.supply(input.mark) }
     end
 
-    def encoding = @input.encoding
+    def encoding = pipeline.transcoded? ? Encoding::UTF_8 : @input.encoding
 
-    # Yields each time that the splitter has lines, until the block has consumed them all, and
-    # returns the sum of the block's values. +sparingly+ is for a caller that may well leave early.
-    def sum(sparingly: false)
-      total = 0
-      until @done
-        case splitter.step
-        when :lines then total += yield
-        when :hungry then @input.read(sparingly) ? splitter.supply(@input.chunk) : splitter.end_file
-        when :file_ended then @done = @input.ended?
+    def progress = @input.size&.then { |size| [bytes_read.to_i.fdiv(size), 1.0].min }
+
+    # Yields until the input is consumed. The block runs the pipeline, and returns its step.
+    def each_round
+      attach unless @sparing
+      until @done || @stopped.call
+        raise Error, "a forked process cannot go on reading its parent's lines" unless pipeline.ours?
+
+        case yield
+        when :hungry then feed
+        when :file_ended then @done = @attached || @input.ended?
+        end
+        count
+      end
+    end
+
+    # Yields while the front parcel has records that are not consumed.
+    def each_parcel
+      each_round do
+        pipeline.fetch.tap do |step|
+          count
+          yield if step == :ready
         end
       end
-      total
     end
-
-    # The file, if native code may read it directly and will gain by that.
-    def large_file = @input.large_file
 
     # Hands back to the caller's IO whatever was read and not consumed.
     def leave
-      return if @done || @input.own?
+      pipeline.attach(nil)
+      count
+      return pipeline.close if @done || @input.own? || !pipeline.ours?
 
-      splitter.supply(@input.chunk)
-      rest = splitter.unread
-      @input.suspend(terminator, splitter) unless rest && @input.give_back(rest)
+      pipeline.supply(@input.chunk)
+      rest = pipeline.unread
+      rest && @input.give_back(rest) ? pipeline.close : @input.suspend(@reading, pipeline)
+    end
+
+    private
+
+    def count = (@bytes_read, @picked, @keyed, @keyless = pipeline.counts)
+
+    def attach = (@attached = @input.descriptor)&.then { |io| pipeline.attach(io) }
+
+    def feed
+      return if !@input.ready? || @attached
+      return pipeline.end_file unless @input.read(@sparing ? Input::SMALL_CHUNK : @parcel_size)
+
+      pipeline.supply(@input.chunk)
+      attach unless @sparing
     end
   end
   private_constant :LineReader

@@ -1,42 +1,83 @@
 # frozen_string_literal: true
 
+require "etc"
+require_relative "../base/arguments"
 require_relative "line_reader"
+require_relative "reading"
 
 class BloomFilter
-  # The lines of a path or an IO. Every method that reads lines takes one of these too. You need it
-  # only for records that end in another byte, or to watch the progress.
+  # The lines or records of a path or an IO. Every method that reads lines takes one of these, or
+  # its keywords. Make one yourself to watch or stop the reading.
   #
-  #   BloomFilter::Lines.new("names", terminator: "\0")
+  #   BloomFilter::Lines.new("users.csv", key: "email")
   class Lines
+    # One thread reads and one filters, so more than this gain little.
+    USUAL_THREADS = 8
+    MOST_THREADS = 256
+    private_constant :USUAL_THREADS, :MOST_THREADS
+
     # Whether the file at +path+ is in one of the formats that are decompressed.
-    def self.compressed?(path) = Native::Splitter.compressed?(File.binread(File.path(path), 16) || "")
+    def self.compressed?(path) = Native::Pipeline.compressed?(File.binread(File.path(path), 16) || "")
 
-    # With a +terminator+, records end in that byte and all other bytes are kept.
-    def initialize(source, terminator: nil)
-      unless terminator.nil? || (terminator.is_a?(String) && terminator.bytesize == 1)
-        raise ArgumentError, "terminator must be a String of one byte, not #{terminator.inspect}"
-      end
+    # A Lines for +source+, which may be one already.
+    def self.from(source, **options)
+      return new(source, **options) unless source.is_a?(self)
+      raise ArgumentError, "give #{options.keys.first}: to Lines.new" unless options.empty?
 
+      source
+    end
+
+    # [key:] A column or field: a name, a number from 1, or an Array of them.
+    # [format:] +:csv+, +:tsv+ or +:jsonl+. With a key, the file's suffix is enough.
+    # [delimiter:] The byte between the fields.
+    # [header:] False for CSV or TSV that has none.
+    # [terminator:] Records end in this byte, and all other bytes are kept.
+    # [after:] The Lines that was read before, whose header stands for this one's too.
+    # [threads:] The default is the cores there are, up to 8.
+    def initialize(source, threads: nil, after: nil, **reading)
       @source = source
-      @terminator = terminator&.getbyte(0)
+      @threads = threads ? Arguments.whole(:threads, threads, 1) : [Etc.nprocessors, USUAL_THREADS].min
+      raise ArgumentError, "threads must be at most #{MOST_THREADS}" if @threads > MOST_THREADS
+      raise TypeError, "after must be a Lines, not #{after.class}" unless after.nil? || after.is_a?(Lines)
+
+      @earlier = after&.reader&.pipeline
+      @reading = Reading.new(**reading)
     end
 
     # How many bytes have been read, before any decompression.
-    def bytes_read = @input&.bytes_read || 0
+    def bytes_read = reader&.bytes_read || 0
 
     # The share of a regular file that has been read, or nil for any other source.
-    def progress = @input&.progress
+    def progress = reader&.progress
 
-    # Yields a LineReader for +source+, which may be a Lines. Afterwards a file that was opened here
-    # is closed, and an IO stands just after the last line that was consumed.
-    def self.read(source, &) = (source.is_a?(self) ? source : new(source)).__send__(:read, &) # :nodoc:
+    # How many of the records so far had a key.
+    def keyed = reader&.keyed || 0
+
+    # How many had none, as it was missing, null or empty.
+    def keyless = reader&.keyless || 0
+
+    # Has the call that is reading return soon, as if the input ended after a line. Another thread
+    # or a signal handler may call this.
+    def stop
+      @stopped = true
+      self
+    end
+
+    protected
+
+    attr_reader :reader
 
     private
 
-    def read
-      input = @input = Input.new(@source)
-      reader = LineReader.new(input, @terminator)
+    # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
+    # here is closed, and an IO stands just after the last record that was consumed.
+    def read(answers, prints: false, sparing: false)
+      input = Input.new(@source)
+      reader = @reader = LineReader.new(input, [@reading.for(input.name), prints, answers.parcel_size], sparing) { @stopped }
+      reader.pipeline.follow(@earlier) if @earlier
+      answers.start(reader.pipeline, sparing ? 1 : @threads)
       yield reader
+      reader.picked
     ensure
       reader&.leave
       input&.close

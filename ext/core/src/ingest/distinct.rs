@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use crate::Result;
+use crate::hash::Digest;
 use crate::machine::memory::out_of_memory;
 
 /// At least half of this many hashes stay sampled, for a standard error of 0.55% at most.
@@ -18,9 +17,8 @@ pub struct DistinctEstimate {
 }
 
 impl DistinctEstimate {
-    pub fn add_each<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        for key in keys {
-            let hash = xxh3_64(key);
+    pub(super) fn add_each(&mut self, digests: &[Digest]) -> Result<()> {
+        for &Digest { low: hash, .. } in digests {
             if hash <= u64::MAX >> self.level {
                 self.keep(hash)?;
             }

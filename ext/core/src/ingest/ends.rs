@@ -1,16 +1,33 @@
 //! Finds the ends of lines.
 
-use crate::machine::Cpu;
+use crate::Result;
+use crate::machine::{Cpu, memory};
 
 /// The most bytes that one search takes. Its results stay in the L1 cache.
-pub const WINDOW: usize = 4096;
+const WINDOW: usize = 4096;
 
 /// Room for an end at every byte, and for the vector code to write a little past the last.
-pub const ROOM: usize = WINDOW + 4;
+const ROOM: usize = WINDOW + 4;
+
+/// Appends the offset of each `terminator` in `text`.
+pub fn find_all(terminator: u8, text: &[u8], all: &mut Vec<u32>) -> Result<()> {
+    let mut ends = [0; ROOM];
+    Cpu::detect().run(
+        #[inline(always)]
+        |cpu| {
+            for (index, window) in text.chunks(WINDOW).enumerate() {
+                let count = find(cpu, terminator, window, (index * WINDOW) as u32, &mut ends);
+                memory::reserve(all, count)?;
+                all.extend_from_slice(&ends[..count]);
+            }
+            Ok(())
+        },
+    )
+}
 
 /// Writes `base` plus the offset of each `terminator` in `window`, and returns how many.
 #[inline(always)]
-pub fn find(cpu: Cpu, terminator: u8, window: &[u8], base: u32, ends: &mut [u32]) -> usize {
+fn find(cpu: Cpu, terminator: u8, window: &[u8], base: u32, ends: &mut [u32]) -> usize {
     let (mut count, searched) = match cpu.has_avx2() {
         #[cfg(target_arch = "x86_64")]
         true => {

@@ -1,6 +1,6 @@
 //! First lines that show a file is not text, so that it is refused rather than miscounted.
 
-use super::Lines;
+use super::is_compressed;
 use crate::error::{Error, Result, require};
 use crate::format::MAGIC;
 
@@ -37,7 +37,9 @@ const FORMATS: [(&[u8], &str); 19] = [
 ];
 
 const TAR_MARK_AT: usize = 257;
-const WIDE_MARKS: [&[u8]; 3] = [b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"];
+
+/// The marks of UTF-32. The little-endian one has been decoded as UTF-16's and a NUL.
+const WIDE_MARKS: [&[u8]; 2] = [b"\xef\xbb\xbf\0", b"\0\0\xfe\xff"];
 
 pub fn check_not_binary(first_line: &[u8]) -> Result<()> {
     if let Some((_, name)) = FORMATS.iter().find(|it| first_line.starts_with(it.0)) {
@@ -47,15 +49,15 @@ pub fn check_not_binary(first_line: &[u8]) -> Result<()> {
     let tar = Error::NotText("a tar archive; extract it");
     require(!tar_mark.starts_with(b"\0ustar"), tar)?;
     let twice = Error::NotText("data that was compressed twice; decompress it once");
-    require(!Lines::is_compressed(first_line), twice)
+    require(!is_compressed(first_line), twice)
 }
 
-/// Refuses UTF-16: a line that has the mark, or is ASCII with a NUL beside each letter.
+/// Refuses UTF-32, and UTF-16 with no mark: a line that is ASCII with a NUL beside each letter.
 pub fn check_not_wide(first_line: &[u8]) -> Result<()> {
     let units = first_line.strip_prefix(b"\0").unwrap_or(first_line);
     let is_ascii = |unit: &[u8]| matches!(unit, [b'\t' | b'\r' | b' '..=b'~', 0]);
     let wide = WIDE_MARKS.iter().any(|mark| first_line.starts_with(mark))
         || (units.len() >= 4 && units.chunks(2).all(is_ascii));
-    let cause = "the text is UTF-16 or UTF-32; convert it to UTF-8 first";
+    let cause = "the text is UTF-32, or UTF-16 with no byte-order mark; convert it to UTF-8";
     require(!wide, Error::BadText(cause))
 }

@@ -1,0 +1,197 @@
+//! The rounds that put a question to a filter. Each is short, and the caller runs the next.
+
+use std::ops::Range;
+
+use super::conveyor::{Pipeline, Station, Step};
+use super::delivery::{Delivery, Question};
+use super::parcel::Parcel;
+use super::{DistinctEstimate, Outcome};
+use crate::Result;
+use crate::filter::{BATCH, Filter, Progress};
+use crate::hash::Hasher;
+use crate::kind::Repeats;
+use crate::machine::Stop;
+
+/// A round ends when it has this much to write.
+const OUTPUT: usize = 2 << 20;
+
+/// A station whose work can fail. The failure ends the round, and is kept in `outcome`.
+fn station<'a>(
+    outcome: &'a mut Result<()>,
+    mut work: impl FnMut(&mut Parcel) -> Result<bool> + Send + 'a,
+) -> Station<'a> {
+    Box::new(move |parcel| work(parcel).inspect_err(|&error| *outcome = Err(error)) == Ok(true))
+}
+
+impl Pipeline {
+    /// Adds keys, and delivers the records whose answer is `wanted`.
+    pub fn add(
+        &mut self,
+        filter: &mut Filter,
+        question: Question,
+        delivery: &mut Delivery,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let (hasher, repeats) = (
+            self.keying().hasher,
+            question.adds.unwrap_or(Repeats::Count),
+        );
+        let mut asked = Ok(());
+        let ask = station(&mut asked, |parcel| {
+            let progress = add(filter, parcel, hasher, repeats, parcel.unanswered());
+            parcel.answered += progress.done;
+            progress.outcome.map(|()| true)
+        });
+        let step = self.run_and_deliver(vec![ask], question, delivery, stop);
+        asked.map_err(Into::into).and(step)
+    }
+
+    /// As `add`, but only looks for the keys.
+    pub fn look(
+        &mut self,
+        filter: &Filter,
+        question: Question,
+        delivery: &mut Delivery,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let (hasher, mut asked) = (self.keying().hasher, Ok(()));
+        let ask = station(&mut asked, |parcel| {
+            look(filter, parcel, hasher, parcel.unanswered().len()).map(|()| true)
+        });
+        let step = self.run_and_deliver(vec![ask], question, delivery, stop);
+        asked.map_err(Into::into).and(step)
+    }
+
+    pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
+        let (adds, wanted, mut sampled) = (None, true, Ok(()));
+        let sample = station(&mut sampled, |parcel| {
+            estimate.add_each(&parcel.digests[parcel.unanswered()])?;
+            parcel.answered = parcel.digests.len();
+            Ok(true)
+        });
+        let step = self.run_and_deliver(
+            vec![sample],
+            Question { adds, wanted },
+            &mut Delivery::default(),
+            stop,
+        );
+        sampled.map_err(Into::into).and(step)
+    }
+
+    /// Works towards a `front` parcel, for a caller that answers its keys by itself.
+    pub fn fetch(&mut self, stop: &Stop) -> Outcome<Step> {
+        self.run(vec![Box::new(|parcel| parcel.is_consumed())], stop)
+    }
+
+    /// Looks for the next `count` keys of the front parcel.
+    pub fn look_ahead(&mut self, filter: &Filter, count: usize) -> Result<()> {
+        let hasher = self.keying().hasher;
+        self.front()
+            .map_or(Ok(()), |parcel| look(filter, parcel, hasher, count))
+    }
+
+    /// Adds the keys that the front parcel owes, while the other threads prepare the next parcels.
+    /// Tells whether it got to them.
+    pub fn add_owed(&mut self, filter: &mut Filter, only_new: bool, stop: &Stop) -> Outcome<bool> {
+        let (hasher, mut added, mut is_paid) = (self.keying().hasher, Ok(()), false);
+        let pay = station(&mut added, |parcel| {
+            while let Some(start) = parcel
+                .owed
+                .clone()
+                .find(|&it| !only_new || parcel.answers[it])
+            {
+                let end = (start..parcel.owed.end).find(|&it| only_new && !parcel.answers[it]);
+                let progress = add(
+                    filter,
+                    parcel,
+                    hasher,
+                    Repeats::Count,
+                    start..end.unwrap_or(parcel.owed.end),
+                );
+                parcel.owed.start = start + progress.done;
+                progress.outcome?;
+            }
+            (parcel.owed, is_paid) = (0..0, true);
+            Ok(false)
+        });
+        self.run(vec![pay], stop)?;
+        Ok(added.map(|()| is_paid)?)
+    }
+
+    fn run_and_deliver(
+        &mut self,
+        stations: Vec<Station>,
+        question: Question,
+        delivery: &mut Delivery,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let mut delivered = Ok(());
+        let mut stations: Vec<Station> = stations;
+        stations.push(station(&mut delivered, |parcel| {
+            parcel.deliver(question, delivery)?;
+            Ok(delivery.text.as_ref().is_none_or(|it| it.len() < OUTPUT))
+        }));
+        let step = self.run(stations, stop);
+        delivered.map_err(Into::into).and(step)
+    }
+}
+
+fn look(filter: &Filter, parcel: &mut Parcel, _: Hasher, count: usize) -> Result<()> {
+    filter.tick();
+    let keys = parcel.answered..parcel.answered + count;
+    let progress = with_answers(parcel, keys, |parcel, keys, answers| {
+        by_bytes(parcel, keys, answers, |keys, answers| {
+            filter.contains_each(keys, answers)
+        })
+    });
+    parcel.answered += progress.done;
+    progress.outcome
+}
+
+fn add(
+    filter: &mut Filter,
+    parcel: &mut Parcel,
+    hasher: Hasher,
+    repeats: Repeats,
+    keys: Range<usize>,
+) -> Progress {
+    filter.tick();
+    with_answers(parcel, keys, |parcel, keys, answers| {
+        match hasher.hash.is_xxh3() {
+            true => filter.add_digests(&parcel.digests[keys], answers),
+            false => by_bytes(parcel, keys, answers, |keys, answers| {
+                filter.add_each(keys, repeats, answers)
+            }),
+        }
+    })
+}
+
+fn with_answers(
+    parcel: &mut Parcel,
+    keys: Range<usize>,
+    ask: impl FnOnce(&Parcel, Range<usize>, &mut [bool]) -> Progress,
+) -> Progress {
+    let mut answers = std::mem::take(&mut parcel.answers);
+    let progress = ask(parcel, keys.clone(), &mut answers[keys]);
+    parcel.answers = answers;
+    progress
+}
+
+/// For a filter that takes no digests.
+fn by_bytes(
+    parcel: &Parcel,
+    keys: Range<usize>,
+    answers: &mut [bool],
+    mut ask: impl FnMut(&[&[u8]], &mut [bool]) -> Progress,
+) -> Progress {
+    let mut done = 0;
+    let outcome = answers.chunks_mut(BATCH).try_for_each(|answers| {
+        let batch: Vec<_> = (0..answers.len())
+            .map(|it| parcel.key(keys.start + done + it))
+            .collect();
+        let progress = ask(&batch, answers);
+        done += progress.done;
+        progress.outcome
+    });
+    Progress { done, outcome }
+}

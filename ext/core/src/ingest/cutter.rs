@@ -1,0 +1,260 @@
+//! Cuts a file's text into parcels of whole records. This is the part that only one thread can do.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::parcel::Parcel;
+use super::records::{Picker, Reading, Sample};
+use super::source::{Feed, Flow, Source, Text};
+use super::{Fault, Outcome, PARCEL, ends, signatures};
+use crate::error::{Error, Result, require};
+use crate::machine::memory::{append, lengthen};
+
+const MAX_RECORD: usize = 64 << 20;
+
+/// With this much text and no whole record, the record is too long even without a mark and a CR.
+const HOPELESS: usize = MAX_RECORD + UTF8_MARK.len() + 2;
+
+pub(super) const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// A decoder needs room for a whole character.
+const LEAST_ROOM: usize = 16;
+
+/// How long a parcel of the usual size may wait to be filled.
+const FILLING: Duration = Duration::from_millis(5);
+
+const ENDS_IN_NUL: Error = Error::BadText(
+    "the input has no line ends, but ends in NUL; pass -z, or terminator: \"\\0\" in Ruby",
+);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cut {
+    Parcel,
+    /// It has no whole record yet, but can go on.
+    Working,
+    Hungry,
+    Ended,
+}
+
+pub struct Cutter {
+    pub source: Text,
+    reading: Reading,
+    size: usize,
+    /// The first `len` bytes are read and not cut. Then comes `backlog`, and then the source.
+    text: Vec<u8>,
+    len: usize,
+    backlog: VecDeque<u8>,
+    /// How the source ended. Its error comes after the records before it.
+    end: Option<Result<()>>,
+    /// Known once the first line has been seen.
+    terminator: Option<u8>,
+    lines_cut: u64,
+    /// Known once the header has been seen.
+    picker: Option<Arc<Picker>>,
+    /// The picker of the first file, whose header stands for all.
+    pub first: Option<Arc<Picker>>,
+}
+
+impl Cutter {
+    pub fn new(reading: Reading, size: usize) -> Self {
+        Self {
+            source: Text::of(Feed::default(), reading.terminator.is_none()),
+            reading,
+            size,
+            text: Vec::new(),
+            len: 0,
+            backlog: VecDeque::new(),
+            end: None,
+            terminator: None,
+            lines_cut: 0,
+            picker: None,
+            first: None,
+        }
+    }
+
+    pub fn start_next_file(&mut self) {
+        let mut next = Self::new(self.reading.clone(), self.size);
+        next.source.feed().bytes_read = self.source.feed().bytes_read;
+        next.first = self.first.take();
+        *self = next;
+    }
+
+    /// What has been read and not cut, unless a new reader could make nothing of it.
+    pub fn unread(&self) -> Option<Vec<&[u8]>> {
+        let (first, second) = self.backlog.as_slices();
+        let own = [&self.text[..self.len], first, second];
+        let stands_alone = self.picker.as_ref().is_none_or(|it| it.header().is_none());
+        stands_alone.then_some([&own[..], &self.source.unread()?].concat())
+    }
+
+    pub fn cut(&mut self, parcel: &mut Parcel) -> Outcome<Cut> {
+        let hungry = self.fill()?;
+        if self.cut_records(parcel, hungry)? {
+            return Ok(Cut::Parcel);
+        }
+        match self.end {
+            _ if self.len >= HOPELESS => Err(self.too_long()),
+            Some(end) if self.backlog.is_empty() => Ok(end.map(|()| Cut::Ended)?),
+            _ if hungry => Ok(Cut::Hungry),
+            _ => Ok(Cut::Working),
+        }
+    }
+
+    /// Reads a parcel's worth, or doubles a record that is not whole yet, so that searching it
+    /// from its start each time stays linear. Tells whether the source ran dry.
+    fn fill(&mut self) -> Result<bool> {
+        let wanted = self.size.max(self.len * 2).min(HOPELESS);
+        let deadline = Instant::now() + FILLING * wanted.div_ceil(PARCEL) as u32;
+        while self.len < wanted {
+            // A small input should not pay for a large buffer.
+            let room = wanted.min((self.len * 4).max(self.text.len()).max(4096));
+            lengthen(&mut self.text, room + LEAST_ROOM)?;
+            let space = &mut self.text[self.len..room + LEAST_ROOM];
+            let flow = match self.end {
+                _ if !self.backlog.is_empty() => Ok(Flow::Bytes(self.backlog.read(space)?)),
+                Some(_) => break,
+                None => self.source.read(space),
+            };
+            match flow {
+                Ok(Flow::Bytes(len)) => self.len += len,
+                Ok(Flow::Hungry) => return Ok(true),
+                end => self.end = Some(end.map(drop)),
+            }
+            if Instant::now() > deadline {
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.end == Some(Ok(())) && self.backlog.is_empty()
+    }
+
+    fn cut_records(&mut self, parcel: &mut Parcel, hungry: bool) -> Outcome<bool> {
+        parcel.reset();
+        let (Some(terminator), Some(picker)) = (self.terminator, self.picker.clone()) else {
+            return self.open(parcel, hungry);
+        };
+        let (text, at_end) = (&self.text[..self.len], self.is_at_end());
+        let mut lines = None;
+        match picker
+            .quoting()
+            .filter(|_| memchr::memchr(b'"', text).is_some())
+        {
+            None => ends::find_all(terminator, text, &mut parcel.ends)?,
+            Some(dialect) => {
+                let broken = dialect.find_ends(text, at_end, &mut parcel.ends)?;
+                let Some(&last) = parcel.ends.last() else {
+                    return broken.map_or(Ok(false), |cause| Err(self.fault(cause.into())));
+                };
+                lines = Some(count_lines(terminator, &text[..last as usize]) + 1);
+            }
+        }
+        if at_end && parcel.ends.is_empty() && !text.is_empty() {
+            parcel.ends.push(text.len() as u32);
+        }
+        let (Some(&first), Some(&last)) = (parcel.ends.first(), parcel.ends.last()) else {
+            return Ok(false);
+        };
+        let drops_return = self.reading.terminator.is_none();
+        let has_return = drops_return && text[..first as usize].ends_with(b"\r");
+        if first as usize - usize::from(has_return) > MAX_RECORD {
+            return Err(self.too_long());
+        }
+        parcel.len = self.len.min(last as usize + 1);
+        (parcel.terminator, parcel.drops_return) = (terminator, drops_return);
+        (parcel.lines_before, parcel.picker) = (self.lines_cut, picker);
+        self.lines_cut += lines.unwrap_or(parcel.ends.len() as u64);
+
+        self.len -= parcel.len;
+        lengthen(&mut parcel.text, self.len)?;
+        parcel.text[..self.len].copy_from_slice(&self.text[parcel.len..][..self.len]);
+        mem::swap(&mut self.text, &mut parcel.text);
+        Ok(true)
+    }
+
+    /// Learns what it can from the start of a file, and then cuts. A header is a parcel of its own.
+    fn open(&mut self, parcel: &mut Parcel, hungry: bool) -> Outcome<bool> {
+        if self.terminator.is_none() {
+            self.terminator = self.read_first_line()?;
+        }
+        let Some(terminator) = self.terminator else {
+            return Ok(false);
+        };
+        let sample = Sample {
+            text: &self.text[..self.len],
+            terminator,
+            is_all: self.is_at_end(),
+            is_all_for_now: hungry,
+        };
+        let Some((picker, start)) = self.reading.picker(sample, self.first.as_deref())? else {
+            return Ok(false);
+        };
+        self.lines_cut = count_lines(terminator, &self.text[..start]);
+        self.skip(start);
+        let picker = self.picker.insert(Arc::new(picker));
+        if self.first.is_some() || picker.header().is_none() {
+            return self.cut_records(parcel, hungry);
+        }
+        (parcel.picker, parcel.has_header) = (picker.clone(), true);
+        self.first = Some(picker.clone());
+        Ok(true)
+    }
+
+    /// Refuses what is not text, skips a byte-order mark, and tells which byte ends the lines.
+    fn read_first_line(&mut self) -> Result<Option<u8>> {
+        let (text, asked) = (&self.text[..self.len], self.reading.terminator);
+        let end = memchr::memchr(asked.unwrap_or(b'\n'), text);
+        if end.is_none() && !self.is_at_end() && self.len < HOPELESS {
+            return Ok(None);
+        }
+        let line = &text[..end.unwrap_or(self.len)];
+        signatures::check_not_binary(line)?;
+        if asked.is_some() {
+            return Ok(asked);
+        }
+        signatures::check_not_wide(line)?;
+        let ends_in_nul = line.ends_with(b"\0") && line.iter().any(|&it| it != 0);
+        require(end.is_some() || !ends_in_nul, ENDS_IN_NUL)?;
+        let ends_in_return = end.is_none() && memchr::memchr(b'\r', line).is_some();
+        self.skip(usize::from(line.starts_with(UTF8_MARK)) * UTF8_MARK.len());
+        if ends_in_return && self.len > self.size {
+            // Only all of the file could show that it has no LF, and that is too much for a parcel.
+            let mut rest = Vec::new();
+            append(&mut rest, &self.text[self.size..self.len])?;
+            (self.backlog, self.len) = (rest.into(), self.size);
+            self.text.truncate(self.size);
+            self.text.shrink_to_fit();
+        }
+        Ok(Some(if ends_in_return { b'\r' } else { b'\n' }))
+    }
+
+    fn skip(&mut self, len: usize) {
+        self.text.copy_within(len..self.len, 0);
+        self.len -= len;
+    }
+
+    fn too_long(&self) -> Fault {
+        let quoted = self
+            .picker
+            .as_ref()
+            .is_some_and(|it| it.quoting().is_some());
+        self.fault(match quoted {
+            true => "the record is longer than 64 MiB, or a quote in it is never closed".into(),
+            false => "the line is longer than 64 MiB".into(),
+        })
+    }
+
+    fn fault(&self, cause: String) -> Fault {
+        let line = self.lines_cut + 1;
+        Fault::Input { line, cause }
+    }
+}
+
+pub(super) fn count_lines(terminator: u8, text: &[u8]) -> u64 {
+    memchr::memchr_iter(terminator, text).count() as u64
+}

@@ -1,0 +1,197 @@
+//! Some whole records, their keys, and how far they have got.
+//!
+//! Keys are answered in order, and records are consumed in order, up to the first unanswered key.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cutter::count_lines;
+use super::records::{Found, Picker, Scratch};
+use super::{Fault, Outcome};
+use crate::Result;
+use crate::hash::{Digest, Hash, Hasher, KeyRules};
+use crate::machine::Cpu;
+use crate::machine::memory::{lengthen, reserve};
+
+/// How a record's key becomes a digest.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Keying {
+    pub rules: KeyRules,
+    pub hasher: Hasher,
+}
+
+impl Keying {
+    /// For digests that only have to tell keys apart.
+    pub fn any(rules: KeyRules) -> Self {
+        let (hash, seed) = (Hash::WideXxh3, 0);
+        let hasher = Hasher { hash, seed };
+        Self { rules, hasher }
+    }
+}
+
+#[derive(Default)]
+pub struct Parcel {
+    /// The first `len` bytes are the records.
+    pub(super) text: Vec<u8>,
+    pub(super) len: usize,
+    /// Where each record's terminator is.
+    pub(super) ends: Vec<u32>,
+    pub(super) terminator: u8,
+    pub(super) drops_return: bool,
+    pub(super) lines_before: u64,
+    pub(super) picker: Arc<Picker>,
+    /// The picker's header is still to be printed.
+    pub(super) has_header: bool,
+
+    /// Empty where each record is its own key.
+    pub(super) found: Vec<Found>,
+    /// The keys that are not records, end to end, and where each starts.
+    keys: Vec<u8>,
+    key_starts: Vec<u32>,
+    pub(super) digests: Vec<Digest>,
+    /// What is wrong with the record after the last of `count`.
+    pub(super) fault: Option<Fault>,
+    pub(super) count: usize,
+
+    /// For each key, whether it was new if it is being added, or else whether it was found.
+    pub(super) answers: Vec<bool>,
+    pub(super) answered: usize,
+    pub(super) next: Cursor,
+    /// The keys whose records are written out, and that are still to be added.
+    pub(super) owed: Range<usize>,
+}
+
+/// A record, and the key that is its own or the next one's.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cursor {
+    pub record: usize,
+    pub key: usize,
+}
+
+impl Parcel {
+    pub(super) fn reset(&mut self) {
+        self.ends.clear();
+        (self.len, self.has_header, self.next) = (0, false, Cursor::default());
+    }
+
+    #[inline(always)]
+    pub(super) fn start_of(&self, record: usize) -> usize {
+        let before = record.checked_sub(1);
+        before.map_or(0, |it| self.ends[it] as usize + 1)
+    }
+
+    /// A record without its ending. With no LF after it, a CR is no ending.
+    #[inline(always)]
+    pub(super) fn record(&self, index: usize) -> &[u8] {
+        let end = self.ends[index] as usize;
+        match &self.text[self.start_of(index)..end] {
+            [text @ .., b'\r'] if self.drops_return && end < self.len => text,
+            text => text,
+        }
+    }
+
+    /// The bytes that are hashed.
+    #[inline(always)]
+    pub fn key(&self, index: usize) -> &[u8] {
+        match self.found.is_empty() {
+            true => self.record(index),
+            false => {
+                &self.keys[self.key_starts[index] as usize..self.key_starts[index + 1] as usize]
+            }
+        }
+    }
+
+    /// The parts of a key of several, as `hash::write_parts` joined them.
+    pub fn parts(&self, index: usize) -> Option<impl Iterator<Item = &[u8]>> {
+        let key = self.key(index);
+        let mut rest = key
+            .strip_prefix(b"\xff")
+            .filter(|_| self.picker.has_parts())?;
+        Some(std::iter::from_fn(move || {
+            let (len, after) = rest.split_first_chunk()?;
+            rest = after;
+            rest.split_off(..u32::from_le_bytes(*len) as usize)
+        }))
+    }
+
+    pub fn unanswered(&self) -> Range<usize> {
+        self.answered..self.digests.len()
+    }
+
+    /// Answers the next keys.
+    pub fn tell(&mut self, answers: &[bool]) {
+        self.answers[self.answered..][..answers.len()].copy_from_slice(answers);
+        self.answered += answers.len();
+    }
+
+    pub fn is_consumed(&self) -> bool {
+        self.next.record == self.count && !self.has_header && self.owed.is_empty()
+    }
+
+    pub(super) fn unread(&self) -> &[u8] {
+        &self.text[self.start_of(self.next.record).min(self.len)..self.len]
+    }
+
+    /// Picks and hashes the keys. It can be done again, for another filter.
+    pub(super) fn prepare(&mut self, keying: Keying) {
+        self.found.clear();
+        self.digests.clear();
+        self.owed = 0..0;
+        (self.count, self.fault, self.next.key) = (self.ends.len(), None, self.next.record);
+        let mut keys = self.count;
+        if !matches!(*self.picker, Picker::Whole) || keying.rules != KeyRules::NONE {
+            self.fault = self.pick_keys(keying.rules).err();
+            (self.count, keys) = (self.found.len(), self.key_starts.len() - 1);
+            self.next.key = 0;
+        }
+        if let Err(error) = self.hash_keys(keying.hasher, keys) {
+            (self.count, self.fault) = (self.next.record, Some(error.into()));
+        }
+        self.answered = self.next.key.min(self.digests.len());
+    }
+
+    fn pick_keys(&mut self, rules: KeyRules) -> Outcome<()> {
+        let (mut keys, mut scratch) = (std::mem::take(&mut self.keys), Scratch::default());
+        keys.clear();
+        self.key_starts.clear();
+        self.key_starts.push(0);
+        self.found.resize(self.next.record, Found::Blank);
+        reserve(&mut self.found, self.ends.len())?;
+        reserve(&mut self.key_starts, self.ends.len())?;
+        let picked = (self.next.record..self.ends.len()).try_for_each(|index| {
+            let found = (self.picker).write_key(self.record(index), rules, &mut scratch, &mut keys);
+            let found = found.map_err(|fault| self.locate(fault, index))?;
+            if found == Found::Key {
+                self.key_starts.push(keys.len() as u32);
+            }
+            self.found.push(found);
+            Ok(())
+        });
+        self.keys = keys;
+        picked
+    }
+
+    fn locate(&self, mut fault: Fault, record: usize) -> Fault {
+        if let Fault::Input { line, .. } = &mut fault {
+            let before = &self.text[..self.start_of(record)];
+            *line += self.lines_before + count_lines(self.terminator, before);
+        }
+        fault
+    }
+
+    fn hash_keys(&mut self, hasher: Hasher, count: usize) -> Result<()> {
+        let mut digests = std::mem::take(&mut self.digests);
+        reserve(&mut digests, count)?;
+        lengthen(&mut self.answers, count)?;
+        Cpu::detect().run(
+            #[inline(always)]
+            |_| {
+                for index in 0..count {
+                    digests.push(hasher.digest(self.key(index)));
+                }
+            },
+        );
+        self.digests = digests;
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! From a file's bytes to its text. Nothing here waits long, or does much in one call.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Read;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+use super::{decompress, utf16};
+use crate::Result;
+use crate::machine::memory::{lengthen, out_of_memory};
+
+/// How long to wait for a pipe's writer before making do with what has come.
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 1_000_000,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    /// There may be none yet, though work was done.
+    Bytes(usize),
+    Hungry,
+    Ended,
+}
+
+pub trait Source {
+    fn read(&mut self, out: &mut [u8]) -> Result<Flow>;
+}
+
+/// Bytes that the caller supplies, and then those of a file or pipe if it has attached one.
+#[derive(Default)]
+pub struct Feed {
+    supplied: VecDeque<u8>,
+    pub file: Option<File>,
+    pub ended: bool,
+    pub bytes_read: u64,
+}
+
+impl Feed {
+    pub fn supply(&mut self, bytes: &[u8]) -> Result<()> {
+        let reserved = self.supplied.try_reserve(bytes.len());
+        reserved.map_err(|_| out_of_memory(bytes.len()))?;
+        self.supplied.extend(bytes);
+        self.bytes_read += bytes.len() as u64;
+        Ok(())
+    }
+}
+
+impl Source for Feed {
+    fn read(&mut self, out: &mut [u8]) -> Result<Flow> {
+        let file = match &self.file {
+            _ if !self.supplied.is_empty() => return Ok(Flow::Bytes(self.supplied.read(out)?)),
+            _ if self.ended => return Ok(Flow::Ended),
+            None => return Ok(Flow::Hungry),
+            Some(file) => file,
+        };
+        let read = match poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&PATIENCE)) {
+            Ok(0) => Err(Errno::AGAIN),
+            ready => ready.and_then(|_| rustix::io::read(file, out)),
+        };
+        match read {
+            Err(Errno::AGAIN | Errno::INTR) => Ok(Flow::Hungry),
+            read => {
+                let len = read?;
+                self.ended = len == 0;
+                self.bytes_read += len as u64;
+                Ok(Flow::Bytes(len))
+            }
+        }
+    }
+}
+
+/// A compression or an encoding, which is known by a stream's first bytes.
+pub struct Coding {
+    /// `?` stands for any byte. No line of text starts like this.
+    pub openings: &'static [&'static [u8]],
+    pub start: fn() -> Result<Box<dyn Decoder>>,
+}
+
+pub trait Decoder: Send {
+    /// Returns the bytes taken from `input`, and those written to `output`.
+    fn run(&mut self, input: &[u8], output: &mut [u8]) -> Result<(usize, usize)>;
+
+    /// Fails unless the input may end here.
+    fn finish(&mut self) -> Result<()>;
+}
+
+enum State<T> {
+    /// More bytes could tell. That is never so after a whole line, so a pipe's lines need not wait.
+    Unclear,
+    Plain,
+    Coded(T),
+}
+
+fn recognize(codings: &'static [Coding], start: &[u8]) -> State<&'static Coding> {
+    let agrees = |(&found, &wanted): (&u8, &u8)| match wanted {
+        b'?' => !matches!(found, b'\n' | 0),
+        _ => found == wanted,
+    };
+    let mut state = State::Plain;
+    for coding in codings {
+        for opening in coding.openings {
+            match start.iter().zip(*opening).all(agrees) {
+                true if start.len() >= opening.len() => return State::Coded(coding),
+                true => state = State::Unclear,
+                false => {}
+            }
+        }
+    }
+    state
+}
+
+/// Whether a file that starts with these bytes is compressed.
+pub fn is_compressed(start: &[u8]) -> bool {
+    matches!(recognize(&decompress::CODINGS, start), State::Coded(_))
+}
+
+/// Decodes a source that is in one of `codings`, and passes any other through with no copy.
+pub struct Decoded<S> {
+    inner: S,
+    codings: &'static [Coding],
+    state: State<Box<dyn Decoder>>,
+    /// The bytes in `start..end` are read and not passed on.
+    held: Vec<u8>,
+    start: usize,
+    end: usize,
+}
+
+impl<S: Source> Decoded<S> {
+    fn new(inner: S, codings: &'static [Coding]) -> Self {
+        Self {
+            inner,
+            codings,
+            state: State::Unclear,
+            held: Vec::new(),
+            start: 0,
+            end: 0,
+        }
+    }
+
+    fn held_if_plain(&self) -> Option<&[u8]> {
+        (!matches!(self.state, State::Coded(_))).then(|| &self.held[self.start..self.end])
+    }
+
+    fn refill(&mut self) -> Result<Flow> {
+        self.held.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        let coded = matches!(self.state, State::Coded(_));
+        lengthen(&mut self.held, self.end + if coded { 64 << 10 } else { 64 })?;
+        match (
+            self.inner.read(&mut self.held[self.end..])?,
+            &mut self.state,
+        ) {
+            (Flow::Bytes(len), _) => self.end += len,
+            (Flow::Hungry, _) => return Ok(Flow::Hungry),
+            (Flow::Ended, State::Coded(it)) => return it.finish().map(|()| Flow::Ended),
+            (Flow::Ended, _) => self.state = State::Plain,
+        }
+        if let State::Unclear = self.state {
+            self.state = match recognize(self.codings, &self.held[..self.end]) {
+                State::Coded(coding) => State::Coded((coding.start)()?),
+                State::Unclear => State::Unclear,
+                State::Plain => State::Plain,
+            };
+        }
+        Ok(Flow::Bytes(0))
+    }
+}
+
+impl<S: Source> Source for Decoded<S> {
+    fn read(&mut self, out: &mut [u8]) -> Result<Flow> {
+        let mut held = &self.held[self.start..self.end];
+        let (taken, written) = match &mut self.state {
+            State::Plain if held.is_empty() => return self.inner.read(out),
+            State::Plain => held.read(out).map(|len| (len, len))?,
+            State::Coded(decoder) => decoder.run(held, out)?,
+            State::Unclear => (0, 0),
+        };
+        self.start += taken;
+        match taken + written {
+            0 => self.refill(),
+            _ => Ok(Flow::Bytes(written)),
+        }
+    }
+}
+
+/// Bytes that are decompressed and then decoded.
+pub type Text = Decoded<Decoded<Feed>>;
+
+impl Text {
+    pub fn of(feed: Feed, decodes: bool) -> Self {
+        let encodings = if decodes { &utf16::CODINGS[..] } else { &[] };
+        Self::new(Decoded::new(feed, &decompress::CODINGS), encodings)
+    }
+
+    pub fn feed(&mut self) -> &mut Feed {
+        &mut self.inner.inner
+    }
+
+    pub fn is_transcoded(&self) -> bool {
+        self.held_if_plain().is_none()
+    }
+
+    /// The bytes that were taken in and not passed on, unless they are being decoded.
+    pub fn unread(&self) -> Option<[&[u8]; 4]> {
+        let (first, second) = self.inner.inner.supplied.as_slices();
+        let (outer, inner) = (self.held_if_plain()?, self.inner.held_if_plain()?);
+        Some([outer, inner, first, second])
+    }
+}

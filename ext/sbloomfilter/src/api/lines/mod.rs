@@ -1,0 +1,220 @@
+//! `Native::Pipeline`, the native half of a call that reads lines. This file has its input and
+//! output, and `answers` puts its keys to a filter.
+//!
+//! Ruby owns all the memory here, so a fiber that is abandoned in a block leaks none.
+
+mod answers;
+
+use std::process;
+use std::sync::{Mutex, MutexGuard};
+
+use magnus::{
+    Error, ExceptionClass, Module, Object, RArray, RClass, RFile, RModule, RString, Ruby, Symbol,
+    TryConvert, Value, function, method,
+};
+use sbloomfilter_core::hash::KeyRules;
+use sbloomfilter_core::ingest::{
+    self, Column, Delivery, Fault, Format, Keying, Outcome, Question, Reading, Step,
+};
+use sbloomfilter_core::kind::Repeats;
+use sbloomfilter_core::{self as core, Error as Core};
+
+use crate::runtime::{FilterObject, Result, append, duplicate_file, empty_string, with_bytes};
+
+#[magnus::wrap(class = "BloomFilter::Native::Pipeline", free_immediately)]
+struct Pipeline {
+    state: Mutex<State>,
+    /// A signal handler may fork, and both processes would then read from one position.
+    owner: u32,
+}
+
+struct State {
+    lines: ingest::Pipeline,
+    question: Question,
+    delivery: Delivery,
+}
+
+fn column(value: Value) -> std::result::Result<Column, Error> {
+    Ok(match RString::from_value(value) {
+        Some(name) => Column::Name(with_bytes(name, <[u8]>::to_vec)),
+        None => Column::Number(usize::try_convert(value)?),
+    })
+}
+
+fn raised<T>(ruby: &Ruby, outcome: Outcome<T>) -> Result<T> {
+    match outcome {
+        Ok(value) => Ok(value),
+        Err(Fault::Core(error)) => Err(error.into()),
+        Err(fault) => {
+            let namespace: RClass = ruby.class_object().const_get("BloomFilter")?;
+            let class: ExceptionClass = namespace.const_get("FormatError")?;
+            Err(Error::new(class, fault.to_string()).into())
+        }
+    }
+}
+
+fn step_name(ruby: &Ruby, step: Outcome<Step>) -> Result<Symbol> {
+    Ok(ruby.to_symbol(match raised(ruby, step)? {
+        Step::Working => "working",
+        Step::Hungry => "hungry",
+        Step::FileEnded => "file_ended",
+    }))
+}
+
+impl Pipeline {
+    fn new(
+        (terminator, format, delimiter, has_header, key): (
+            Option<u8>,
+            Symbol,
+            Option<u8>,
+            bool,
+            RArray,
+        ),
+        prints: bool,
+        size: usize,
+    ) -> Result<Self> {
+        let format = match &*format.name()? {
+            "delimited" => Format::Delimited,
+            "csv" => Format::Csv,
+            "tsv" => Format::Tsv,
+            "jsonl" => Format::JsonLines,
+            _ => Format::Lines,
+        };
+        let key = key
+            .into_iter()
+            .map(column)
+            .collect::<std::result::Result<_, _>>()?;
+        let reading = Reading {
+            terminator,
+            format,
+            delimiter,
+            has_header,
+            key,
+            prints,
+        };
+        let state = State {
+            lines: ingest::Pipeline::new(reading, size),
+            question: Question {
+                adds: None,
+                wanted: true,
+            },
+            delivery: Delivery::default(),
+        };
+        Ok(Self {
+            state: state.into(),
+            owner: process::id(),
+        })
+    }
+
+    fn lock(&self) -> core::Result<MutexGuard<'_, State>> {
+        let in_use = Core::Unsupported("another thread is reading these lines");
+        self.state.try_lock().map_err(|_| in_use)
+    }
+
+    fn is_ours(&self) -> bool {
+        self.owner == process::id()
+    }
+
+    fn is_compressed(start: RString) -> bool {
+        with_bytes(start, ingest::is_compressed)
+    }
+
+    /// With a filter, the digests are that filter's.
+    fn start(
+        &self,
+        filter: Option<FilterObject>,
+        rules: (bool, bool),
+        question: (bool, bool),
+        threads: usize,
+    ) -> Result<()> {
+        let ((ignore_case, trim), (adds, wanted)) = (rules, question);
+        let mut keying = Keying::any(KeyRules { ignore_case, trim });
+        if let Some(filter) = filter {
+            keying.hasher = filter.read(|it| Ok(it.params().hasher))?;
+        }
+        let state = &mut *self.lock()?;
+        state.lines.start(threads, keying);
+        let adds = adds.then_some(Repeats::Count);
+        (state.question, state.delivery) = (Question { adds, wanted }, Delivery::default());
+        Ok(())
+    }
+
+    fn follow(&self, earlier: &Self) -> Result<()> {
+        self.lock()?.lines.follow(&earlier.lock()?.lines);
+        Ok(())
+    }
+
+    /// Takes the bytes out of `chunk`, so that they are in one place whenever an interrupt comes.
+    fn supply(&self, chunk: RString) -> Result<()> {
+        with_bytes(chunk, |bytes| self.lock()?.lines.supply(bytes))?;
+        empty_string(chunk)
+    }
+
+    fn attach(&self, io: Option<RFile>) -> Result<()> {
+        let file = io.map(duplicate_file).transpose()?;
+        self.lock()?.lines.attach(file);
+        Ok(())
+    }
+
+    fn end_file(&self) -> Result<()> {
+        self.lock()?.lines.end_file();
+        Ok(())
+    }
+
+    fn close(&self) -> Result<()> {
+        let state = &mut *self.lock()?;
+        state.lines.close();
+        state.delivery.text = None;
+        Ok(())
+    }
+
+    fn is_transcoded(&self) -> Result<bool> {
+        Ok(self.lock()?.lines.is_transcoded())
+    }
+
+    fn unread(ruby: &Ruby, this: &Self) -> Result<Option<RString>> {
+        let (bytes, text) = (this.lock()?.lines.unread()?, ruby.str_buf_new(0));
+        bytes.map(|it| append(text, &it).map(|()| text)).transpose()
+    }
+
+    /// The bytes read, the records picked, and those with and without a key.
+    fn counts(&self) -> Result<(u64, u64, u64, u64)> {
+        let State {
+            lines, delivery, ..
+        } = &mut *self.lock()?;
+        Ok((
+            lines.bytes_read(),
+            delivery.picked,
+            delivery.keys,
+            delivery.keyless,
+        ))
+    }
+
+    /// Puts into `out` the records that were picked since the last call. The first call starts to
+    /// keep them.
+    fn take_text(&self, out: RString) -> Result<()> {
+        let state = &mut *self.lock()?;
+        let text = state.delivery.text.get_or_insert_default();
+        empty_string(out)?;
+        append(out, text).map(|()| text.clear())
+    }
+}
+
+pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
+    let class = super::define_class::<Pipeline>(ruby, native, "Pipeline")?;
+    class.const_set("PARCEL", ingest::PARCEL)?;
+    class.define_singleton_method("new", function!(Pipeline::new, 3))?;
+    class.define_singleton_method("compressed?", function!(Pipeline::is_compressed, 1))?;
+    class.define_method("ours?", method!(Pipeline::is_ours, 0))?;
+    class.define_method("start", method!(Pipeline::start, 4))?;
+    class.define_method("follow", method!(Pipeline::follow, 1))?;
+    class.define_method("supply", method!(Pipeline::supply, 1))?;
+    class.define_method("attach", method!(Pipeline::attach, 1))?;
+    class.define_method("end_file", method!(Pipeline::end_file, 0))?;
+    class.define_method("close", method!(Pipeline::close, 0))?;
+    class.define_method("transcoded?", method!(Pipeline::is_transcoded, 0))?;
+    class.define_method("unread", method!(Pipeline::unread, 0))?;
+    class.define_method("counts", method!(Pipeline::counts, 0))?;
+    class.define_method("take_text", method!(Pipeline::take_text, 1))?;
+    answers::define(ruby, native, class)
+}

@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+require "stringio"
+
+class BloomFilter
+  module CLI
+    # Reads small blocks from all over some large files. If hardly a key comes twice in them, the
+    # files have about as many distinct keys as records, and need no first pass.
+    class Sample
+      WORTHWHILE = 16 << 20
+      HEAD = 16 << 10
+      LEAST_BLOCK = 2 << 10
+      # How many copies a key may have elsewhere, on average. It bounds the memory that is wasted.
+      MOST_COPIES = 0.2
+
+      # Its path tells the format.
+      class Excerpt < StringIO
+        attr_accessor :path
+      end
+
+      def initialize(paths, reading, rules)
+        @paths = paths
+        @reading = reading
+        @ending = reading[:terminator] || "\n"
+        @seen = Scalable.new(capacity: 200_000, error_rate: 1e-9, **rules)
+        @bytes = paths.sum { |path| File.size(path) }
+        @random = Random.new(1)
+        @records = @keys = @new = 0
+      end
+
+      # About how many distinct keys there are, or nil if the sample cannot tell.
+      def distinct
+        return if @bytes < WORTHWHILE
+
+        @paths.each { |path| File.open(path, "rb") { |file| take(file) } }
+        return if @keys < 1000
+
+        # Both of two copies are in the sample with the square of the chance that one is.
+        copies = 2.0 * (@keys - @new) * @records / (@keys**2)
+        (@records * 1.03).ceil if copies <= MOST_COPIES
+      rescue FormatError
+        # A block may start within quotes.
+        nil
+      end
+
+      private
+
+      def take(file)
+        head = file.read(HEAD) or return
+        blocks = blocks_of(file, [LEAST_BLOCK, 8 * head.size / [head.count(@ending), 1].max].max)
+        excerpt = Excerpt.new(whole(head, 0) + blocks.map { |block| whole(block, block.index(@ending)&.succ) }.join)
+        excerpt.path = file.path
+        count(excerpt, [head, *blocks].then { |all| all.sum { _1.count(@ending) }.fdiv(all.sum(&:size)) } * file.size)
+      end
+
+      def count(excerpt, lines_in_file)
+        @new += @seen.add_lines(lines = Lines.new(excerpt, **@reading))
+        @keys += lines.keyed
+        @records += lines_in_file * lines.keyed / [excerpt.string.count(@ending), 1].max
+      end
+
+      # One from each of some equal stretches: enough that a file which was given twice would show.
+      def blocks_of(file, length)
+        stretch = (Integer.sqrt(@bytes * length) / 2) + length
+        (HEAD..file.size - stretch).step(stretch).map { |start| file.pread(length, start + @random.rand(stretch - length)) }
+      end
+
+      def whole(block, start) = start ? block[start...(block.rindex(@ending)&.succ || 0)] : ""
+    end
+  end
+end

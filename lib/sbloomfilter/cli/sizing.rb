@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+require_relative "sample"
+
+class BloomFilter
+  module CLI
+    # Chooses the filter for some input. With no --capacity, it can always grow.
+    class Sizing
+      # For a stream: 6 MB. Every layer that this spares is a probe less for each line.
+      FIRST_CAPACITY = 1_000_000
+      # Small files get one size, so that their filters can be merged.
+      LEAST_FITTED = 1_000
+
+      # +exact+ is for a filter that is kept, and so is worth a first pass over any regular file.
+      def initialize(options, input, exact: false)
+        @options = options
+        @input = input
+        @exact = exact
+        @making = options.making
+        @rules = @making.slice(:ignore_case, :trim)
+      end
+
+      def filter
+        return stored { |kind, keywords| kind.new(**keywords) } if @options[:capacity] || @options[:window] || !fits?
+
+        BloomFilter.new(capacity: [distinct, LEAST_FITTED].max, on_full: :grow, **@making)
+      end
+
+      # Yields the class and the keywords of a filter that more input may follow.
+      def stored
+        growth = @options[:grow] || !@options[:capacity] ? { on_full: :grow } : {}
+        return yield Expiring, { capacity: FIRST_CAPACITY, renew: false, **growth, **@making } if @options[:window]
+        return yield BloomFilter, { **growth, **@making } if @options[:capacity]
+
+        yield Scalable, { capacity: [FIRST_CAPACITY, *(distinct if fits?)].max, **@making }
+      end
+
+      private
+
+      def fits? = @exact ? @input.regular_files? : @input.plain_files?
+
+      def distinct
+        sampled = Sample.new(@input.paths, @options.reading, @rules).distinct unless @exact
+        sampled || DistinctLines.new(**@rules).tap { |all| @input.each(warns: false) { all.add(_1) } }.at_most
+      end
+    end
+  end
+end

@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+require_relative "../lines/line_call"
+require_relative "../lines/native_answers"
+require_relative "../lines/sliced_answers"
+
+class BloomFilter
+  # The calls that read lines or records from a path or an IO. Each picks some of them, and returns
+  # how many. Those are yielded without their endings, or written with them to +into+, which is much
+  # faster. Any other keywords are those of Lines.
+  module LineCalls
+    # Adds each line, and picks the new ones, or with <tt>repeated: true</tt> all the others.
+    #
+    # No line is added until +into+ has it. <tt>claim: true</tt> adds it first, which is faster and
+    # lets only one of several processes write it, but loses it if the write fails.
+    def add_lines(source, into: nil, repeated: false, claim: false, **reading, &block)
+      pick_from_array(Native::ADD, [], [], nil)
+      LineCall.new(Lines.from(source, **reading), line_answers(true, !repeated)).run(into, claim:, &block)
+    end
+
+    # Adds nothing, and picks the lines that may be present.
+    def select_lines(source, into: nil, **reading, &block) = look_up_lines(true, source, into, reading, &block)
+
+    # Adds nothing, and picks the lines that are surely absent.
+    def reject_lines(source, into: nil, **reading, &block) = look_up_lines(false, source, into, reading, &block)
+
+    private
+
+    def look_up_lines(found, source, into, reading, &)
+      pick_from_array(Native::INCLUDED, [], [], nil)
+      LineCall.new(Lines.from(source, **reading), line_answers(false, found)).run(into, claim: true, &)
+    end
+
+    def line_answers(adds, wanted)
+      facts = filter_plan.to_h
+      return NativeAnswers.new(self, facts, adds, wanted) if is_a?(LocalBatches) && facts[:hash] != :custom
+
+      SlicedAnswers.new(slice_size, facts, adds, wanted) do |question, keys, yes|
+        pick_from_array(question, keys, [*0...keys.size], yes)
+      end
+    end
+  end
+  private_constant :LineCalls
+end

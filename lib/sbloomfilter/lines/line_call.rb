@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+require_relative "lines"
+
+class BloomFilter
+  # One call that reads lines: it has their keys answered, and hands over those that are picked.
+  class LineCall
+    # A slow reader gets this much at a time, so that little is ever written and not yet added.
+    LEAST_PIECE = 4096
+    QUICK_WRITE = 0.02
+
+    def initialize(lines, answers)
+      @lines = lines
+      @answers = answers
+      @text = String.new
+      @piece = LEAST_PIECE
+    end
+
+    # Returns how many records were picked.
+    def run(into, claim:, &block)
+      raise ArgumentError, "give a block or into:, not both" if block && into
+      raise TypeError, "into must respond to write, which #{into.class} does not" if into && !into.respond_to?(:write)
+
+      @into = into
+      @lines.__send__(:read, @answers, prints: !into.nil?, sparing: !block.nil?) do |reader|
+        @pipeline = reader.pipeline
+        next reader.each_parcel { @answers.each_picked(reader.encoding, &block) } if block
+        next reader.each_round { @answers.round } unless into
+
+        claim ? answer_and_write(reader) : reader.each_parcel { write_and_add }
+      end
+    end
+
+    private
+
+    # The lines before an error were added, so they are owed to +into+.
+    def answer_and_write(reader)
+      @pipeline.take_text(@text)
+      reader.each_round do
+        @answers.round
+      ensure
+        @pipeline.take_text(@text)
+        write
+      end
+    end
+
+    def write_and_add
+      @answers.before_adding(@pipeline.keys_within(@piece)) do
+        @pipeline.foresee_adding
+        @pipeline.preview(@text)
+        @piece = (quick? { write } ? @piece * 2 : @piece / 4).clamp(LEAST_PIECE, 1 << 30)
+      end
+    end
+
+    # What is still in an IO's buffer has not been written.
+    def write
+      return if @text.empty? || !@pipeline.ours?
+
+      @into.write(@text)
+      @into.flush if @into.respond_to?(:flush)
+    end
+
+    def quick?
+      start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+      yield
+      Process.clock_gettime(Process::CLOCK_MONOTONIC) - start < QUICK_WRITE
+    end
+  end
+  private_constant :LineCall
+end
