@@ -7,7 +7,7 @@ use super::delivery::{Delivery, Question};
 use super::parcel::Parcel;
 use super::{DistinctEstimate, Outcome};
 use crate::Result;
-use crate::filter::{BATCH, Filter, Progress};
+use crate::filter::{Filter, Hashed, Lane, Progress};
 use crate::hash::Hasher;
 use crate::kind::Repeats;
 use crate::machine::Stop;
@@ -36,6 +36,17 @@ impl Pipeline {
             self.keying().hasher,
             question.adds.unwrap_or(Repeats::Count),
         );
+        let by_lanes = filter.with_lanes(hasher, self.threads(), |lanes, room| {
+            let rooms = [Some(room)].into_iter().chain(std::iter::repeat(None));
+            let stations = lanes
+                .iter_mut()
+                .zip(rooms)
+                .map(|(lane, room)| lane_station(lane, room));
+            self.run_and_deliver(stations.collect(), question, delivery, stop)
+        });
+        if let Some(step) = by_lanes {
+            return step;
+        }
         let mut asked = Ok(());
         let ask = station(&mut asked, |parcel| {
             let progress = add(filter, parcel, hasher, repeats, parcel.unanswered());
@@ -136,13 +147,24 @@ impl Pipeline {
     }
 }
 
-fn look(filter: &Filter, parcel: &mut Parcel, _: Hasher, count: usize) -> Result<()> {
+/// Each lane answers its own keys, and the first says how many keys there is room for.
+fn lane_station<'a>(lane: &'a mut Lane, mut room: Option<usize>) -> Station<'a> {
+    Box::new(move |parcel| {
+        if let Some(room) = &mut room {
+            let admitted = parcel.unanswered().len().min(*room);
+            (parcel.answered, *room) = (parcel.answered + admitted, *room - admitted);
+        }
+        let keys = parcel.next.key..parcel.answered;
+        lane.add(&parcel.digests[keys.clone()], &mut parcel.answers[keys]);
+        parcel.unanswered().is_empty()
+    })
+}
+
+fn look(filter: &Filter, parcel: &mut Parcel, hasher: Hasher, count: usize) -> Result<()> {
     filter.tick();
     let keys = parcel.answered..parcel.answered + count;
-    let progress = with_answers(parcel, keys, |parcel, keys, answers| {
-        by_bytes(parcel, keys, answers, |keys, answers| {
-            filter.contains_each(keys, answers)
-        })
+    let progress = ask(parcel, hasher, keys, |keys, answers| {
+        filter.contains_hashed(keys, answers)
     });
     parcel.answered += progress.done;
     progress.outcome
@@ -156,42 +178,29 @@ fn add(
     keys: Range<usize>,
 ) -> Progress {
     filter.tick();
-    with_answers(parcel, keys, |parcel, keys, answers| {
-        match hasher.hash.is_xxh3() {
-            true => filter.add_digests(&parcel.digests[keys], answers),
-            false => by_bytes(parcel, keys, answers, |keys, answers| {
-                filter.add_each(keys, repeats, answers)
-            }),
-        }
+    ask(parcel, hasher, keys, |keys, answers| {
+        filter.add_hashed(keys, repeats, answers)
     })
 }
 
-fn with_answers(
+fn ask(
     parcel: &mut Parcel,
+    hasher: Hasher,
     keys: Range<usize>,
-    ask: impl FnOnce(&Parcel, Range<usize>, &mut [bool]) -> Progress,
+    work: impl FnOnce(&Hashed, &mut [bool]) -> Progress,
 ) -> Progress {
     let mut answers = std::mem::take(&mut parcel.answers);
-    let progress = ask(parcel, keys.clone(), &mut answers[keys]);
+    let (digests, key) = (&parcel.digests[keys.clone()], &|it| {
+        parcel.key(keys.start + it)
+    });
+    let progress = work(
+        &Hashed {
+            hasher,
+            digests,
+            key,
+        },
+        &mut answers[keys.clone()],
+    );
     parcel.answers = answers;
     progress
-}
-
-/// For a filter that takes no digests.
-fn by_bytes(
-    parcel: &Parcel,
-    keys: Range<usize>,
-    answers: &mut [bool],
-    mut ask: impl FnMut(&[&[u8]], &mut [bool]) -> Progress,
-) -> Progress {
-    let mut done = 0;
-    let outcome = answers.chunks_mut(BATCH).try_for_each(|answers| {
-        let batch: Vec<_> = (0..answers.len())
-            .map(|it| parcel.key(keys.start + done + it))
-            .collect();
-        let progress = ask(&batch, answers);
-        done += progress.done;
-        progress.outcome
-    });
-    Progress { done, outcome }
 }

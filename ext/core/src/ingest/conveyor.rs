@@ -17,14 +17,11 @@ use super::source::Feed;
 use super::{Outcome, PARCEL};
 use crate::Result;
 use crate::hash::KeyRules;
-use crate::machine::Stop;
-use crate::machine::memory::{append, check_available};
+use crate::machine::memory::append;
+use crate::machine::{Stop, in_parallel};
 
 /// How long a round may keep a filter from its other users.
 const ROUND: Duration = Duration::from_millis(25);
-
-/// A thread that cannot get the memory to start ends the process.
-const THREAD_MEMORY: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -170,13 +167,7 @@ impl Pipeline {
             deadline: Instant::now() + ROUND,
             stop,
         };
-        thread::scope(|scope| {
-            for _ in (1..threads).take_while(|_| check_available(THREAD_MEMORY).is_ok()) {
-                // The others do the share of a thread that cannot be had.
-                let _ = thread::Builder::new().spawn_scoped(scope, || round.work());
-            }
-            round.work();
-        });
+        in_parallel(threads, &|_| round.work());
         drop(round);
         self.settle()
     }
@@ -315,10 +306,7 @@ impl<'a, 'b> Round<'a, 'b> {
             bytes,
         });
         belt.cut += 1;
-        let (index, turns_large) = (
-            belt.slots.len() - 1,
-            !belt.is_large && number > 1 && bytes > PARCEL / 8,
-        );
+        let (index, turns_large) = (belt.slots.len() - 1, !belt.is_large && bytes > PARCEL / 8);
         belt.is_large |= turns_large;
         // The next round will have all the threads.
         board.is_closed |= turns_large;

@@ -147,6 +147,10 @@ impl<S: Store> Kind for Chain<S> {
         &mut self.layers[index]
     }
 
+    fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
+        self.layers.iter_mut().map(|it| it as _).collect()
+    }
+
     /// Someone who saw the new layers first may have won the key there. So it has to be won in
     /// those too. No loser stands in the way, as one who finds the key adds nothing.
     fn confirm(&mut self, digest: Digest, known: usize) -> bool {

@@ -122,4 +122,8 @@ impl<L: Layout, S: Store> Kind for Fixed<L, S> {
     fn table_mut(&mut self, _: usize) -> &mut Table<dyn Cells> {
         &mut self.table
     }
+
+    fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
+        vec![&mut self.table]
+    }
 }

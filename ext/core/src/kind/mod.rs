@@ -106,6 +106,11 @@ pub trait Kind: Send + Sync {
 
     fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells>;
 
+    /// The tables, oldest first, of a kind that sets a key's bits in the last unless any has it.
+    fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
+        Vec::new()
+    }
+
     /// Whether a new key would go in.
     fn has_room(&self) -> bool {
         let newest = (0..).map_while(|index| self.table(index)).last();

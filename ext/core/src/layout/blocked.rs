@@ -159,6 +159,16 @@ impl Blocked {
         sum
     }
 
+    /// Visits the index and the pattern of each of a key's blocks.
+    #[inline(always)]
+    pub fn each_block(&self, digest: Digest, mut visit: impl FnMut(u64, u64)) {
+        self.all_probes(
+            digest,
+            #[inline(always)]
+            |probe| (visit(probe.block, probe.pattern), true).1,
+        );
+    }
+
     #[inline(always)]
     pub(super) fn prefetch_first(&self, words: &impl Words, digest: Digest) {
         words.prefetch(Probe::first(digest, self.blocks).block * u64::from(self.width));

@@ -7,7 +7,9 @@ pub mod locks;
 mod mapping;
 pub mod memory;
 mod stop;
+mod threads;
 
 pub use cpu::{Cpu, prefetch};
 pub use mapping::Mapping;
 pub use stop::Stop;
+pub use threads::in_parallel;

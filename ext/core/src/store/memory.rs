@@ -22,6 +22,9 @@ const PAGE: u64 = 4096;
 /// Takes about a millisecond to fetch.
 const STRETCH: usize = 2 << 20;
 
+/// Takes about a tenth of a second.
+const MOST_AT_ONCE: usize = 256 << 20;
+
 pub struct Memory {
     /// Aligned to a cache line, inside `owner`.
     start: *mut u64,
@@ -107,6 +110,31 @@ impl Memory {
                 self.populate_at = self.used + STRETCH as u64 / PAGE / 2;
             }
         }
+    }
+
+    /// Fetches all the pages now, on several threads, for a caller that has many keys. Returns
+    /// false if that would take too long, and `populate` has yet to finish.
+    pub fn populate_with(&mut self, threads: usize) -> bool {
+        let (start, end) = (self.populated_bytes, self.len * 8);
+        if start == end || end - start > MOST_AT_ONCE {
+            return self.populate_at == u64::MAX;
+        }
+        #[cfg(target_os = "linux")]
+        if let Owner::Pages(pages) = &*self.owner {
+            if std::env::var_os("HUGE").is_some() {
+                // SAFETY: trial
+                unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 2, 0, 0) };
+                let _ = pages.advise(memmap2::Advice::HugePage);
+            }
+            let share = (end - start).div_ceil(threads);
+            crate::machine::in_parallel(threads, &|index| {
+                let from = end.min(start + index * share);
+                let _ =
+                    pages.advise_range(memmap2::Advice::PopulateWrite, from, share.min(end - from));
+            });
+        }
+        (self.populated_bytes, self.populate_at) = (end, u64::MAX);
+        true
     }
 
     /// Joins each word with that of `other`, and counts the cells again.

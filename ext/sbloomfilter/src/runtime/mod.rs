@@ -22,7 +22,7 @@ pub use filter_object::FilterObject;
 pub use gvl::{blocking, pause};
 pub use key_batch::KeyBatch;
 pub use keys::{held, with_key_bytes};
-pub use strings::{append, empty_string, with_bytes};
+pub use strings::{append, duplicate_file, empty_string, with_bytes};
 
 pub fn start() {
     // SAFETY: this only marks the methods defined from here on. `handle` says why Ractors

@@ -1,7 +1,11 @@
-//! The bytes of Ruby's Strings.
+//! The bytes of Ruby's Strings, and the descriptors of its Files.
 
-use magnus::RString;
+use std::fs::File;
+use std::os::fd::BorrowedFd;
+
 use magnus::rb_sys::{AsRawValue, protect};
+use magnus::value::ReprValue;
+use magnus::{RString, Value};
 
 use super::Result;
 
@@ -29,4 +33,13 @@ pub fn empty_string(string: RString) -> Result<()> {
         string.as_raw()
     })?;
     Ok(())
+}
+
+/// Our own descriptor for a Ruby File. It shares the File's position, and outlives its `close`.
+pub fn duplicate_file(io: magnus::RFile) -> Result<File> {
+    let descriptor: i32 = Value::funcall(io.as_value(), "fileno", ())?;
+    // SAFETY: `fileno` raises unless the File is open, and no Ruby code has run since.
+    let borrowed = unsafe { BorrowedFd::borrow_raw(descriptor) };
+    let owned = borrowed.try_clone_to_owned();
+    Ok(owned.map_err(sbloomfilter_core::Error::from)?.into())
 }

@@ -7,7 +7,7 @@ use magnus::{
     Error, Module, Object, RArray, RClass, RModule, RString, Ruby, Symbol, Value, function, method,
 };
 use sbloomfilter_core::filter::Filter;
-use sbloomfilter_core::ingest::{Delivery, DistinctEstimate, Outcome, Parcel, Question};
+use sbloomfilter_core::ingest::{Delivery, DistinctEstimate, Outcome, Parcel, Question, Step};
 use sbloomfilter_core::machine::Stop;
 use sbloomfilter_core::{self as core, Error as Core};
 
@@ -32,25 +32,27 @@ impl Pipeline {
         work(lines.front().ok_or(NO_PARCEL)?, *question, delivery)
     }
 
-    /// Runs a round that may add keys, and counts them as the filter's inserts.
+    /// Runs a round that may add keys, and counts them as the filter's inserts. `None` if it was
+    /// cut short by the filter's upkeep.
     fn adding<R: Send>(
         &self,
+        ruby: &Ruby,
         filter: FilterObject,
         mut round: impl FnMut(&mut State, &mut Filter, &Stop) -> Outcome<R> + Send,
-    ) -> Result<Outcome<R>> {
+    ) -> Result<Option<R>> {
         filter.read_own_clock()?;
         let before = self.lock()?.delivery.keys;
         let outcome = filter.change(None, |it, _, stop| Ok(round(&mut *self.lock()?, it, stop)));
         filter.count_inserts((self.lock()?.delivery.keys - before) as usize);
-        outcome
+        filter.unless_unready(raised(ruby, outcome?))
     }
 
     fn round(ruby: &Ruby, this: &Self, filter: FilterObject) -> Result<Symbol> {
         if this.lock()?.question.adds.is_some() {
-            let step = this.adding(filter, |it, filter, stop| {
+            let step = this.adding(ruby, filter, |it, filter, stop| {
                 it.lines.add(filter, it.question, &mut it.delivery, stop)
             })?;
-            return step_name(ruby, step);
+            return step_name(ruby, Ok(step.unwrap_or(Step::Working)));
         }
         filter.read_own_clock()?;
         let step = filter.scan(|filter, stop| {
@@ -127,12 +129,10 @@ impl Pipeline {
         let before = this.lock()?.delivery.keys;
         this.with_front(Parcel::deliver_unadded)?;
         filter.count_inserts((this.lock()?.delivery.keys - before) as usize);
-        while !raised(
-            ruby,
-            this.adding(filter, |it, filter, stop| {
-                it.lines.add_owed(filter, only_new, stop)
-            })?,
-        )? {
+        let pay = |it: &mut State, filter: &mut Filter, stop: &Stop| {
+            it.lines.add_owed(filter, only_new, stop)
+        };
+        while this.adding(ruby, filter, pay)? != Some(true) {
             pause(ruby)?;
         }
         Ok(())
@@ -177,7 +177,11 @@ impl Pipeline {
         let answer = match question.adds {
             None => this.read(|filter| (warm(filter), filter.contains(known.key(index))).1)?,
             Some(repeats) => {
-                this.write(|filter| (warm(filter), filter.add(known.key(index), repeats)).1)?
+                let added = this.write(|it| (warm(it), it.add(known.key(index), repeats)).1);
+                let Some(new) = this.unless_unready(added)? else {
+                    return Ok(true);
+                };
+                new
             }
         };
         this.count_inserts(question.adds.is_some().into());

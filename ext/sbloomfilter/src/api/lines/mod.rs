@@ -119,7 +119,7 @@ impl Pipeline {
         with_bytes(start, ingest::is_compressed)
     }
 
-    /// With a filter, the digests are that filter's.
+    /// The digests are those of the filter, if there is one and it takes digests.
     fn start(
         &self,
         filter: Option<FilterObject>,
@@ -130,7 +130,12 @@ impl Pipeline {
         let ((ignore_case, trim), (adds, wanted)) = (rules, question);
         let mut keying = Keying::any(KeyRules { ignore_case, trim });
         if let Some(filter) = filter {
-            keying.hasher = filter.read(|it| Ok(it.params().hasher))?;
+            let hasher = filter.read(|it| Ok(it.params().hasher))?;
+            keying.hasher = if hasher.hash.is_xxh3() {
+                hasher
+            } else {
+                keying.hasher
+            };
         }
         let state = &mut *self.lock()?;
         state.lines.start(threads, keying);

@@ -1,0 +1,141 @@
+//! Adding to a private filter from several threads.
+//!
+//! A key's cells all lie in one segment. So lanes that each own some segments, and take their own
+//! keys in order, give the same bits and answers as one thread, as long as the table has room.
+
+use super::{Filter, Place};
+use crate::hash::{Digest, Hasher, scale};
+use crate::layout::{Blocked, Layout, Line, Shape, set_bits};
+use crate::machine::{Cpu, prefetch};
+use crate::store::Memory;
+
+/// With room for fewer keys than this, one thread fills the table up.
+const LEAST_ROOM: u64 = 4096;
+
+/// How many keys lie between a prefetch and its use.
+const AHEAD: usize = 16;
+
+/// A lane picks out its own keys from this many at a time.
+const SIFTED: usize = 2048;
+
+pub struct Lane<'a> {
+    cpu: Cpu,
+    older: &'a [(Shape, &'a Memory)],
+    layout: Blocked,
+    segments: u64,
+    /// Its own segments of the newest table, and where they start.
+    own: std::ops::Range<u64>,
+    lines: &'a mut [Line],
+    first_line: u64,
+    gained: u64,
+}
+
+impl Filter {
+    /// Gives `work` up to `count` lanes, and how many keys it may add by them. `None`, with nothing
+    /// done, unless the filter is large, in memory, and takes this hasher's digests.
+    pub fn with_lanes<R>(
+        &mut self,
+        hasher: Hasher,
+        count: usize,
+        work: impl FnOnce(&mut [Lane], usize) -> R,
+    ) -> Option<R> {
+        if !matches!(self.place, Place::Memory) || self.params().hasher != hasher {
+            return None;
+        }
+        let mut tables = self.calls.kind_mut().layers();
+        let newest = tables.pop()?;
+        let (shape, segments) = (newest.shape, newest.shape.segments());
+        let room = newest.limit.0.saturating_sub(newest.store.used()) / u64::from(shape.k());
+        let (count, memory) = (segments.min(count as u64), newest.store.as_memory_mut()?);
+        let (Shape::Blocked(layout), Some(8), 2.., LEAST_ROOM..) =
+            (shape, shape.width(), count, room)
+        else {
+            return None;
+        };
+        memory.populate_with(count as usize).then_some(())?;
+        let older = tables
+            .iter()
+            .rev()
+            .map(|it| Some((it.shape, it.store.as_memory()?)));
+        let (cpu, older) = (self.cpu, &older.collect::<Option<Vec<_>>>()?);
+
+        let mut rest = memory.words_mut().as_chunks_mut().0;
+        let per_segment = rest.len() as u64 / segments;
+        let lane = |index| {
+            let own = segments * index / count..segments * (index + 1) / count;
+            let lines = rest.split_off_mut(..((own.end - own.start) * per_segment) as usize)?;
+            let (first_line, gained) = (own.start * per_segment, 0);
+            Some(Lane {
+                cpu,
+                older,
+                layout,
+                segments,
+                own,
+                lines,
+                first_line,
+                gained,
+            })
+        };
+        let mut lanes: Vec<_> = (0..count).map(lane).collect::<Option<_>>()?;
+        let result = work(&mut lanes, room as usize);
+        memory.used += lanes.iter().map(|it| it.gained).sum::<u64>();
+        Some(result)
+    }
+}
+
+impl Lane<'_> {
+    /// Adds those of the keys that are this lane's, and sets their answers to whether they were new.
+    pub fn add(&mut self, digests: &[Digest], answers: &mut [bool]) {
+        self.cpu.run(
+            #[inline(always)]
+            |cpu| {
+                let mut places = [0; SIFTED];
+                for (digests, answers) in digests.chunks(SIFTED).zip(answers.chunks_mut(SIFTED)) {
+                    let mut count = 0;
+                    for (place, digest) in digests.iter().enumerate() {
+                        places[count % SIFTED] = place as u16;
+                        let segment = scale(digest.low, self.segments).wrapping_sub(self.own.start);
+                        count += usize::from(segment < self.own.end - self.own.start);
+                    }
+                    self.add_at(cpu, &places[..count], digests, answers);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn add_at(&mut self, cpu: Cpu, places: &[u16], digests: &[Digest], answers: &mut [bool]) {
+        let (layout, older, first_line) = (self.layout, self.older, self.first_line);
+        let (lines, mut gained) = (&mut *self.lines, 0);
+        for step in 0..places.len() + AHEAD {
+            if let Some(&place) = places.get(step) {
+                let digest = digests[usize::from(place)];
+                let start = lines.as_ptr().wrapping_sub(first_line as usize);
+                layout.each_block(digest, |line, _| {
+                    prefetch(start.wrapping_add(line as usize))
+                });
+                older
+                    .iter()
+                    .for_each(|(shape, words)| shape.prefetch_first(*words, digest));
+            }
+            let Some(place) = step.checked_sub(AHEAD).map(|it| usize::from(places[it])) else {
+                continue;
+            };
+            let (digest, before, mut found) = (digests[place], gained, false);
+            for (shape, words) in older {
+                found = found || shape.check(cpu, *words, digest);
+            }
+            if !found {
+                layout.each_block(
+                    digest,
+                    #[inline(always)]
+                    |line, pattern| {
+                        gained += set_bits(cpu, &mut lines[(line - first_line) as usize], pattern)
+                    },
+                );
+            }
+            answers[place] = gained > before;
+        }
+        self.gained += gained;
+    }
+}
