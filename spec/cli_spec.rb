@@ -26,11 +26,20 @@ RSpec.describe "sbloomfilter" do
                file_with(Zlib.gzip("d\n") + Zlib.gzip("a\n"), "c.gz")]
       expect(run("uniq", *files, input: "c\nb\n", env: { "LC_ALL" => "C.UTF-8" })).to eq "a\nb\nc\nd\n"
       expect(run("count")).to eq "0\n"
-      expect_failure("wide.txt: .*UTF-16", "count", file_with("\uFEFFa\n".encode("UTF-16LE"), "wide.txt"))
+      expect(run("uniq", file_with("\uFEFFa\r\na\r\n".encode("UTF-16LE")))).to eq "a\n"
     end
 
     it "take NUL-terminated records whole" do
       expect(run("uniq", "-z", input: "a\nb\0a\r\0a\nb\0a")).to eq "a\nb\0a\r\0a\0"
+    end
+
+    it "print only the repeats, by the key rules" do
+      expect(run("uniq", "-d", "-i", "--trim", input: "É\nb\n é\nb\nb\n")).to eq " é\nb\nb\n".b
+    end
+
+    it "size their filter from a sample of a large file, whatever its repeats", :slow do
+      lines = keys(400_000, "https://example.com/a/rather/long/path/")
+      expect([lines, lines.first(1000) * 400].map { run("count", file_with(text(_1))) }).to eq %W[400000\n 1000\n]
     end
 
     it "fail rather than answer from an overfull filter" do
@@ -67,47 +76,6 @@ RSpec.describe "sbloomfilter" do
     end
   end
 
-  describe "uniq --state" do
-    it "remembers across runs" do
-      expect(run("uniq", "--state", "seen", input: "a\nb\r\r\na")).to eq "a\nb\r\n"
-      expect(run("uniq", "--state", "seen", input: "b\r\r\nc\nb\n")).to eq "c\nb\n"
-      expect(Dir.children(directory)).to eq %w[seen]
-      expect_failure("seen: the stored filter has error_rate", "uniq", "--state", "seen", "--error-rate", "0.1")
-    end
-
-    it "keeps the lines of two runs at once" do
-      streaming("uniq", "--state", "seen") do |input, output, _, waiter|
-        echo(input, output, "slow")
-        expect(run("uniq", "--state", "seen", input: "quick\n")).to eq "quick\n"
-        input.close
-        waiter.join
-      end
-      race(4) { |index| attempt("uniq", "--state", "seen", input: text(keys(50_000, "#{index}-"))) }
-      all = %w[slow quick] + (0..3).flat_map { |index| keys(50_000, "#{index}-") }
-      expect(stored("seen").select_included(all).size).to eq all.size
-    end
-
-    it "remembers what it wrote before a signal or a bad input" do
-      streaming("uniq", "--state", "seen") do |input, output, _, waiter|
-        %w[a b].each { |line| echo(input, output, line) }
-        Process.kill(:TERM, waiter.pid) && waiter.join
-      end
-      expect_failure("missing: No such file", "uniq", "--state", "seen", "-", "missing", input: "c\n")
-      expect(stored("seen").select_included(%w[a c d])).to eq %w[a c]
-    end
-
-    it "remembers nothing when its output fails" do
-      streaming("uniq", "--state", "seen", Helpers::WEB2) do |_, output, _, waiter|
-        output.read(300_000)
-        output.close
-        waiter.join
-      end
-      system(*command, "uniq", "--state", path_to("seen"), Helpers::WEB2, out: "/dev/full", err: path_to("errors"))
-      expect(File.read(path_to("errors"))).to eq "sbloomfilter: standard output: No space left on device\n"
-      expect(stored("seen")).to be_empty
-    end
-  end
-
   describe "filter files" do
     it "are sized to fit regular files, and can then be mapped" do
       run("build", "--error-rate", "0.01", "words", Helpers::WEB2, Helpers::WEB2)
@@ -126,13 +94,26 @@ RSpec.describe "sbloomfilter" do
       expect(stored("names")).to be_a(BloomFilter::Scalable)
     end
 
+    it "grow past what build sized them for" do
+      run("build", "names", file_with(text(1..5000)))
+      run("add", "names", input: text(5001..50_000))
+      expect(stored("names").select_included(1..50_000).size).to eq 50_000
+    end
+
+    it "keep their key rules, and answer for a value or by the status alone" do
+      run("build", "-i", "names", input: "Ada\n")
+      expect(run("check", "--no-verify", "-e", "ADA", "-e", "bob", "names")).to eq "ADA\n"
+      asked = [%w[-e ada], %w[-e bob], %w[-v -e bob], [], %w[-v]].map { attempt("check", "-q", *_1, "names", input: "adA") }
+      expect(asked).to eq([0, 1, 0, 0, 1].map { ["", "", _1] })
+    end
+
     it "are merged, even into one of the inputs" do
       %w[a b c].each { |name| run("build", "--capacity", "1.5k", name, input: name) }
       run("merge", "ab", "a", "b")
       run("merge", "ab", "ab", "c")
       expect(stored("ab").select_included(%w[a b c d])).to eq %w[a b c]
       run("build", "--capacity", "9", "small")
-      expect_failure("small: the filters differ in size", "merge", "out", "a", "small")
+      expect_failure("small: .*same options and a --capacity", "merge", "out", "a", "small")
       expect(File).not_to exist(path_to("out"))
     end
 
@@ -146,17 +127,10 @@ RSpec.describe "sbloomfilter" do
       expect(JSON.parse(run("size", "--json", "--capacity", "1T"))["bytesize"]).to be > 5 * (10**12)
     end
 
-    it "stay whole when a command fails or is killed" do
+    it "stay whole when a build fails" do
       run("build", "--capacity", "100", "kept", input: "a\n")
       before = File.binread(path_to("kept"))
-      expect_failure("larger --capacity", "add", "kept", input: text(1..5000))
       expect_failure("missing: No such file", "build", "kept", "-", "missing", input: "b\n")
-      streaming("add", "kept") do |input, _, _, waiter|
-        # More than a pipe holds, so the command has begun to add when this returns.
-        input.write("b\n" * 1_000_000)
-        Process.kill(:KILL, waiter.pid) && waiter.join
-      end
-      BloomFilter.open(path_to("kept")) { expect_failure("kept: the filter is open for writing", "add", "kept") }
       expect(File.binread(path_to("kept"))).to eq before
     end
 
@@ -186,6 +160,9 @@ RSpec.describe "sbloomfilter" do
     %w[build] => "usage", %w[size] => "usage", %w[merge out] => "usage", %w[info a b] => "usage",
     %w[count .] => '\.: Is a directory', %W[count two\nlines] => 'two\\\\nlines: No such file',
     %w[check gone] => "gone: No such file", %w[add gone] => "gone: No such file",
+    %w[uniq -c file] => "no -c.*sort . uniq -c", %w[uniq --window 5] => "--window must be",
+    %w[count -k a] => "needs a format", %w[count --csv --tsv] => "not both", %w[count -k 0] => "--key must be",
+    %w[count -t ab] => "--delimiter must be", %w[count --threads 0] => "threads must be", %w[check -e a f g] => "usage",
     %w[build no/such] => "no/such: No such file"
   }.each do |arguments, message|
     it("fails in one line for #{arguments.inspect}") { expect_failure(message, *arguments) }

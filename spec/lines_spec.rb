@@ -47,7 +47,7 @@ RSpec.describe BloomFilter, "#add_lines" do
     expect(lines_of(ARGF.class.new(*files))).to eq %w[a b c]
   end
 
-  it "gives the same bits from a large file, which a second thread reads, as from single adds" do
+  it "gives the same bits from a large file as from single adds" do
     random = Random.new(3)
     lines = Array.new(150_000) { random.bytes(random.rand(40)).delete("\r\n") }.unshift("first")
     path = file_with("\xEF\xBB\xBF".b + lines.join("\r\n"))
@@ -67,13 +67,20 @@ RSpec.describe BloomFilter, "#add_lines" do
     expect(small).to eq single
   end
 
-  it "names UTF-16, with or without its mark" do
-    %w[UTF-16LE UTF-16BE].product(["\uFEFF", ""]) do |encoding, mark|
-      path = file_with("#{mark}one\r\ntwo\r\n".encode(encoding))
-      expect { filter.add_lines(path) }.to raise_error(BloomFilter::FormatError, /UTF-16/)
-      File.open(path, "rb:#{encoding}") do |file|
-        expect { filter.add_lines(file) }.to raise_error(BloomFilter::FormatError, /UTF-16/)
+  it "reads UTF-16 that has its mark, or whose IO names it, as UTF-8" do
+    %w[UTF-16LE UTF-16BE].each do |encoding|
+      marked, bare = ["\uFEFF", ""].map { |mark| "#{mark}één\r\ntwo\r\n".encode(encoding) }
+      opened = [marked, bare].map { |bytes| File.open(file_with(bytes, bytes.size.to_s), "rb:#{encoding}") }
+      [file_with(marked), file_with(Zlib.gzip(marked), "zipped"), *opened].each do |source|
+        expect { |block| filter.clear.add_lines(source, &block) }.to yield_successive_args("één", "two")
       end
+    end
+  end
+
+  it "names UTF-32, and UTF-16 with no mark" do
+    { "UTF-16LE" => "", "UTF-16BE" => "", "UTF-32LE" => "\uFEFF", "UTF-32BE" => "\uFEFF" }.each do |encoding, mark|
+      path = file_with("#{mark}one\r\ntwo\r\n".encode(encoding))
+      expect { filter.add_lines(path) }.to raise_error(BloomFilter::FormatError, /#{encoding[0, 6]}/)
     end
     expect(filter).to be_empty
   end
@@ -87,10 +94,10 @@ RSpec.describe BloomFilter, "#add_lines" do
     expect(filter.select_included(["a", longest]).size).to eq 2
   end
 
-  it "writes to into: the lines that it added before it was full" do
+  it "writes to into: the lines that it claimed before it was full" do
     small = described_class.new(capacity: 1000, error_rate: 1e-9)
     into = StringIO.new
-    expect { small.add_lines(file_with(text(keys(5000))), into:) }.to raise_error(BloomFilter::FullError)
+    expect { small.add_lines(file_with(text(keys(5000))), into:, claim: true) }.to raise_error(BloomFilter::FullError)
     expect(into.string).to eq(text(small.select_included(keys(5000)))).and include("key999\n")
   end
 
@@ -103,7 +110,7 @@ RSpec.describe BloomFilter, "#add_lines" do
     end
 
     it "tells how far it has read, and the share of a file" do
-      path = file_with(text(keys(50_000)))
+      path = file_with(text(keys(90_000)))
       lines = described_class.new(path)
       expect(lines).to have_attributes(bytes_read: 0, progress: nil)
       shares = []

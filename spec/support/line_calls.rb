@@ -45,6 +45,29 @@ RSpec.shared_examples "a filter of lines", :gc do
     expect(filter).to be_empty
   end
 
+  it "remembers no line that into: has not taken" do
+    stuck = Object.new.tap { |io| io.define_singleton_method(:write) { |_| sleep } }
+    expect { Timeout.timeout(0.05) { filter.add_lines(StringIO.new("a\n"), into: stuck) } }.to raise_error(Timeout::Error)
+    expect { filter.add_lines(StringIO.new("a\n"), into: StringIO.new.tap(&:close)) }.to raise_error(IOError)
+    expect(filter).to be_empty
+  end
+
+  it "picks the repeats, and can claim lines before it writes them" do
+    picked = [true, false].map do |claim|
+      StringIO.new.tap { |into| filter.clear.add_lines(StringIO.new("a\nb\na\na"), into:, claim:, repeated: true) }
+    end
+    expect(picked.map(&:string)).to all eq "a\na\n"
+  end
+
+  it "takes its keys from columns, as Ruby's Arrays are" do
+    csv = "id,first,last\n1,Ada,L\n2,,\n3,Ada,L\n4,Bo,\n"
+    expect { |block| filter.add_lines(StringIO.new(csv), format: :csv, key: %w[first last], &block) }
+      .to yield_successive_args("1,Ada,L", "2,,", "4,Bo,")
+    expect(filter.select_included([%w[Ada L], ["Bo", ""], ["", ""], "Ada"])).to eq [%w[Ada L], ["Bo", ""]]
+    filter.reject_lines(StringIO.new(csv), format: :csv, key: [2, 3], into: into = StringIO.new)
+    expect(into.string).to eq "id,first,last\n2,,\n"
+  end
+
   it "decompresses" do
     expect(filter.add_lines(StringIO.new(Zlib.gzip("a\nb\na\n")))).to eq 2
   end

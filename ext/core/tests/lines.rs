@@ -1,13 +1,17 @@
-//! `Lines` against a simple model, wherever its input is cut.
+//! The pipeline against a simple model, wherever its input is cut.
 
+#[path = "support/lines.rs"]
+mod lines;
 mod support;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use lines::{pipeline, read};
 use sbloomfilter_core::Error;
-use sbloomfilter_core::ingest::{CHUNK, Framing, Lines, Step};
-use sbloomfilter_core::machine::Cpu;
+use sbloomfilter_core::ingest::{
+    Column, Fault, Format, Outcome, PARCEL, Pipeline, Reading, is_compressed,
+};
 use support::Random;
 
 const MARK: &[u8] = b"\xef\xbb\xbf";
@@ -16,23 +20,14 @@ const COMPRESSORS: [&str; 4] = ["gzip", "zstd", "bzip2", "xz"];
 /// A line, and the offset just after its ending.
 type Line = (Vec<u8>, usize);
 
-fn model(text: &[u8], framing: Framing) -> Vec<Line> {
-    let (skipped, terminator) = match framing {
-        Framing::Exact(byte) => (0, byte),
-        Framing::Text => (
-            if text.starts_with(MARK) {
-                MARK.len()
-            } else {
-                0
-            },
-            if text.contains(&b'\n') { b'\n' } else { b'\r' },
-        ),
-    };
+fn model(text: &[u8], asked: Option<u8>) -> Vec<Line> {
+    let skipped = usize::from(asked.is_none() && text.starts_with(MARK)) * MARK.len();
+    let terminator = asked.unwrap_or(if text.contains(&b'\n') { b'\n' } else { b'\r' });
     let mut offset = skipped;
     let line = |record: &[u8]| {
         offset += record.len();
         let line = match record {
-            [line @ .., b'\r', b'\n'] if framing == Framing::Text => line,
+            [line @ .., b'\r', b'\n'] if asked.is_none() => line,
             _ => record.strip_suffix(&[terminator]).unwrap_or(record),
         };
         (line.to_vec(), offset)
@@ -41,67 +36,47 @@ fn model(text: &[u8], framing: Framing) -> Vec<Line> {
     records.map(line).collect()
 }
 
-/// Reads one file, `most` lines at a time. After each it tells `watch` how many lines it has had,
-/// and how many bytes it has supplied.
-fn read(
-    lines: &mut Lines,
-    chunks: &[&[u8]],
-    most: usize,
-    watch: impl Fn(&Lines, usize, usize),
-) -> Result<Vec<Vec<u8>>, Error> {
-    let (mut chunks, mut found, mut supplied) = (chunks.iter(), Vec::new(), 0);
-    loop {
-        match lines.step()? {
-            Step::Lines => {
-                let before = found.len();
-                found.extend(lines.splitter.lines().take(most).map(<[u8]>::to_vec));
-                assert!(found.len() > before);
-                lines.splitter.consume(found.len() - before);
-                watch(lines, found.len(), supplied);
-            }
-            Step::Working => {}
-            Step::Hungry => match chunks.next() {
-                Some(chunk) => lines.supply(chunk).map(|()| supplied += chunk.len())?,
-                None => lines.end_file(),
-            },
-            Step::FileEnded => return Ok(found),
-        }
-    }
-}
-
 fn texts_of(lines: &[Line]) -> Vec<Vec<u8>> {
     lines.iter().map(|line| line.0.clone()).collect()
 }
 
-fn check_plain(lines: &mut Lines, framing: Framing, chunks: &[&[u8]], most: usize) {
+fn ending_in(terminator: Option<u8>) -> Reading {
+    Reading {
+        terminator,
+        ..Reading::default()
+    }
+}
+
+fn check_plain(lines: &mut Pipeline, terminator: Option<u8>, chunks: &[&[u8]], most: usize) {
     let text = chunks.concat();
-    let expected = model(&text, framing);
+    let expected = model(&text, terminator);
     let shown = || text[..text.len().min(40)].escape_ascii();
-    let check_unread = |lines: &Lines, count: usize, supplied: usize| {
+    let check_unread = |lines: &Pipeline, count: usize, supplied: usize| {
         let rest = &text[expected[count - 1].1..supplied];
         assert!(
-            lines.unread().unwrap().concat() == rest,
+            lines.unread().unwrap().unwrap() == rest,
             "unread of {}",
             shown()
         );
     };
-    let found = read(lines, chunks, most, check_unread);
+    let found = read(lines, chunks, most, check_unread).map(|it| it.records);
     assert!(found == Ok(texts_of(&expected)), "lines of {}", shown());
 }
 
-/// One `Lines` reads all the files, so each must also leave nothing behind for the next.
-fn check_every_cut(texts: &[Vec<u8>], framing: Framing) {
-    for cpu in Cpu::available() {
-        let mut lines = Lines::new(framing, cpu);
-        for text in texts {
-            for cuts in 0..1_u32 << text.len().saturating_sub(1) {
-                let mut places = 0..;
-                let joined = |_: &u8, _: &u8| cuts >> places.next().unwrap() & 1 == 0;
-                let chunks: Vec<_> = text.chunk_by(joined).collect();
-                for most in [1, usize::MAX] {
-                    check_plain(&mut lines, framing, &chunks, most);
-                }
-            }
+fn every_cut(text: &[u8]) -> impl Iterator<Item = Vec<&[u8]>> {
+    (0..1_u32 << text.len().saturating_sub(1)).map(|cuts| {
+        let mut places = 0..;
+        let joined = |_: &u8, _: &u8| cuts >> places.next().unwrap() & 1 == 0;
+        text.chunk_by(joined).collect()
+    })
+}
+
+/// One pipeline reads all the files, so each must also leave nothing behind for the next.
+fn check_every_cut(texts: &[Vec<u8>], terminator: Option<u8>) {
+    for (size, most) in [(PARCEL, 1), (2, usize::MAX)] {
+        let mut lines = pipeline(&ending_in(terminator), size);
+        for chunks in texts.iter().flat_map(|it| every_cut(it)) {
+            check_plain(&mut lines, terminator, &chunks, most);
         }
     }
 }
@@ -133,7 +108,7 @@ fn long_text(random: &mut Random) -> Vec<u8> {
         (9_000, 1),
         (9_000, 12),
         (900, 200),
-        (2, 2 * CHUNK),
+        (2, 2 * PARCEL),
         (99, 70),
     ] {
         for _ in 0..count {
@@ -158,19 +133,15 @@ fn compress(program: &str, text: &[u8]) -> Vec<u8> {
     })
 }
 
-fn read_compressed(cpu: Cpu, chunks: &[&[u8]]) -> Result<Vec<Vec<u8>>, Error> {
-    let nothing_to_give_back = |lines: &Lines, _, _| assert_eq!(lines.unread(), None);
-    read(
-        &mut Lines::new(Framing::Text, cpu),
-        chunks,
-        1_000,
-        nothing_to_give_back,
-    )
+fn read_coded(chunks: &[&[u8]]) -> Outcome<Vec<Vec<u8>>> {
+    let nothing_to_give_back = |lines: &Pipeline, _, _| assert_eq!(lines.unread(), Ok(None));
+    let mut lines = pipeline(&ending_in(None), PARCEL);
+    read(&mut lines, chunks, 1_000, nothing_to_give_back).map(|it| it.records)
 }
 
 #[test]
 fn every_short_text_splits_alike_however_it_is_cut() {
-    check_every_cut(&every_text(b"a\r\n", 6), Framing::Text);
+    check_every_cut(&every_text(b"a\r\n", 6), None);
 }
 
 #[test]
@@ -188,7 +159,7 @@ fn only_a_whole_mark_at_the_start_is_dropped() {
     };
     check_every_cut(
         &starts.into_iter().flat_map(after).collect::<Vec<_>>(),
-        Framing::Text,
+        None,
     );
 }
 
@@ -196,7 +167,7 @@ fn only_a_whole_mark_at_the_start_is_dropped() {
 fn records_keep_all_other_bytes() {
     let mut texts = every_text(b"a\r\n\0", 5);
     texts.push([MARK, b"a\0b"].concat());
-    check_every_cut(&texts, Framing::Exact(0));
+    check_every_cut(&texts, Some(0));
 }
 
 #[test]
@@ -209,19 +180,22 @@ fn text_that_starts_like_a_compressed_file_is_text() {
         b"(\xb5/",
         b"\n*M\x18",
     ];
-    check_every_cut(&texts.map(<[u8]>::to_vec), Framing::Text);
+    check_every_cut(&texts.map(<[u8]>::to_vec), None);
 }
 
 #[test]
 fn long_text_splits_alike_wherever_it_is_cut() {
     let mut random = Random(1);
-    for longest in [70, 5_000, CHUNK, 4 * CHUNK] {
+    for longest in [70, 5_000, PARCEL, 4 * PARCEL] {
         let text = long_text(&mut random);
         let chunks = cut(&text, longest, &mut random);
-        for framing in [Framing::Text, Framing::Exact(0), Framing::Exact(0xff)] {
-            for cpu in Cpu::available() {
-                check_plain(&mut Lines::new(framing, cpu), framing, &chunks, 333);
-            }
+        for terminator in [None, Some(0), Some(0xff)] {
+            check_plain(
+                &mut pipeline(&ending_in(terminator), PARCEL),
+                terminator,
+                &chunks,
+                333,
+            );
         }
     }
 }
@@ -230,19 +204,14 @@ fn long_text_splits_alike_wherever_it_is_cut() {
 fn joined_and_padded_streams_split_as_their_text_wherever_they_are_cut() {
     let mut random = Random(2);
     let text = long_text(&mut random);
-    let expected = Ok(texts_of(&model(&text, Framing::Text)));
+    let expected = Ok(texts_of(&model(&text, None)));
     for program in COMPRESSORS {
         let (head, tail) = text.split_at(random.below(text.len()));
         let [head, nothing, tail] = [head, b"", tail].map(|part| compress(program, part));
         let bytes = [head, nothing, vec![0; 8], tail, vec![0; 511]].concat();
-        for longest in [3, 5_000, 4 * CHUNK] {
+        for longest in [3, 5_000, 4 * PARCEL] {
             let chunks = cut(&bytes, longest, &mut random);
-            for cpu in Cpu::available() {
-                assert!(
-                    read_compressed(cpu, &chunks) == expected,
-                    "{program} in {longest}s"
-                );
-            }
+            assert!(read_coded(&chunks) == expected, "{program} in {longest}s");
         }
     }
 }
@@ -254,17 +223,45 @@ fn a_short_stream_can_be_cut_anywhere_but_not_truncated() {
         let twice = stream.repeat(2);
         for at in 1..twice.len() {
             let (head, tail) = twice.split_at(at);
-            let found = read_compressed(Cpu::detect(), &[head, tail]);
+            let found = read_coded(&[head, tail]);
             assert_eq!(
                 found.unwrap().concat(),
                 b"onetwoonetwo",
                 "{program} at {at}"
             );
-            if Lines::is_compressed(head) && at != stream.len() {
-                let outcome = read_compressed(Cpu::detect(), &[head]);
-                let named = matches!(outcome, Err(Error::BadCompression { format, .. }) if format == program);
+            if is_compressed(head) && at != stream.len() {
+                let outcome = read_coded(&[head]);
+                let named = matches!(outcome, Err(Fault::Core(Error::BadCompression { format, .. })) if format == program);
                 assert!(named, "{program} to {at}: {outcome:?}");
             }
         }
+    }
+}
+
+#[test]
+fn utf16_can_be_cut_anywhere_but_not_truncated() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<_> = "\u{feff}é\r\n😀".encode_utf16().flat_map(order).collect();
+        for chunks in every_cut(&bytes) {
+            assert_eq!(read_coded(&chunks), Ok(vec!["é".into(), "😀".into()]));
+        }
+        for lost in 1..4 {
+            assert!(read_coded(&[&bytes[..bytes.len() - lost]]).is_err());
+        }
+    }
+}
+
+#[test]
+fn quoted_records_can_be_cut_anywhere() {
+    let reading = Reading {
+        format: Format::Csv,
+        delimiter: Some(b','),
+        key: vec![Column::Number(2)],
+        ..Reading::default()
+    };
+    for chunks in every_cut(b"\"\n\",\"\"\"\"\r\n\",\",a\"") {
+        let found = read(&mut pipeline(&reading, 2), &chunks, 1, |_, _, _| {}).unwrap();
+        assert_eq!(found.records, [&b"\"\n\",\"\"\"\""[..], b"\",\",a\""]);
+        assert_eq!(found.keys, [&b"\""[..], b"a\""]);
     }
 }

@@ -73,7 +73,7 @@ class BloomFilter
       def streams(paths, **options) = Streams.new(paths, @options.reading, **options)
 
       def add_lines(filter, input, **options)
-        input.sum { |lines| filter.add_lines(lines, repeated: @options[:repeated] || false, **options) }
+        input.sum { |lines| filter.add_lines(lines, repeated: @options[:repeated] == true, **options) }
       end
 
       def uniq_with_state(state, input)

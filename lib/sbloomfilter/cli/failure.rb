@@ -16,7 +16,7 @@ class BloomFilter
         rescue Errno::EPIPE
           raise
         rescue *CAUSES => e
-          raise Failure, "#{name}: #{describe(e).delete_prefix("#{name}: ")}"
+          raise Failure, "#{name}: #{describe(e).delete_prefix("#{name}: ".b)}"
         end
 
         # One line, with no control characters from a file name.

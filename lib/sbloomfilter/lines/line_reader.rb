@@ -22,12 +22,12 @@ class BloomFilter
     def progress = @input.size&.then { |size| [bytes_read.to_i.fdiv(size), 1.0].min }
 
     # Yields until the input is consumed. The block runs the pipeline, and returns its step.
-    def each_round
+    def each_round(&)
       attach unless @sparing
       until @done || @stopped.call
         raise Error, "a forked process cannot go on reading its parent's lines" unless pipeline.ours?
 
-        case yield
+        case naming(&)
         when :hungry then feed
         when :file_ended then @done = @attached || @input.ended?
         end
@@ -37,12 +37,7 @@ class BloomFilter
 
     # Yields while the front parcel has records that are not consumed.
     def each_parcel
-      each_round do
-        pipeline.fetch.tap do |step|
-          count
-          yield if step == :ready
-        end
-      end
+      each_round { pipeline.fetch.tap { |step| count && yield if step == :ready } }
     end
 
     # Hands back to the caller's IO whatever was read and not consumed.
@@ -57,6 +52,14 @@ class BloomFilter
     end
 
     private
+
+    def naming
+      yield
+    rescue FormatError => e
+      raise unless @input.own? && e.message.start_with?("line ")
+
+      raise e.exception("#{@input.name.b}: #{e.message.b}".force_encoding(Encoding::UTF_8)), cause: nil
+    end
 
     def count = (@bytes_read, @picked, @keyed, @keyless = pipeline.counts)
 

@@ -73,7 +73,8 @@ class BloomFilter
     # here is closed, and an IO stands just after the last record that was consumed.
     def read(answers, prints: false, sparing: false)
       input = Input.new(@source)
-      reader = @reader = LineReader.new(input, [@reading.for(input.name), prints, answers.parcel_size], sparing) { @stopped }
+      setup = [@reading.for(input.name), prints, answers.parcel_size]
+      reader = @reader = LineReader.new(input, setup, sparing) { @stopped }
       reader.pipeline.follow(@earlier) if @earlier
       answers.start(reader.pipeline, sparing ? 1 : @threads)
       yield reader

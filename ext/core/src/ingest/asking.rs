@@ -91,7 +91,8 @@ impl Pipeline {
 
     /// Works towards a `front` parcel, for a caller that answers its keys by itself.
     pub fn fetch(&mut self, stop: &Stop) -> Outcome<Step> {
-        self.run(vec![Box::new(|parcel| parcel.is_consumed())], stop)
+        self.run(vec![Box::new(|parcel| parcel.is_consumed())], stop);
+        self.step()
     }
 
     /// Looks for the next `count` keys of the front parcel.
@@ -125,7 +126,7 @@ impl Pipeline {
             (parcel.owed, is_paid) = (0..0, true);
             Ok(false)
         });
-        self.run(vec![pay], stop)?;
+        self.run(vec![pay], stop);
         Ok(added.map(|()| is_paid)?)
     }
 
@@ -142,8 +143,9 @@ impl Pipeline {
             parcel.deliver(question, delivery)?;
             Ok(delivery.text.as_ref().is_none_or(|it| it.len() < OUTPUT))
         }));
-        let step = self.run(stations, stop);
-        delivered.map_err(Into::into).and(step)
+        self.run(stations, stop);
+        delivered?;
+        self.step()
     }
 }
 

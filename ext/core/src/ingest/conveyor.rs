@@ -147,8 +147,8 @@ impl Pipeline {
         if self.belt.is_large { self.threads } else { 1 }
     }
 
-    /// Runs one round. An error in the input comes once the records before it are consumed.
-    pub(super) fn run(&mut self, stations: Vec<Station>, stop: &Stop) -> Outcome<Step> {
+    /// Runs one round.
+    pub(super) fn run(&mut self, stations: Vec<Station>, stop: &Stop) {
         let threads = self.threads();
         let round = Round {
             board: Mutex::new(Board {
@@ -169,13 +169,13 @@ impl Pipeline {
         };
         in_parallel(threads, &|_| round.work());
         drop(round);
-        self.settle()
-    }
-
-    fn settle(&mut self) -> Outcome<Step> {
         for slot in &mut self.belt.slots {
             slot.stage = slot.stage.min(1);
         }
+    }
+
+    /// What follows a round. An error in the input comes once the records before it are consumed.
+    pub(super) fn step(&mut self) -> Outcome<Step> {
         if let Some(fault) = self
             .front()
             .filter(|it| it.is_consumed())

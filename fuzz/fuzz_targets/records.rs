@@ -1,0 +1,52 @@
+#![no_main]
+
+#[path = "../../ext/core/tests/support/lines.rs"]
+mod lines;
+
+use sbloomfilter_core::ingest::{Column, Format, PARCEL, Reading};
+
+const FORMATS: [Format; 5] = [
+    Format::Lines,
+    Format::Delimited,
+    Format::Csv,
+    Format::Tsv,
+    Format::JsonLines,
+];
+
+// The first bytes choose the options. Nothing may panic, and where nothing has to be guessed, it
+// must not matter how the input is cut.
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let [format, options, size, text @ ..] = data else {
+        return;
+    };
+    let (format, has) = (FORMATS[usize::from(*format) % 5], |bit: u8| {
+        options >> bit & 1 == 1
+    });
+    let has_header = has(0) && format != Format::Delimited;
+    let first = match has_header && has(1) {
+        true => Column::Name(b"a.b".into()),
+        false => Column::Number(1),
+    };
+    let reading = Reading {
+        terminator: has(2).then_some(0),
+        format,
+        delimiter: (has(3) || format == Format::Delimited).then_some(b";\t"[usize::from(has(4))]),
+        has_header,
+        key: [first, Column::Number(3)][..usize::from(options >> 5) % 3].into(),
+        prints: true,
+    };
+    let read = |size, chunks: &[&[u8]]| {
+        let mut pipeline = lines::pipeline(&reading, size);
+        // The second file has to fit under the first one's header.
+        let first = lines::read(&mut pipeline, chunks, usize::MAX, |_, _, _| {}).ok()?;
+        let _ = lines::read(&mut pipeline, &[&text[text.len() / 2..]], 1, |_, _, _| {});
+        Some(first)
+    };
+    let size = usize::from(*size) + 1;
+    let (whole, cut) = (
+        read(PARCEL, &[text]),
+        read(size, &text.chunks(size).collect::<Vec<_>>()),
+    );
+    let guesses = matches!(format, Format::Csv | Format::Tsv) && (has_header || !has(3));
+    assert!(guesses || whole == cut);
+});

@@ -1,0 +1,66 @@
+# frozen_string_literal: true
+
+require "csv"
+require_relative "support/command"
+
+RSpec.describe "sbloomfilter --key" do
+  include Command
+
+  let(:random) { Random.new(7) }
+  let(:texts) { Array.new(400) { Array.new(random.rand(4)) { "ab,;\"\n\r\t \\é😀".chars.sample(random:) }.join } }
+
+  def firsts(records)
+    seen = Set.new
+    records.select { |record| yield(record).map(&:to_s).then { |key| key.all?(&:empty?) || seen.add?(key) } }
+  end
+
+  { "csv" => ",", "tsv" => "\t" }.each do |suffix, col_sep|
+    it "agrees with Ruby's CSV on random #{suffix}" do
+      rows = Array.new(30_000) { |id| [id.to_s, *Array.new(3) { [nil, *texts.sample(5, random:)].sample(random:) }] }
+      write = ->(all) { CSV.generate(col_sep:) { |csv| [%w[id a b c], *all].each { csv << _1 } }.b }
+      path = file_with(write.call(rows), "rows.#{suffix}")
+      { "b" => [2], "c,2" => [3, 1] }.each do |key, columns|
+        expect(run("uniq", "-k", key, path) == write.call(firsts(rows) { _1.values_at(*columns) })).to be true
+      end
+    end
+  end
+
+  it "agrees with Ruby's JSON on random records" do
+    value = -> { [nil, true, random.rand(99), random.rand(99).to_s, random.rand(9) / 4.0, *texts.sample(3, random:)].sample(random:) }
+    lines = Array.new(20_000) do
+      fields = { a: value.call, ab: [{ a: 1 }], user: { id: value.call, a: 2 } }.to_a.sample(random.rand(2..3), random:)
+      JSON.generate(fields.to_h, ascii_only: random.rand(2).zero?, space: " " * random.rand(2))
+    end
+    expected = firsts(lines) { |line| JSON.parse(line).then { [_1.dig("user", "id"), _1["a"]] } }
+    expect(run("uniq", "-k", "user.id,a", file_with(text(lines), "rows.jsonl")) == text(expected).b).to be true
+  end
+
+  it "prints the header once, and later files' records to fit under it" do
+    files = [file_with("", "empty.csv"), file_with("id,email\n1,a\n", "one.csv"),
+             file_with("Export\n\nEMAIL;Id\na;2\nb,c;3\n", "two.csv")]
+    expect(run("uniq", "--state", "seen", "-k", "email", *files)).to eq "id,email\n1,a\n3,\"b,c\"\n"
+    expect(run("uniq", "--state", "seen", "-k", "email", *files)).to eq "id,email\n"
+    other = file_with("email,age\nz,1\n", "other.csv")
+    expect_failure("other.csv: line 1: .*first file's header", "uniq", "-k", "email", *files, other)
+    expect(run("count", "-k", "email", *files, other)).to eq "3\n"
+  end
+
+  it "prints a pipe's records as they arrive" do
+    streaming("uniq", "--csv", "-k", "email") do |input, output|
+      Timeout.timeout(Processes::PATIENCE) { %w[id,email 1,a].each { |line| echo(input, output, line) } }
+    end
+  end
+
+  it "takes fields by number, with no header" do
+    expect(run("uniq", "-t", ":", "-k", "2", input: "\"a:1\nb:1\nc\nc\n")).to eq "\"a:1\nc\nc\n"
+    expect(run("uniq", "--tsv", "--no-header", "-k", "1", input: "a\t1\na\t2\n")).to eq "a\t1\n"
+  end
+
+  it "stores no record without a key, and warns if none has one" do
+    rows = file_with(%({"id":1}\n{"id":null}\n{}\n{"id":""}\n), "rows.ndjson")
+    run("build", "-k", "id", "ids", rows)
+    expect([run("count", "-k", "id", rows), run("check", "-k", "id", "ids", rows)]).to eq ["1\n", %({"id":1}\n)]
+    expect(run("check", "-v", "-k", "id", "ids", rows)).to eq %({"id":null}\n{}\n{"id":""}\n)
+    expect(attempt("count", "-k", "di", rows)).to match ["0\n", /no record has the key di/, 0]
+  end
+end

@@ -1,0 +1,108 @@
+# frozen_string_literal: true
+
+require_relative "support/command"
+
+RSpec.describe "sbloomfilter, with a filter that others share" do
+  include Command
+
+  let(:uniq) { %w[uniq --state seen] }
+
+  def wait_for_key(name, key)
+    Timeout.timeout(Processes::PATIENCE) { sleep 0.01 until BloomFilter.open(path_to(name)) { _1.include?(key) } }
+  end
+
+  it "remembers across runs, and leaves nothing else behind" do
+    expect(run(*uniq, input: "a\nb\r\r\na")).to eq "a\nb\r\n"
+    expect(run(*uniq, input: "b\r\r\nc\nb\n")).to eq "c\nb\n"
+    expect(Dir.children(directory)).to eq %w[seen]
+    expect_failure("seen: the stored filter has error_rate", *uniq, "--error-rate", "0.1")
+    expect_failure("seen: the stored filter has ignore_case", *uniq, "-i")
+  end
+
+  it "goes on from the first release's files" do
+    %w[scalable one-line].each do |name|
+      FileUtils.cp("#{Helpers::ROOT}/spec/fixtures/format-1/#{name}.bloom", path_to("seen"))
+      expect(Array.new(2) { run(*uniq, input: "brand new\n") }).to eq ["brand new\n", ""]
+    end
+  end
+
+  it "changes nothing in a dry run" do
+    expect([run(*uniq, "--dry-run", input: "a\na\n"), Dir.children(directory)]).to eq ["a\n", []]
+    run(*uniq, input: "a\n")
+    expect([run(*uniq, "--dry-run", input: "a\nb\nb\n"), run(*uniq, "-d", input: "a\nb\nb\n")]).to eq %W[b\n a\nb\n]
+  end
+
+  it "keeps the lines of runs at once" do
+    race(3) { |index| attempt(*uniq, input: text(keys(50_000, "#{index}-"))) }
+    all = (0..2).flat_map { |index| keys(50_000, "#{index}-") }
+    expect(stored("seen").select_included(all).size).to eq all.size
+  end
+
+  it "stores a stream as it goes, beside an app, so that kill -9 loses nothing" do
+    BloomFilter::Scalable.open(path_to("seen"), error_rate: 1e-9) do |app|
+      streaming(*uniq) do |input, output, _, waiter|
+        app << "ours"
+        input.puts("ours")
+        echo(input, output, "theirs")
+        wait_for_key("seen", "theirs")
+        Process.kill(:KILL, waiter.pid) && waiter.join
+      end
+    end
+    expect(run(*uniq, input: "theirs\nmore\n")).to eq "more\n"
+  end
+
+  it "blocks no one while add waits for a pipe, and keeps its lines on TERM" do
+    run("build", "--capacity", "1000", "seen", input: "a\n")
+    streaming("add", "seen") do |input, _, errors, waiter|
+      input.puts("b")
+      wait_for_key("seen", "b")
+      expect(run(*uniq, input: "b\nc\n")).to eq "c\n"
+      Process.kill(:TERM, waiter.pid)
+      expect([errors.read, waiter.value.termsig]).to eq ["", Signal.list["TERM"]]
+    end
+    expect(stored("seen").select_included(%w[a b c d])).to eq %w[a b c]
+  end
+
+  %i[TERM INT].each do |signal|
+    it "prints each line whole and once when #{signal} comes while its reader is slow" do
+      path = file_with(text(1..200_000))
+      first = streaming(*uniq, path) do |_, output, _, waiter|
+        output.sysread(100_001).tap { Process.kill(signal, waiter.pid) && sleep(0.1) } + output.read
+      end
+      expect(first.size).to be < File.size(path)
+      expect(first + run(*uniq, path) == File.read(path)).to be true
+    end
+  end
+
+  it "remembers what it wrote before a bad input" do
+    expect_failure("missing: No such file", *uniq, "-", "missing", input: "c\n")
+    expect(stored("seen").select_included(%w[c d])).to eq %w[c]
+  end
+
+  it "remembers no line that was left in a pipe, or that could not be written" do
+    path = file_with(text(1..1000))
+    streaming(*uniq, path) do |_, output, _, waiter|
+      output.wait_readable && output.close
+      expect(waiter.value.termsig).to eq Signal.list["PIPE"]
+    end
+    system(*command, *uniq, path, out: "/dev/full", err: path_to("errors"), chdir: directory)
+    expect(File.read(path_to("errors"))).to eq "sbloomfilter: standard output: No space left on device\n"
+    expect(stored("seen")).to be_empty
+  end
+
+  it "advises --grow for a full state, which then works" do
+    expect_failure("--grow", *uniq, "--capacity", "100", input: text(1..5000))
+    expect(run(*uniq, "--capacity", "100", "--grow", input: text(1..5000))).to end_with "5000\n"
+    run("add", "seen", input: text(5001..9000))
+    expect(stored("seen").select_included(1..9000).size).to eq 9000
+  end
+
+  it "prints a line again a window after it was printed, however often it came meanwhile" do
+    streaming(*uniq, "--window", "0.4s", "--capacity", "100") do |input, output|
+      start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+      echo(input, output, "a")
+      Timeout.timeout(Processes::PATIENCE) { input.puts("a") until output.wait_readable(0.05) }
+      expect([output.gets, Process.clock_gettime(Process::CLOCK_MONOTONIC) - start]).to match ["a\n", be >= 0.4]
+    end
+  end
+end

@@ -1,0 +1,72 @@
+# frozen_string_literal: true
+
+RSpec.describe BloomFilter, "#add_lines, with a key" do
+  let(:filter) { described_class.new(capacity: 1000, error_rate: 1e-9) }
+
+  clean = "id,email,note\n1,a@x,one\n2,b@x,\"two\nlines\"\n3,a@x,5\" disk\n"
+
+  {
+    "clean" => clean, "semicolons" => clean.tr(",", ";").sub("one", "1,5"), "tabs" => clean.tr(",", "\t"),
+    "CRLF and a mark" => "\uFEFF#{clean.gsub("\n", "\r\n")}", "CR" => clean.tr("\n", "\r"),
+    "UTF-16" => "\uFEFF#{clean.tr(",", "\t")}".encode("UTF-16LE"), "gzip" => Zlib.gzip(clean),
+    "a title" => "\"Q1\" users, by email\n\n#{clean}", "a padded title" => "Email,,\n,,\n#{clean}",
+    "Excel's sep=" => "sep=;\n#{clean.tr(",", ";")}", "blank rows" => "\n#{clean.sub("one\n", "one\n\n,,\n")}\n",
+    "another case" => clean.sub("email", " EMAIL"), "its header again" => clean * 2,
+    "an unnamed index" => clean.sub("id", "")
+  }.each do |name, bytes|
+    it "reads CSV with #{name}, by name and by number" do
+      ["email", 2].each do |key|
+        expect(filter.clear.add_lines(file_with(bytes, "users.csv"), key:)).to eq 2
+        expect(filter.select_included(%w[a@x b@x])).to eq %w[a@x b@x]
+      end
+    end
+  end
+
+  it "takes a quote in TSV as text where it quotes nothing" do
+    filter.add_lines(file_with("said\tn\n\"Hi\" all\t1\n\"a\tb\"\t2\n\"open\t3\n", "said.tsv"), key: "said")
+    expect(filter.reject_included(["\"Hi\" all", "a\tb", "\"open"])).to be_empty
+  end
+
+  it "applies the filter's key rules to each part" do
+    folding = described_class.new(capacity: 10, error_rate: 1e-9, ignore_case: true, trim: true)
+    expect(folding.add_lines(StringIO.new(" É :x\né:X\n : \n"), delimiter: ":", key: [1, 2])).to eq 1
+    expect(folding).to include(%w[É x])
+  end
+
+  it "takes a JSON value as its text, under a path or a name with dots" do
+    filter.add_lines(StringIO.new(%({"a":{"b":12}}\n\n{"a.b":"\\u00e9"}\n{"a":{"b":1.5}}\n)), format: :jsonl, key: "a.b")
+    expect(filter.reject_included([12, "é", "1.5"])).to be_empty
+  end
+
+  it "goes on under the same header after a break" do
+    io = StringIO.new(clean)
+    expect(Array.new(2) { filter.add_lines(io, format: :csv, key: "id") { break _1[0] } }).to eq %w[1 2]
+  end
+
+  {
+    ["id,type\n1,email\n2,x\n", :csv, "email"] => 'line 1: there is no column "email"; the columns are "id", "type"',
+    ["a,b\n1,2\n", :csv, 3] => "line 1: there is no column", ["a,A\n1,2\n", :csv, " a"] => "line 1: columns 1 and 2",
+    ["a,b;c\n1,2;3\n", :csv, 1] => "line 1: the delimiter could be",
+    ["a,b\n\"x\ny\",1\n\"open,2\n", :csv, "a"] => "line 4: a quote is never closed",
+    ["a,b\n\"open,1\n\"x\",2\n", :csv, "a"] => "line 2: text follows a closing quote",
+    ["{}\n\n{\"a\":1,}\n", :jsonl, "a"] => "line 3: .*not valid JSON", ["[1]\n", :jsonl, "a"] => "line 1: .*object",
+    ["{\"a\":[1]}", :jsonl, "a"] => "line 1: .*cannot be a key", ["{\"b\":#{"[" * 99_999}", :jsonl, "a"] => "line 1: .*200"
+  }.each do |(bytes, format, key), message|
+    it "refuses #{bytes[0, 30].inspect} with its file and line" do
+      expect { filter.add_lines(file_with(bytes), format:, key:) }
+        .to raise_error(BloomFilter::FormatError, /input.txt: #{message}/)
+    end
+  end
+
+  it "refuses a quote that is open for 64 MiB, from a small file", :slow do
+    path = file_with(compress("zstd", "a,b\n1,\"#{"x\n" * 40_000_000}"), "bomb.csv.zst")
+    expect { filter.add_lines(path, key: "a") }.to raise_error(BloomFilter::FormatError, /line 2: .*64 MiB/)
+  end
+
+  it "refuses keywords that make no sense" do
+    [{ key: 1 }, { format: :xml }, { format: :csv, key: 0 }, { format: :csv, key: [] }, { delimiter: "::" },
+     { format: :csv, header: false, key: "a" }, { format: :jsonl, delimiter: "," }, { threads: 0 }].each do |reading|
+      expect { filter.add_lines(StringIO.new("a"), **reading) }.to raise_error(ArgumentError)
+    end
+  end
+end
