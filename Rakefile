@@ -66,11 +66,11 @@ namespace :bench do
   {
     keys: "keys and batches against Set and an empty C method",
     methods: "each public call on each kind, in memory and in a file",
-    lines: "add_lines against sort and wc",
     files: "save, load and merge",
     sharing: "each kind in a mapped file against memory",
+    lines: "add_lines against a Set",
     kinds: "the scalable, counting and expiring filters",
-    command: "the sbloomfilter command against sort, awk and DCSO's bloom",
+    command: "the sbloomfilter command against cuniq, zet, huniq and DuckDB",
     redis: "BloomFilter::Redis against bare commands",
     peers: "the other Bloom filters that are installed",
     billion: "one billion keys"

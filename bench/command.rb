@@ -1,50 +1,83 @@
 # frozen_string_literal: true
 
-# The sbloomfilter command against sort, awk and DCSO's bloom, with start-up included.
+# The sbloomfilter command against the fastest tools for each job, with the default options and
+# start-up included. Arguments pick the tables, and ROUNDS sets how often each command runs.
 
-require_relative "support"
+require "shellwords"
+require_relative "inputs"
 
 ENV["LC_ALL"] = "C"
-OURS = [*Bench::RUBY, File.join(Bench::ROOT, "exe/sbloomfilter")].join(" ")
-SIZED = "--capacity 10M --error-rate 0.01"
-file = Bench.url_file(10_000_000)
-shell = ->(command, rounds = 5) { Bench.run("sh", "-c", command, file, rounds:) }
+ROUNDS = Integer(ENV.fetch("ROUNDS", 5))
+OURS = [*Bench::RUBY, File.join(Bench::ROOT, "exe/sbloomfilter")].shelljoin
+FILTER = Bench.scratch("command.bloom").shellescape
 
-jobs = { sort: 'sort -u "$0" | wc -l', count: "#{OURS} count \"$0\"", sized: "#{OURS} count #{SIZED} \"$0\"" }
-best = Bench.best_of_turns(7, jobs.transform_values { |command| -> { shell.call(command, 1) } }, &:seconds)
-installed = ->(name) { system("command -v #{name} >/dev/null") }
-awks = %w[mawk gawk].select(&installed).to_h { |name| [name, shell.call("#{name} '!seen[$0]++' \"$0\" >/dev/null", 1)] }
-awk_name, awk = awks.min_by { |_, run| run.seconds }
-pairs = {
-  "count, sort -u | wc -l" => best.values_at(:count, :sort),
-  "uniq, #{awk_name}" => [shell.call("#{OURS} uniq \"$0\" >/dev/null"), awk],
-  "count #{SIZED}, sort" => best.values_at(:sized, :sort),
-  "uniq #{SIZED}, #{awk_name}" => [shell.call("#{OURS} uniq #{SIZED} \"$0\" >/dev/null"), awk]
-}
+# A job is a shell command that prints a count, with the file in $0, and a test that it can run.
+Job = Struct.new(:command, :test)
 
-if installed.call("bloom")
-  ours, theirs = %w[ours.bloom dcso.bloom].map { |name| Bench.scratch(name) }
-  create = shell.call("bloom create -p 0.01 -n 10000000 #{theirs} <\"$0\"", 2)
-  pairs["build --error-rate 0.01, bloom create"] =
-    [shell.call("#{OURS} build --error-rate 0.01 #{ours} \"$0\""), create]
-  pairs["build #{SIZED}, bloom create"] = [shell.call("#{OURS} build #{SIZED} #{ours} \"$0\""), create]
-  pairs["check, bloom check"] = [shell.call("#{OURS} check #{ours} \"$0\" >/dev/null"),
-                                 shell.call("bloom check #{theirs} <\"$0\" >/dev/null", 2)]
-else
-  warn "skipped DCSO's bloom: install golang-github-dcso-bloom-cli"
+def ours(arguments) = Job.new("#{OURS} #{arguments}", "true")
+
+def tool(command) = Job.new(command, "command -v #{command.split.first}")
+
+def duckdb(query, options = "HEADER false", tail = "wc -l")
+  code = "import duckdb, sys; duckdb.execute(\"SET enable_progress_bar = false\")\n" \
+         "duckdb.execute(\"COPY (#{query}) TO '/dev/stdout' (#{options})\".replace('FILE', repr(sys.argv[1])))"
+  Job.new("python3 -c #{code.shellescape} \"$0\" | #{tail}", "python3 -c 'import duckdb'")
 end
-pairs["start-up, ruby -e 1"] = [shell.call("#{OURS} count </dev/null", 20), shell.call("#{RbConfig.ruby} -e 1", 20)]
 
-rows = pairs.map do |name, (us, them)|
-  [name, us.seconds * 1e3, them.seconds * 1e3, Bench.ratio(them.seconds / us.seconds), us.megabytes, them.megabytes]
-end
-Bench.table("10M URL lines", ["Ours, theirs", "Ours, ms", "Theirs, ms", "Speed", "Ours, MB", "Theirs, MB"], rows)
-
-large = Bench.url_file(100_000_000)
-rows = [%w[count count], %w[uniq uniq], ["count #{SIZED}", "count --capacity 100M --error-rate 0.01"]].map do |commands|
-  small, big = commands.zip([file, large]).map do |command, path|
-    shell.call("#{OURS} #{command} #{path} >/dev/null", 2)
+def compare(title, file, jobs)
+  present = jobs.select { |_, job| system(job.test, out: File::NULL, err: File::NULL) }
+  timed = present.transform_values { |job| -> { Bench.run("sh", "-c", job.command, file) } }
+  runs = Bench.best_of_turns(ROUNDS, timed, &:seconds)
+  rows = jobs.keys.map do |name|
+    run = runs[name] or next [name, "skipped", "", "", ""]
+    [name, run.output.to_i, run.seconds * 1e3, Bench.ratio(run.seconds / runs.values.first.seconds), run.megabytes]
   end
-  [commands.last, small.seconds * 100, big.seconds * 10, Bench.ratio(big.seconds / small.seconds / 10), big.megabytes]
+  Bench.table(title, ["Command", "Count", "ms", "Time over the first", "Peak MB"], rows)
 end
-Bench.table("100M URL lines", ["Command", "ns a line at 10M", "ns a line at 100M", "Time a line", "MB at 100M"], rows)
+
+LINES = "read_csv(FILE, header = false, columns = {'line': 'VARCHAR'}, auto_detect = false)"
+COUNT = { "count" => ours('count "$0"'), "cuniq --mode near-exact" => tool('cuniq --mode near-exact "$0"') }.freeze
+UNIQ = { "uniq" => ours('uniq "$0" | wc -l'), "zet union" => tool('zet union "$0" | wc -l'),
+         "DuckDB" => duckdb("SELECT DISTINCT line FROM #{LINES}") }.freeze
+
+TABLES = {
+  "count" => -> { compare("10M URLs", Inputs.urls, COUNT) },
+  "uniq" => -> { compare("10M URLs, into a pipe", Inputs.urls, UNIQ) },
+  "huniq" => -> { compare("10M URLs, into a pipe", Inputs.urls, { **UNIQ.slice("uniq"), "huniq" => tool('huniq <"$0" | wc -l') }) },
+  "csv" => lambda do
+    theirs = duckdb("SELECT DISTINCT ON (email) * FROM read_csv(FILE)", "HEADER true")
+    compare("10M CSV records", Inputs.csv, "uniq --key" => ours('uniq -k email "$0" | wc -l'), "DuckDB" => theirs)
+  end,
+  "jsonl" => lambda do
+    theirs = duckdb("SELECT DISTINCT ON (email) * FROM read_json(FILE)", "FORMAT json")
+    compare("10M JSON records", Inputs.jsonl, "uniq --key" => ours('uniq -k email "$0" | wc -l'), "DuckDB" => theirs)
+  end,
+  "compressed" => lambda do
+    { "gzip" => "gz", "zstd" => "zst" }.each do |program, suffix|
+      compare("10M URLs in #{program}", Inputs.compressed(program, suffix),
+              "count" => ours('count "$0"'), "#{program} -t" => tool("#{program} -qt \"$0\""),
+              "count of the plain file" => ours("count #{Inputs.urls.shellescape}"))
+    end
+  end,
+  "state" => lambda do
+    state = "uniq --state #{FILTER} \"$0\" | wc -l"
+    compare("10M URLs, into a pipe", Inputs.urls, **UNIQ.slice("uniq"),
+            "uniq --state, all new" => Job.new("rm -f #{FILTER}; #{OURS} #{state}", "true"),
+            "uniq --state, all seen" => ours(state))
+  end,
+  "check" => lambda do
+    system("echo ada | #{OURS} build --force --capacity 170M #{FILTER}", exception: true)
+    compare("One value in a filter of 1 GB", FILTER, "--version" => ours("--version >/dev/null"),
+            "check --no-verify -e" => ours("check --no-verify -e ada #{FILTER} | wc -l"))
+  end,
+  "short" => -> { compare("10M lines of 8 bytes", Inputs.short, COUNT) },
+  "long" => -> { compare("500,000 lines of 1 KB", Inputs.long, COUNT) },
+  "repeats" => -> { compare("10M URLs, 90% of them repeats", Inputs.repeats, COUNT) },
+  "stdin" => lambda do
+    compare("10M URLs from a pipe", Inputs.urls, COUNT.transform_values { Job.new("cat \"$0\" | #{_1.command.sub(' "$0"', "")}", _1.test) })
+  end,
+  "100M" => -> { compare("100M URLs", Bench.url_file(100_000_000), COUNT) }
+}.freeze
+
+(ARGV.empty? ? TABLES.values : TABLES.fetch_values(*ARGV)).each(&:call)
+FileUtils.rm_f(Bench.scratch("command.bloom"))

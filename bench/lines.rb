@@ -1,23 +1,29 @@
 # frozen_string_literal: true
 
-# add_lines against sort, which does the same job, and wc, which only reads the file.
+# Each way to call add_lines, at a rate that loses no line, against a Set that is filled in Ruby.
 
+
+require "set"
 require_relative "support"
+require "sbloomfilter"
 
 COUNT = 10_000_000
 file = Bench.url_file(COUNT)
-ours = lambda do |*capacity|
-  Bench.run_script("#{__dir__}/distinct/add_lines.rb", *capacity, file, requires: %w[sbloomfilter])
+adding = lambda do |**options, &block|
+  -> { BloomFilter.new(capacity: COUNT, error_rate: 1e-9).add_lines(file, **options, &block) }
 end
+sink = File.open(File::NULL, "w")
 jobs = {
-  "LC_ALL=C sort -u | wc -l" => -> { Bench.run("sh", "-c", 'LC_ALL=C sort -u "$0" | wc -l', file) },
-  "wc -l" => -> { Bench.run("wc", "-l", file) },
-  "add_lines, m = 100M, k = 4" => -> { ours.call },
-  "add_lines, sized for 1%" => -> { ours.call(COUNT.to_s) }
+  "add_lines" => adding.call,
+  "add_lines, threads: 1" => adding.call(threads: 1),
+  "add_lines, into: and claim: true" => adding.call(into: sink, claim: true),
+  "add_lines, into:" => adding.call(into: sink),
+  "add_lines with a block" => adding.call { nil },
+  "File.foreach into a Set" => -> { Set.new(File.foreach(file, chomp: true)).size }
 }
-runs = Bench.best_of_turns(9, jobs, &:seconds)
-sort, wc = runs.values.map(&:seconds)
-rows = runs.map do |name, run|
-  [name, run.seconds * 1e3, run.megabytes, Bench.ratio(sort / run.seconds), Bench.ratio(run.seconds / wc)]
+rows = jobs.map do |name, job|
+  count = nil
+  seconds = Bench.best(name.end_with?("Set") ? 1 : 3) { count = job.call }
+  [name, count, seconds * 1e3]
 end
-Bench.table("10M URL lines, 510 MB", ["Program", "ms", "Peak MB", "Speed over sort", "Time over wc"], rows)
+Bench.table("10M URL lines, 510 MB", %w[Call Count ms], rows)

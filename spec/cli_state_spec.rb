@@ -33,8 +33,9 @@ RSpec.describe "sbloomfilter, with a filter that others share" do
   end
 
   it "keeps the lines of runs at once" do
-    race(3) { |index| attempt(*uniq, input: text(keys(50_000, "#{index}-"))) }
-    all = (0..2).flat_map { |index| keys(50_000, "#{index}-") }
+    all = keys(150_000)
+    paths = all.each_slice(50_000).map { |slice| file_with(text(slice), slice.first) }
+    expect(race(3) { |index| attempt(*uniq, paths[index]).last }).to eq [0, 0, 0]
     expect(stored("seen").select_included(all).size).to eq all.size
   end
 

@@ -47,22 +47,25 @@ class BloomFilter
 
       def take(file)
         head = file.read(HEAD) or return
-        blocks = blocks_of(file, [LEAST_BLOCK, 8 * head.size / [head.count(@ending), 1].max].max)
-        excerpt = Excerpt.new(whole(head, 0) + blocks.map { |block| whole(block, block.index(@ending)&.succ) }.join)
-        excerpt.path = file.path
-        count(excerpt, [head, *blocks].then { |all| all.sum { _1.count(@ending) }.fdiv(all.sum(&:size)) } * file.size)
+        blocks = blocks_of(file, (8 / lines_per_byte([head])).ceil.clamp(LEAST_BLOCK..))
+        text = whole(head, 0) + blocks.map { |block| whole(block, block.index(@ending)&.succ) }.join
+        count(file.path, text, lines_per_byte([head, *blocks]) * file.size)
       end
 
-      def count(excerpt, lines_in_file)
-        @new += @seen.add_lines(lines = Lines.new(excerpt, **@reading))
+      def count(path, text, lines_in_file)
+        lines = Lines.new(Excerpt.new(text).tap { |excerpt| excerpt.path = path }, **@reading)
+        @new += @seen.add_lines(lines)
         @keys += lines.keyed
-        @records += lines_in_file * lines.keyed / [excerpt.string.count(@ending), 1].max
+        @records += lines_in_file * lines.keyed / [text.count(@ending), 1].max
       end
+
+      def lines_per_byte(blocks) = [blocks.sum { |block| block.count(@ending) }, 1].max.fdiv(blocks.sum(&:size))
 
       # One from each of some equal stretches: enough that a file which was given twice would show.
       def blocks_of(file, length)
         stretch = (Integer.sqrt(@bytes * length) / 2) + length
-        (HEAD..file.size - stretch).step(stretch).map { |start| file.pread(length, start + @random.rand(stretch - length)) }
+        starts = (HEAD..file.size - stretch).step(stretch)
+        starts.map { |start| file.pread(length, start + @random.rand(stretch - length)) }
       end
 
       def whole(block, start) = start ? block[start...(block.rindex(@ending)&.succ || 0)] : ""

@@ -18,9 +18,7 @@ class BloomFilter
 
     # Returns how many records were picked.
     def run(into, claim:, &block)
-      raise ArgumentError, "give a block or into:, not both" if block && into
-      raise TypeError, "into must respond to write, which #{into.class} does not" if into && !into.respond_to?(:write)
-
+      check_output(into, block)
       @into = into
       @lines.__send__(:read, @answers, prints: !into.nil?, sparing: !block.nil?) do |reader|
         @pipeline = reader.pipeline
@@ -32,6 +30,11 @@ class BloomFilter
     end
 
     private
+
+    def check_output(into, block)
+      raise ArgumentError, "give a block or into:, not both" if block && into
+      raise TypeError, "into must respond to write, which #{into.class} does not" if into && !into.respond_to?(:write)
+    end
 
     # The lines before an error were added, so they are owed to +into+.
     def answer_and_write(reader)

@@ -22,12 +22,9 @@ class BloomFilter
     # What a native pipeline takes, for a file of this name or an IO with none.
     def for(name)
       format = @format || implied_format(name)
-      raise ArgumentError, "JSON Lines has no delimiter" if format == :jsonl && @delimiter
       raise ArgumentError, "with no header, a column needs its number" if named? && !@header && format != :jsonl
-      if @delimiter && [@terminator || "\n".ord, *('"'.ord unless format == :delimited)].include?(@delimiter)
-        raise ArgumentError, "#{@delimiter.chr.inspect} cannot be the delimiter"
-      end
 
+      check_delimiter(format) if @delimiter
       [@terminator, format, @delimiter, @header && format != :delimited, @key]
     end
 
@@ -41,6 +38,13 @@ class BloomFilter
       return named? ? :csv : :delimited if @delimiter
 
       raise ArgumentError, "a key needs a format or a delimiter, unless the file ends in .csv, .tsv or .jsonl"
+    end
+
+    def check_delimiter(format)
+      raise ArgumentError, "JSON Lines has no delimiter" if format == :jsonl
+      return unless [@terminator || "\n".ord, *('"'.ord unless format == :delimited)].include?(@delimiter)
+
+      raise ArgumentError, "#{@delimiter.chr.inspect} cannot be the delimiter"
     end
 
     def named? = @key.any?(String)

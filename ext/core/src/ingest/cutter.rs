@@ -136,6 +136,7 @@ impl Cutter {
 
     fn cut_records(&mut self, parcel: &mut Parcel, hungry: bool) -> Outcome<bool> {
         parcel.reset();
+        parcel.ending = self.reading.terminator;
         let (Some(terminator), Some(picker)) = (self.terminator, self.picker.clone()) else {
             return self.open(parcel, hungry);
         };
@@ -160,13 +161,12 @@ impl Cutter {
         let (Some(&first), Some(&last)) = (parcel.ends.first(), parcel.ends.last()) else {
             return Ok(false);
         };
-        let drops_return = self.reading.terminator.is_none();
-        let has_return = drops_return && text[..first as usize].ends_with(b"\r");
+        let has_return = parcel.ending.is_none() && text[..first as usize].ends_with(b"\r");
         if first as usize - usize::from(has_return) > MAX_RECORD {
             return Err(self.too_long());
         }
         parcel.len = self.len.min(last as usize + 1);
-        (parcel.terminator, parcel.drops_return) = (terminator, drops_return);
+        parcel.terminator = terminator;
         (parcel.lines_before, parcel.picker) = (self.lines_cut, picker);
         self.lines_cut += lines.unwrap_or(parcel.ends.len() as u64);
 

@@ -103,11 +103,7 @@ impl Parcel {
         delivery: &mut Delivery,
         text: &mut Vec<u8>,
     ) -> Result<()> {
-        let ending = if self.drops_return {
-            b'\n'
-        } else {
-            self.terminator
-        };
+        let ending = self.ending.unwrap_or(b'\n');
         if let Some(header) = self.picker.header().filter(|_| self.has_header) {
             append(text, &[header, &[ending]].concat())?;
             self.has_header = false;

@@ -37,7 +37,8 @@ pub struct Parcel {
     /// Where each record's terminator is.
     pub(super) ends: Vec<u32>,
     pub(super) terminator: u8,
-    pub(super) drops_return: bool,
+    /// The terminator that was asked for. With none, a CR before it is dropped, and LF is printed.
+    pub(super) ending: Option<u8>,
     pub(super) lines_before: u64,
     pub(super) picker: Arc<Picker>,
     /// The picker's header is still to be printed.
@@ -85,7 +86,7 @@ impl Parcel {
     pub(super) fn record(&self, index: usize) -> &[u8] {
         let end = self.ends[index] as usize;
         match &self.text[self.start_of(index)..end] {
-            [text @ .., b'\r'] if self.drops_return && end < self.len => text,
+            [text @ .., b'\r'] if self.ending.is_none() && end < self.len => text,
             text => text,
         }
     }

@@ -20,6 +20,27 @@ pub fn check_available(bytes: usize) -> Result<()> {
     require(trial.is_ok(), out_of_memory(bytes))
 }
 
+/// For pages that will all be used. Ruby turns huge pages off for its process, as they bloat its
+/// heap. From Linux 6.18 they can stay off for all but the memory that asks, and earlier ones refuse.
+#[cfg(target_os = "linux")]
+pub fn prefer_huge_pages(pages: &memmap2::MmapMut) {
+    const EXCEPT_ADVISED: libc::c_ulong = 1 << 1;
+    let (off, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    // SAFETY: these take no pointer, and only read and narrow a setting.
+    unsafe {
+        if libc::prctl(libc::PR_GET_THP_DISABLE, unused, unused, unused, unused) == 1 {
+            libc::prctl(
+                libc::PR_SET_THP_DISABLE,
+                off,
+                EXCEPT_ADVISED,
+                unused,
+                unused,
+            );
+        }
+    }
+    let _ = pages.advise(memmap2::Advice::HugePage);
+}
+
 /// Makes room for `more` items, or fails where `Vec::reserve` would abort.
 pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
     let bytes = (items.len() + more) * size_of::<T>();

@@ -121,11 +121,7 @@ impl Memory {
         }
         #[cfg(target_os = "linux")]
         if let Owner::Pages(pages) = &*self.owner {
-            if std::env::var_os("HUGE").is_some() {
-                // SAFETY: trial
-                unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 2, 0, 0) };
-                let _ = pages.advise(memmap2::Advice::HugePage);
-            }
+            crate::machine::memory::prefer_huge_pages(pages);
             let share = (end - start).div_ceil(threads);
             crate::machine::in_parallel(threads, &|index| {
                 let from = end.min(start + index * share);
