@@ -23,13 +23,13 @@ class BloomFilter
 
     # Yields until the input is consumed. The block runs the pipeline, and returns its step.
     def each_round(&)
-      attach unless @sparing
+      attach
       until @done || @stopped.call
         raise Error, "a forked process cannot go on reading its parent's lines" unless pipeline.ours?
 
         case naming(&)
         when :hungry then feed
-        when :file_ended then @done = @attached || @input.ended?
+        when :file_ended then @done = last_file?
         end
         count
       end
@@ -63,14 +63,17 @@ class BloomFilter
 
     def count = (@bytes_read, @picked, @keyed, @keyless = pipeline.counts)
 
-    def attach = (@attached = @input.descriptor)&.then { |io| pipeline.attach(io) }
+    def attach = pipeline.attach(@attached = (@input.descriptor unless @sparing))
+
+    # ARGF has several.
+    def last_file? = @attached || @input.ended?
 
     def feed
       return if !@input.ready? || @attached
       return pipeline.end_file unless @input.read(@sparing ? Input::SMALL_CHUNK : @parcel_size)
 
       pipeline.supply(@input.chunk)
-      attach unless @sparing
+      attach
     end
   end
   private_constant :LineReader

@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
+require_relative "input"
+
 class BloomFilter
   # Checks the keywords that say how to split a source, and what its keys are.
   class Reading
     FORMATS = %i[csv tsv jsonl].freeze
-    SUFFIX = /\.(csv|tsv|jsonl|ndjson)(\.(gz|zst|bz2|xz))?\z/ni
+    SUFFIXES = { ".csv" => :csv, ".tsv" => :tsv, ".jsonl" => :jsonl, ".ndjson" => :jsonl }.freeze
     MOST_PARTS = 64
 
     def initialize(terminator: nil, format: nil, delimiter: nil, header: true, key: nil)
@@ -33,8 +35,8 @@ class BloomFilter
     def implied_format(name)
       return :lines if @key.empty? && !@delimiter
 
-      suffix = name.to_s.b[SUFFIX, 1]&.downcase
-      return suffix == "ndjson" ? :jsonl : suffix.to_sym if suffix
+      _, format = SUFFIXES.find { |suffix, _| name.to_s.b.downcase.sub(Input::COMPRESSED_NAME, "").end_with?(suffix) }
+      return format if format
       return named? ? :csv : :delimited if @delimiter
 
       raise ArgumentError, "a key needs a format or a delimiter, unless the file ends in .csv, .tsv or .jsonl"
