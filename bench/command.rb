@@ -7,6 +7,7 @@ require "shellwords"
 require_relative "inputs"
 
 ENV["LC_ALL"] = "C"
+$stdout.sync = true
 ROUNDS = Integer(ENV.fetch("ROUNDS", 5))
 OURS = [*Bench::RUBY, File.join(Bench::ROOT, "exe/sbloomfilter")].shelljoin
 FILTER = Bench.scratch("command.bloom").shellescape
@@ -16,7 +17,7 @@ Job = Struct.new(:command, :test)
 
 def ours(arguments) = Job.new("#{OURS} #{arguments}", "true")
 
-def tool(command) = Job.new(command, "command -v #{command.split.first}")
+def tool(command) = Job.new(command, "command -v #{command.split.first} || exit")
 
 def duckdb(query, options = "HEADER false", tail = "wc -l")
   code = "import duckdb, sys; duckdb.execute(\"SET enable_progress_bar = false\")\n" \
@@ -24,10 +25,14 @@ def duckdb(query, options = "HEADER false", tail = "wc -l")
   Job.new("python3 -c #{code.shellescape} \"$0\" | #{tail}", "python3 -c 'import duckdb'")
 end
 
-def compare(title, file, jobs)
+def best_runs(file, jobs)
   present = jobs.select { |_, job| system(job.test, out: File::NULL, err: File::NULL) }
   timed = present.transform_values { |job| -> { Bench.run("sh", "-c", job.command, file) } }
-  runs = Bench.best_of_turns(ROUNDS, timed, &:seconds)
+  Bench.best_of_turns(ROUNDS, timed, &:seconds)
+end
+
+def compare(title, file, jobs)
+  runs = best_runs(file, jobs)
   rows = jobs.keys.map do |name|
     run = runs[name] or next [name, "skipped", "", "", ""]
     [name, run.output.to_i, run.seconds * 1e3, Bench.ratio(run.seconds / runs.values.first.seconds), run.megabytes]
@@ -43,7 +48,10 @@ UNIQ = { "uniq" => ours('uniq "$0" | wc -l'), "zet union" => tool('zet union "$0
 TABLES = {
   "count" => -> { compare("10M URLs", Inputs.urls, COUNT) },
   "uniq" => -> { compare("10M URLs, into a pipe", Inputs.urls, UNIQ) },
-  "huniq" => -> { compare("10M URLs, into a pipe", Inputs.urls, { **UNIQ.slice("uniq"), "huniq" => tool('huniq <"$0" | wc -l') }) },
+  "huniq" => lambda {
+               compare("10M URLs, into a pipe", Inputs.urls,
+                       { **UNIQ.slice("uniq"), "huniq" => tool('huniq <"$0" | wc -l') })
+             },
   "csv" => lambda do
     theirs = duckdb("SELECT DISTINCT ON (email) * FROM read_csv(FILE)", "HEADER true")
     compare("10M CSV records", Inputs.csv, "uniq --key" => ours('uniq -k email "$0" | wc -l'), "DuckDB" => theirs)
@@ -68,13 +76,14 @@ TABLES = {
   "check" => lambda do
     system("echo ada | #{OURS} build --force --capacity 170M #{FILTER}", exception: true)
     compare("One value in a filter of 1 GB", FILTER, "--version" => ours("--version >/dev/null"),
-            "check --no-verify -e" => ours("check --no-verify -e ada #{FILTER} | wc -l"))
+                                                     "check --no-verify -e" => ours("check --no-verify -e ada #{FILTER} | wc -l"))
   end,
   "short" => -> { compare("10M lines of 8 bytes", Inputs.short, COUNT) },
   "long" => -> { compare("500,000 lines of 1 KB", Inputs.long, COUNT) },
   "repeats" => -> { compare("10M URLs, 90% of them repeats", Inputs.repeats, COUNT) },
   "stdin" => lambda do
-    compare("10M URLs from a pipe", Inputs.urls, COUNT.transform_values { Job.new("cat \"$0\" | #{_1.command.sub(' "$0"', "")}", _1.test) })
+    piped = COUNT.transform_values { |job| Job.new("cat \"$0\" | #{job.command.sub(' "$0"', "")}", job.test) }
+    compare("10M URLs from a pipe", Inputs.urls, piped)
   end,
   "100M" => -> { compare("100M URLs", Bench.url_file(100_000_000), COUNT) }
 }.freeze

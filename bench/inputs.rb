@@ -29,7 +29,8 @@ module Inputs
 
   def compressed(program, suffix) = made("urls.#{suffix}", program, "-c", urls)
 
-  def by_awk(name, line, count = COUNT) = made(name, "awk", "BEGIN { n = #{count}; for (i = 0; i < n; i++) { #{line} } }")
+  def by_awk(name, line,
+             count = COUNT) = made(name, "awk", "BEGIN { n = #{count}; for (i = 0; i < n; i++) { #{line} } }")
 
   def made(name, *command)
     path = Bench.scratch(name)

@@ -2,7 +2,6 @@
 
 # Each way to call add_lines, at a rate that loses no line, against a Set that is filled in Ruby.
 
-
 require "set"
 require_relative "support"
 require "sbloomfilter"

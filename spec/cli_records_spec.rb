@@ -26,7 +26,10 @@ RSpec.describe "sbloomfilter --key" do
   end
 
   it "agrees with Ruby's JSON on random records" do
-    value = -> { [nil, true, random.rand(99), random.rand(99).to_s, random.rand(9) / 4.0, *texts.sample(3, random:)].sample(random:) }
+    value = lambda {
+      [nil, true, random.rand(99), random.rand(99).to_s, random.rand(9) / 4.0,
+       *texts.sample(3, random:)].sample(random:)
+    }
     lines = Array.new(20_000) do
       fields = { a: value.call, ab: [{ a: 1 }], user: { id: value.call, a: 2 } }.to_a.sample(random.rand(2..3), random:)
       JSON.generate(fields.to_h, ascii_only: random.rand(2).zero?, space: " " * random.rand(2))

@@ -103,7 +103,9 @@ RSpec.describe "sbloomfilter" do
     it "keep their key rules, and answer for a value or by the status alone" do
       run("build", "-i", "names", input: "Ada\n")
       expect(run("check", "--no-verify", "-e", "ADA", "-e", "bob", "names")).to eq "ADA\n"
-      asked = [%w[-e ada], %w[-e bob], %w[-v -e bob], [], %w[-v]].map { attempt("check", "-q", *_1, "names", input: "adA") }
+      asked = [%w[-e ada], %w[-e bob], %w[-v -e bob], [], %w[-v]].map do
+        attempt("check", "-q", *_1, "names", input: "adA")
+      end
       expect(asked).to eq([0, 1, 0, 0, 1].map { ["", "", _1] })
     end
 

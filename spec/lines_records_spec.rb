@@ -34,7 +34,8 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
   end
 
   it "takes a JSON value as its text, under a path or a name with dots" do
-    filter.add_lines(StringIO.new(%({"a":{"b":12}}\n\n{"a.b":"\\u00e9"}\n{"a":{"b":1.5}}\n)), format: :jsonl, key: "a.b")
+    filter.add_lines(StringIO.new(%({"a":{"b":12}}\n\n{"a.b":"\\u00e9"}\n{"a":{"b":1.5}}\n)), format: :jsonl,
+                                                                                              key: "a.b")
     expect(filter.reject_included([12, "é", "1.5"])).to be_empty
   end
 
@@ -50,7 +51,8 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
     ["a,b\n\"x\ny\",1\n\"open,2\n", :csv, "a"] => "line 4: a quote is never closed",
     ["a,b\n\"open,1\n\"x\",2\n", :csv, "a"] => "line 2: text follows a closing quote",
     ["{}\n\n{\"a\":1,}\n", :jsonl, "a"] => "line 3: .*not valid JSON", ["[1]\n", :jsonl, "a"] => "line 1: .*object",
-    ["{\"a\":[1]}", :jsonl, "a"] => "line 1: .*cannot be a key", ["{\"b\":#{"[" * 99_999}", :jsonl, "a"] => "line 1: .*200"
+    ["{\"a\":[1]}", :jsonl, "a"] => "line 1: .*cannot be a key",
+    ["{\"b\":#{"[" * 99_999}", :jsonl, "a"] => "line 1: .*200"
   }.each do |(bytes, format, key), message|
     it "refuses #{bytes[0, 30].inspect} with its file and line" do
       expect { filter.add_lines(file_with(bytes), format:, key:) }

@@ -63,10 +63,8 @@ RSpec.describe BloomFilter, "#add_lines, among threads" do
   end
 
   it "reads its first gzip in a signal handler and in a Ractor" do
-    count = "BloomFilter.new(99).add_lines(ARGV[0])"
-    path = file_with(Zlib.gzip("a\nb\n"))
-    expect(script("trap(:USR1) { print #{count}; exit }; Process.kill(:USR1, $$); sleep", path)).to eq "2"
-    expect(script("Ractor.new(ARGV[0]) { |path| #{count.sub("ARGV[0]", "path")} }.then { print _1.respond_to?(:take) ? _1.take : _1.value }", path))
-      .to eq "2"
+    count = "BloomFilter.new(99).add_lines(#{file_with(Zlib.gzip("a\nb\n")).dump})"
+    expect(script("trap(:USR1) { print #{count}; exit }; Process.kill(:USR1, $$); sleep")).to eq "2"
+    expect(script("ractor = Ractor.new { #{count} }; print((ractor.take rescue ractor.value))")).to eq "2"
   end
 end

@@ -47,7 +47,11 @@ RSpec.shared_examples "a filter of lines", :gc do
 
   it "remembers no line that into: has not taken" do
     stuck = Object.new.tap { |io| io.define_singleton_method(:write) { |_| sleep } }
-    expect { Timeout.timeout(0.05) { filter.add_lines(StringIO.new("a\n"), into: stuck) } }.to raise_error(Timeout::Error)
+    expect do
+      Timeout.timeout(0.05) do
+        filter.add_lines(StringIO.new("a\n"), into: stuck)
+      end
+    end.to raise_error(Timeout::Error)
     expect { filter.add_lines(StringIO.new("a\n"), into: StringIO.new.tap(&:close)) }.to raise_error(IOError)
     expect(filter).to be_empty
   end

@@ -18,7 +18,11 @@ class BloomFilter
       @delimiter = byte(:delimiter, delimiter)
       @format = format
       @header = header ? true : false
-      @key = key.nil? ? [] : columns(key.is_a?(Array) ? key : [key])
+      @key = if key.nil?
+               []
+             else
+               columns(key.is_a?(Array) ? key : [key])
+             end
     end
 
     # What a native pipeline takes, for a file of this name or an IO with none.
