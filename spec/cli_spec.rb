@@ -39,7 +39,9 @@ RSpec.describe "sbloomfilter" do
 
     it "size their filter from a sample of a large file, whatever its repeats", :slow do
       lines = keys(400_000, "https://example.com/a/rather/long/path/")
-      expect([lines, lines.first(1000) * 400].map { run("count", file_with(text(_1))) }).to eq %W[400000\n 1000\n]
+      inputs = [lines, lines.first(1000) * 400, lines.first(200_000) * 2].map { text(_1) }
+      counts = [*inputs, Zlib.gzip(inputs.first, level: 0)].map { |bytes| run("count", file_with(bytes)).to_i }
+      expect(counts).to eq [400_000, 1000, 200_000, 400_000]
     end
 
     it "fail rather than answer from an overfull filter" do

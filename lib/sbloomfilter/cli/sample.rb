@@ -4,14 +4,17 @@ require "stringio"
 
 class BloomFilter
   module CLI
-    # Reads small blocks from all over some large files. If hardly a key comes twice in them, the
-    # files have about as many distinct keys as records, and need no first pass.
+    # Estimates the distinct keys of large files from small blocks of them, by how many keys come
+    # twice. That spares a first pass, and the filter grows if the estimate is low.
     class Sample
       WORTHWHILE = 16 << 20
       HEAD = 16 << 10
       LEAST_BLOCK = 2 << 10
-      # How many copies a key may have elsewhere, on average. It bounds the memory that is wasted.
-      MOST_COPIES = 0.2
+      # With a larger share of repeats, a few keys are common or the files are sorted.
+      MOST_REPEATS = 0.05
+      # Only the start of a compressed file can be read, and all the rest may repeat it.
+      COMPRESSED_HEAD = 256 << 10
+      MOST_FROM_A_HEAD = 16_000_000
 
       # Its path tells the format.
       class Excerpt < StringIO
@@ -25,6 +28,7 @@ class BloomFilter
         @seen = Scalable.new(capacity: 200_000, error_rate: 1e-9, **rules)
         @bytes = paths.sum { |path| File.size(path) }
         @random = Random.new(1)
+        @most = Float::INFINITY
         @records = @keys = @new = 0
       end
 
@@ -32,12 +36,8 @@ class BloomFilter
       def distinct
         return if @bytes < WORTHWHILE
 
-        @paths.each { |path| File.open(path, "rb") { |file| take(file) } }
-        return if @keys < 1000
-
-        # Both of two copies are in the sample with the square of the chance that one is.
-        copies = 2.0 * (@keys - @new) * @records / (@keys**2)
-        (@records * 1.03).ceil if copies <= MOST_COPIES
+        @paths.each { |path| File.open(path, "rb") { |file| Lines.compressed?(path) ? take_head(file) : take(file) } }
+        (estimate * 1.03).ceil if @keys >= 1000 && @keys - @new <= @keys * MOST_REPEATS
       rescue FormatError
         # A block may start within quotes.
         nil
@@ -45,18 +45,39 @@ class BloomFilter
 
       private
 
+      # Two copies of a key are both sampled with the square of the chance that one is. Copies that
+      # fall at random leave this many distinct keys, and copies that are spread evenly leave fewer.
+      def estimate
+        repeats = @keys - @new
+        copies = 2.0 * (repeats - (2 * Math.sqrt(repeats))) * @records / (@keys**2)
+        [copies > 0.01 ? @records * (1 - Math.exp(-copies)) / copies : @records, @most].min
+      end
+
       def take(file)
         head = file.read(HEAD) or return
         blocks = blocks_of(file, (8 / lines_per_byte([head])).ceil.clamp(LEAST_BLOCK..))
-        text = whole(head, 0) + blocks.map { |block| whole(block, block.index(@ending)&.succ) }.join
-        count(file.path, text, lines_per_byte([head, *blocks]) * file.size)
+        text = whole_lines(head, blocks)
+        count(file, text, lines_per_byte([head, *blocks]) * file.size / [text.count(@ending), 1].max)
       end
 
-      def count(path, text, lines_in_file)
-        lines = Lines.new(Excerpt.new(text).tap { |excerpt| excerpt.path = path }, **@reading)
-        @new += @seen.add_lines(lines)
-        @keys += lines.keyed
-        @records += lines_in_file * lines.keyed / [text.count(@ending), 1].max
+      def take_head(file)
+        @most = MOST_FROM_A_HEAD
+        count(file, head = file.read(COMPRESSED_HEAD), file.size.fdiv(head.size))
+      rescue FormatError
+        # It ends too soon, of course.
+        nil
+      end
+
+      # Each record of +bytes+ stands for +weight+ records of the file.
+      def count(file, bytes, weight)
+        lines = Lines.new(Excerpt.new(bytes).tap { |excerpt| excerpt.path = file.path }, **@reading)
+        begin
+          @seen.add_lines(lines)
+        ensure
+          @new += lines.picked
+          @keys += lines.keyed
+          @records += lines.keyed * weight
+        end
       end
 
       def lines_per_byte(blocks) = [blocks.sum { |block| block.count(@ending) }, 1].max.fdiv(blocks.sum(&:size))
@@ -68,7 +89,10 @@ class BloomFilter
         starts.map { |start| file.pread(length, start + @random.rand(stretch - length)) }
       end
 
-      def whole(block, start) = start ? block[start...(block.rindex(@ending)&.succ || 0)] : ""
+      def whole_lines(head, blocks)
+        starts = [0, *blocks.map { |block| block.index(@ending)&.succ }]
+        [head, *blocks].zip(starts).map { |block, start| start && block[start...block.rindex(@ending)&.succ.to_i] }.join
+      end
     end
   end
 end

@@ -21,9 +21,10 @@ class BloomFilter
       end
 
       def filter
-        return stored { |kind, keywords| kind.new(**keywords) } if @options[:capacity] || @options[:window] || !fits?
+        capacity = distinct unless @options[:capacity] || @options[:window]
+        return stored { |kind, keywords| kind.new(**keywords) } unless capacity
 
-        BloomFilter.new(capacity: [distinct, LEAST_FITTED].max, on_full: :grow, **@making)
+        BloomFilter.new(capacity: [capacity, LEAST_FITTED].max, on_full: :grow, **@making)
       end
 
       # Yields the class and the keywords of a filter that more input may follow.
@@ -32,17 +33,21 @@ class BloomFilter
         return yield Expiring, { capacity: FIRST_CAPACITY, renew: false, **growth, **@making } if @options[:window]
         return yield BloomFilter, { **growth, **@making } if @options[:capacity]
 
-        yield Scalable, { capacity: [FIRST_CAPACITY, *(distinct if fits?)].max, **@making }
+        yield Scalable, { capacity: [FIRST_CAPACITY, *distinct].max, **@making }
       end
 
       private
 
-      def fits? = @exact ? @input.regular_files? : @input.plain_files?
-
+      # Nil if it would cost too much to know.
       def distinct
-        sampled = Sample.new(@input.paths, @options.reading, @rules).distinct unless @exact
-        sampled || DistinctLines.new(**@rules).tap { |all| @input.each(warns: false) { all.add(_1) } }.at_most
+        return @distinct if defined?(@distinct)
+
+        @distinct = (@exact ? first_pass : sampled || (first_pass if @input.plain_files?)) if @input.regular_files?
       end
+
+      def sampled = Sample.new(@input.paths, @options.reading, @rules).distinct
+
+      def first_pass = DistinctLines.new(**@rules).tap { |all| @input.each(warns: false) { all.add(_1) } }.at_most
     end
   end
 end

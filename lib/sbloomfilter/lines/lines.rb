@@ -50,7 +50,10 @@ class BloomFilter
     # The share of a regular file that has been read, or nil for any other source.
     def progress = reader&.progress
 
-    # How many of the records so far had a key.
+    # How many records have been picked so far.
+    def picked = reader&.picked || 0
+
+    # How many of all the records so far had a key.
     def keyed = reader&.keyed || 0
 
     # How many had none, as it was missing, null or empty.

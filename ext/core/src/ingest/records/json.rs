@@ -7,6 +7,7 @@ use crate::ingest::{Fault, Outcome};
 use crate::machine::memory::append;
 
 impl From<JiterError> for Fault {
+    #[cold]
     fn from(error: JiterError) -> Self {
         let cause = match error.error_type {
             JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
@@ -47,12 +48,22 @@ fn members(mut set: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+#[cold]
+fn unescape(name: &[u8]) -> Outcome<Vec<u8>> {
+    let quoted = [b"\"", name, b"\""].concat();
+    Ok(Jiter::new(&quoted).next_str()?.into())
+}
+
 impl Search<'_> {
     /// Reads an object that the first `depth` bytes of the paths in `wanted` lead to. A name may
     /// have dots of its own.
     fn object(&mut self, json: &mut Jiter, wanted: u64, depth: usize) -> Outcome<()> {
-        let mut next = json.known_object()?;
-        while let Some(name) = next {
+        // Names are taken as they are written, which is faster. Few have an escape.
+        let mut next = json.next_object_bytes()?;
+        while let Some(written) = next {
+            let unescaped = written.contains(&b'\\').then(|| unescape(written));
+            let unescaped = unescaped.transpose()?;
+            let name = unescaped.as_deref().unwrap_or(written);
             let (mut here, mut within, deeper) = (0, 0, depth + name.len() + 1);
             for index in members(wanted) {
                 let path = &self.paths[index];
@@ -61,14 +72,14 @@ impl Search<'_> {
                     None if path.len() == deeper - 1 => &mut here,
                     _ => continue,
                 };
-                *set |= u64::from(&path[depth..deeper - 1] == name.as_bytes()) << index;
+                *set |= u64::from(&path[depth..deeper - 1] == name) << index;
             }
             match json.peek()? {
                 value if here != 0 => self.value(json, value, here)?,
                 Peek::Object if within != 0 => self.object(json, within, deeper)?,
                 value => json.known_skip(value)?,
             }
-            next = json.next_key()?;
+            next = json.next_key_bytes()?;
         }
         Ok(())
     }
