@@ -75,8 +75,9 @@ TABLES = {
   end,
   "check" => lambda do
     system("echo ada | #{OURS} build --force --capacity 170M #{FILTER}", exception: true)
-    compare("One value in a filter of 1 GB", FILTER, "--version" => ours("--version >/dev/null"),
-                                                     "check --no-verify -e" => ours("check --no-verify -e ada #{FILTER} | wc -l"))
+    jobs = { "--version" => ours("--version >/dev/null"),
+             "check --no-verify -e" => ours("check --no-verify -e ada #{FILTER} | wc -l") }
+    compare("One value in a filter of 1 GB", FILTER, jobs)
   end,
   "short" => -> { compare("10M lines of 8 bytes", Inputs.short, COUNT) },
   "long" => -> { compare("500,000 lines of 1 KB", Inputs.long, COUNT) },

@@ -35,7 +35,7 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
 
   it "takes a JSON value as its text, under a path or a name with dots" do
     filter.add_lines(StringIO.new(%({"a":{"b":12}}\n\n{"\\u0061.b":"\\u00e9"}\n{"a":{"b":1.5}}\n)), format: :jsonl,
-                                                                                              key: "a.b")
+                                                                                                    key: "a.b")
     expect(filter.reject_included([12, "é", "1.5"])).to be_empty
   end
 

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::conveyor::{Pipeline, Station, Step};
+use super::conveyor::{Station, Step};
 use super::delivery::{Delivery, Question};
 use super::parcel::Parcel;
+use super::pipeline::Pipeline;
 use super::{DistinctEstimate, Outcome};
 use crate::Result;
 use crate::filter::{Filter, Hashed, Lane, Progress};

@@ -5,19 +5,13 @@
 //! The threads last for one short round. None is left when the caller forks or walks away.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::cutter::{Cut, Cutter};
 use super::parcel::{Keying, Parcel};
-use super::records::Reading;
-use super::source::Feed;
 use super::{Outcome, PARCEL};
-use crate::Result;
-use crate::hash::KeyRules;
-use crate::machine::memory::append;
 use crate::machine::{Stop, in_parallel};
 
 /// How long a round may keep a filter from its other users.
@@ -38,122 +32,41 @@ pub enum Step {
 pub(super) type Station<'a> = Box<dyn FnMut(&mut Parcel) -> bool + Send + 'a>;
 
 /// A parcel is prepared at stage 0, and goes to station n at stage n + 1.
-struct Slot {
+pub struct Slot {
     /// Taken while a thread works on it.
-    parcel: Option<Box<Parcel>>,
-    stage: usize,
+    pub parcel: Option<Box<Parcel>>,
+    pub stage: usize,
     /// Counts the parcels before it.
     number: usize,
     bytes: usize,
 }
 
-pub struct Pipeline {
-    cutter: Cutter,
-    belt: Belt,
-    size: usize,
-    threads: usize,
-    keying: Keying,
-}
-
 #[derive(Default)]
-struct Belt {
-    slots: VecDeque<Slot>,
+pub struct Belt {
+    pub slots: VecDeque<Slot>,
     #[expect(clippy::vec_box, reason = "they move to and from the slots")]
     spare: Vec<Box<Parcel>>,
     cut: usize,
     /// Why the cutter has stopped.
-    halt: Option<Outcome<Step>>,
+    pub halt: Option<Outcome<Step>>,
     /// Whether the input has been enough to be worth more threads.
-    is_large: bool,
+    pub is_large: bool,
 }
 
-impl Pipeline {
-    /// A parcel has about `size` bytes.
-    pub fn new(reading: Reading, size: usize) -> Self {
-        Self {
-            cutter: Cutter::new(reading, size),
-            belt: Belt::default(),
-            size,
-            threads: 1,
-            keying: Keying::any(KeyRules::NONE),
-        }
-    }
-
-    /// Starts, or goes on for another filter. The keys that are not consumed will be asked again.
-    pub fn start(&mut self, threads: usize, keying: Keying) {
-        (self.threads, self.keying) = (threads, keying);
-        self.belt.slots.iter_mut().for_each(|slot| slot.stage = 0);
-    }
-
-    /// Takes the header of an earlier pipeline as printed, and prints records to fit under it.
-    pub fn follow(&mut self, earlier: &Self) {
-        self.cutter.first.clone_from(&earlier.cutter.first);
-    }
-
-    pub(super) fn keying(&self) -> Keying {
-        self.keying
-    }
-
-    fn feed(&mut self) -> &mut Feed {
-        self.cutter.source.feed()
-    }
-
-    pub fn supply(&mut self, bytes: &[u8]) -> Result<()> {
-        self.feed().supply(bytes)
-    }
-
-    /// Has the pipeline read a file or a pipe by itself, after what was supplied.
-    pub fn attach(&mut self, file: Option<File>) {
-        self.feed().file = file;
-    }
-
-    pub fn end_file(&mut self) {
-        self.feed().ended = true;
-    }
-
-    pub fn bytes_read(&mut self) -> u64 {
-        self.feed().bytes_read
-    }
-
-    /// Whether the text was UTF-16, and so is now UTF-8.
-    pub fn is_transcoded(&self) -> bool {
-        self.cutter.source.is_transcoded()
-    }
-
-    /// The bytes after the last consumed record, unless only this pipeline can go on with them.
-    pub fn unread(&self) -> Result<Option<Vec<u8>>> {
-        let (Some(uncut), mut bytes) = (self.cutter.unread(), Vec::new()) else {
-            return Ok(None);
-        };
-        let parcels = self.belt.slots.iter().flat_map(|it| &it.parcel);
-        let mut parts = parcels.map(|it| it.unread()).chain(uncut);
-        parts.try_for_each(|part| append(&mut bytes, part))?;
-        Ok(Some(bytes))
-    }
-
-    /// Frees all but what `follow` needs.
-    pub fn close(&mut self) {
-        self.belt = Belt::default();
-        self.cutter.start_next_file();
-    }
-
-    /// The first parcel that is not consumed, if it is prepared.
-    pub fn front(&mut self) -> Option<&mut Parcel> {
-        let slot = self.belt.slots.front_mut().filter(|it| it.stage > 0)?;
-        slot.parcel.as_deref_mut()
-    }
-
-    pub(super) fn threads(&self) -> usize {
-        if self.belt.is_large { self.threads } else { 1 }
-    }
-
-    /// Runs one round.
-    pub(super) fn run(&mut self, stations: Vec<Station>, stop: &Stop) {
-        let threads = self.threads();
+impl Belt {
+    /// Runs one round, on some threads and with parcels of some size.
+    pub fn run(
+        &mut self,
+        cutter: &mut Cutter,
+        stations: Vec<Station>,
+        keying: Keying,
+        (threads, size): (usize, usize),
+        stop: &Stop,
+    ) {
         let round = Round {
             board: Mutex::new(Board {
-                belt: &mut self.belt,
-                cutter: Some(&mut self.cutter),
+                belt: self,
+                cutter: Some(cutter),
                 stations: stations.into_iter().map(Some).collect(),
                 busy: 0,
                 waiting: 0,
@@ -162,39 +75,15 @@ impl Pipeline {
             }),
             changed: Condvar::new(),
             window: if threads > 1 { 2 + 2 * threads } else { 1 },
-            size: self.size,
-            keying: self.keying,
+            size,
+            keying,
             deadline: Instant::now() + ROUND,
             stop,
         };
         in_parallel(threads, &|_| round.work());
         drop(round);
-        for slot in &mut self.belt.slots {
+        for slot in &mut self.slots {
             slot.stage = slot.stage.min(1);
-        }
-    }
-
-    /// What follows a round. An error in the input comes once the records before it are consumed.
-    pub(super) fn step(&mut self) -> Outcome<Step> {
-        if let Some(fault) = self
-            .front()
-            .filter(|it| it.is_consumed())
-            .and_then(|it| it.fault.clone())
-        {
-            return Err(fault);
-        }
-        let is_empty = self.belt.slots.is_empty();
-        match self
-            .belt
-            .halt
-            .take_if(|halt| is_empty || *halt == Ok(Step::Hungry))
-        {
-            Some(Ok(Step::FileEnded)) => {
-                self.cutter.start_next_file();
-                Ok(Step::FileEnded)
-            }
-            Some(halt) if is_empty => halt,
-            _ => Ok(Step::Working),
         }
     }
 }

@@ -12,6 +12,7 @@ mod delivery;
 mod distinct;
 mod ends;
 mod parcel;
+mod pipeline;
 mod records;
 mod signatures;
 mod source;
@@ -19,10 +20,11 @@ mod utf16;
 
 use std::fmt;
 
-pub use conveyor::{Pipeline, Step};
+pub use conveyor::Step;
 pub use delivery::{Delivery, Question};
 pub use distinct::DistinctEstimate;
 pub use parcel::{Keying, Parcel};
+pub use pipeline::Pipeline;
 pub use records::{Column, Format, Reading};
 pub use source::is_compressed;
 

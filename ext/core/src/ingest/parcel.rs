@@ -8,10 +8,12 @@ use std::sync::Arc;
 use super::cutter::count_lines;
 use super::records::{Found, Picker, Scratch};
 use super::{Fault, Outcome};
-use crate::Result;
 use crate::hash::{Digest, Hash, Hasher, KeyRules};
 use crate::machine::Cpu;
 use crate::machine::memory::{lengthen, reserve};
+use crate::{Error, Result};
+
+const KEYS_TOO_LONG: Error = Error::BadText("the keys of one stretch of records take over 4 GiB");
 
 /// How a record's key becomes a digest.
 #[derive(Clone, Copy, PartialEq)]
@@ -163,7 +165,8 @@ impl Parcel {
             let found = (self.picker).write_key(self.record(index), rules, &mut scratch, &mut keys);
             let found = found.map_err(|fault| self.locate(fault, index))?;
             if found == Found::Key {
-                self.key_starts.push(keys.len() as u32);
+                self.key_starts
+                    .push(keys.len().try_into().map_err(|_| KEYS_TOO_LONG)?);
             }
             self.found.push(found);
             Ok(())

@@ -1,6 +1,6 @@
 //! The columns of one file that make its keys.
 
-use super::csv::{Dialect, Fields, Quotes};
+use super::csv::{self, Dialect, Fields, Quotes};
 use super::header::{self, Row, Sample, folded};
 use super::{Column, Format, Found, Reading, fault, join, shown};
 use crate::Result;
@@ -101,6 +101,12 @@ impl Columns {
         Ok((!is_same).then_some((self.dialect, order)))
     }
 
+    /// A short row that is put in another order needs its empty fields.
+    fn width_of(&self, row: &csv::Row) -> usize {
+        let least = self.conversion.as_ref().map_or(0, |it| it.1.len());
+        row.width().max(least)
+    }
+
     /// Where the first file's column is in this one.
     fn place_of(&self, column: usize) -> usize {
         let order = self.conversion.as_ref().and_then(|it| it.1.get(column));
@@ -122,7 +128,7 @@ impl Columns {
         let row = fields.split(self.dialect, record, most)?;
         match self.picks.len() {
             0 => join(
-                row.width().max(self.names.len()),
+                self.width_of(&row),
                 |it| row.field(self.place_of(it)),
                 rules,
                 key,
@@ -141,7 +147,7 @@ impl Columns {
     pub fn convert(&self, record: &[u8], fields: &mut Fields, out: &mut Vec<u8>) -> Result<()> {
         let target = self.conversion.as_ref().map_or(self.dialect, |it| it.0);
         let row = fields.split(self.dialect, record, usize::MAX)?;
-        (0..row.width().max(self.names.len())).try_for_each(|column| {
+        (0..self.width_of(&row)).try_for_each(|column| {
             append(out, &[target.delimiter][..column.min(1)])?;
             target.write_field(row.field(self.place_of(column)), out)
         })

@@ -73,7 +73,7 @@ pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>
             it.width,
         )
     };
-    tables.sort_by_key(|it| Reverse(merit(it)));
+    tables.sort_by_cached_key(|it| Reverse(merit(it)));
 
     let best = &tables[0];
     let is_long = sample.text.len() > SAMPLED_BYTES && !best.rows.is_empty();

@@ -1,0 +1,127 @@
+//! What lasts from one round to the next: the input, and the parcels that are under way.
+
+use std::fs::File;
+
+use super::Outcome;
+use super::conveyor::{Belt, Station, Step};
+use super::cutter::Cutter;
+use super::parcel::{Keying, Parcel};
+use super::records::Reading;
+use super::source::Feed;
+use crate::Result;
+use crate::hash::KeyRules;
+use crate::machine::Stop;
+use crate::machine::memory::append;
+
+pub struct Pipeline {
+    cutter: Cutter,
+    belt: Belt,
+    size: usize,
+    threads: usize,
+    keying: Keying,
+}
+
+impl Pipeline {
+    /// A parcel has about `size` bytes.
+    pub fn new(reading: Reading, size: usize) -> Self {
+        Self {
+            cutter: Cutter::new(reading, size),
+            belt: Belt::default(),
+            size,
+            threads: 1,
+            keying: Keying::any(KeyRules::NONE),
+        }
+    }
+
+    /// Starts, or goes on for another filter. The keys that are not consumed will be asked again.
+    pub fn start(&mut self, threads: usize, keying: Keying) {
+        (self.threads, self.keying) = (threads, keying);
+        self.belt.slots.iter_mut().for_each(|slot| slot.stage = 0);
+    }
+
+    /// Takes the header of an earlier pipeline as printed, and prints records to fit under it.
+    pub fn follow(&mut self, earlier: &Self) {
+        self.cutter.first.clone_from(&earlier.cutter.first);
+    }
+
+    pub(super) fn keying(&self) -> Keying {
+        self.keying
+    }
+
+    fn feed(&mut self) -> &mut Feed {
+        self.cutter.source.feed()
+    }
+
+    pub fn supply(&mut self, bytes: &[u8]) -> Result<()> {
+        self.feed().supply(bytes)
+    }
+
+    /// Has the pipeline read a file or a pipe by itself, after what was supplied.
+    pub fn attach(&mut self, file: Option<File>) {
+        self.feed().file = file;
+    }
+
+    pub fn end_file(&mut self) {
+        self.feed().ended = true;
+    }
+
+    pub fn bytes_read(&mut self) -> u64 {
+        self.feed().bytes_read
+    }
+
+    /// Whether the text was UTF-16, and so is now UTF-8.
+    pub fn is_transcoded(&self) -> bool {
+        self.cutter.source.is_transcoded()
+    }
+
+    /// The bytes after the last consumed record, unless only this pipeline can go on with them.
+    pub fn unread(&self) -> Result<Option<Vec<u8>>> {
+        let (Some(uncut), mut bytes) = (self.cutter.unread(), Vec::new()) else {
+            return Ok(None);
+        };
+        let parcels = self.belt.slots.iter().flat_map(|it| &it.parcel);
+        let mut parts = parcels.map(|it| it.unread()).chain(uncut);
+        parts.try_for_each(|part| append(&mut bytes, part))?;
+        Ok(Some(bytes))
+    }
+
+    /// Frees all but what `follow` needs.
+    pub fn close(&mut self) {
+        self.belt = Belt::default();
+        self.cutter.start_next_file();
+    }
+
+    /// The first parcel that is not consumed, if it is prepared.
+    pub fn front(&mut self) -> Option<&mut Parcel> {
+        let slot = self.belt.slots.front_mut().filter(|it| it.stage > 0)?;
+        slot.parcel.as_deref_mut()
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        if self.belt.is_large { self.threads } else { 1 }
+    }
+
+    /// Runs one round.
+    pub(super) fn run(&mut self, stations: Vec<Station>, stop: &Stop) {
+        let threads = self.threads();
+        let pace = (threads, self.size);
+        (self.belt).run(&mut self.cutter, stations, self.keying, pace, stop);
+    }
+
+    /// What follows a round. An error in the input comes once the records before it are consumed.
+    pub(super) fn step(&mut self) -> Outcome<Step> {
+        let consumed = self.front().filter(|it| it.is_consumed());
+        if let Some(fault) = consumed.and_then(|it| it.fault.clone()) {
+            return Err(fault);
+        }
+        let (is_empty, halt) = (self.belt.slots.is_empty(), &mut self.belt.halt);
+        match halt.take_if(|it| is_empty || *it == Ok(Step::Hungry)) {
+            Some(Ok(Step::FileEnded)) => {
+                self.cutter.start_next_file();
+                Ok(Step::FileEnded)
+            }
+            Some(halt) if is_empty => halt,
+            _ => Ok(Step::Working),
+        }
+    }
+}
