@@ -31,8 +31,8 @@ class BloomFilter
 
     def name = (@io.path if @io.respond_to?(:path))
 
-    # The byte-order mark that stands for the IO's encoding.
-    def mark = UTF16.include?(encoding) ? "\uFEFF".encode(encoding) : +""
+    # What to start with, so that an IO that names UTF-16 has one byte-order mark.
+    def mark = UTF16.include?(encoding) ? ["\uFEFF".encode(encoding).b, @io.read(2)].uniq.join : +""
 
     # The IO, if native code can read it directly: a file or a pipe, with nothing in Ruby's buffer.
     def descriptor
