@@ -47,6 +47,9 @@ pub struct Cutter {
     text: Vec<u8>,
     len: usize,
     backlog: VecDeque<u8>,
+    /// No record ends before this, and whether a quote is surely open there.
+    searched: usize,
+    is_in_quotes: bool,
     /// How the source ended. Its error comes after the records before it.
     end: Option<Result<()>>,
     /// Known once the first line has been seen.
@@ -67,6 +70,8 @@ impl Cutter {
             text: Vec::new(),
             len: 0,
             backlog: VecDeque::new(),
+            searched: 0,
+            is_in_quotes: false,
             end: None,
             terminator: None,
             lines_cut: 0,
@@ -92,9 +97,17 @@ impl Cutter {
 
     pub fn cut(&mut self, parcel: &mut Parcel) -> Outcome<Cut> {
         let hungry = self.fill()?;
-        if self.cut_records(parcel, hungry)? {
-            return Ok(Cut::Parcel);
+        if self.is_worth_searching() {
+            if self.cut_records(parcel, hungry)? {
+                (self.searched, self.is_in_quotes) = (0, false);
+                return Ok(Cut::Parcel);
+            }
+            // A line that ended no record ended within quotes.
+            let text = &self.text[..self.len];
+            let last = memchr::memrchr2(b'"', self.line_end(), text);
+            self.is_in_quotes = self.picker.is_some() && last.is_some_and(|it| text[it] != b'"');
         }
+        self.searched = self.len;
         match self.end {
             _ if self.len >= HOPELESS => Err(self.too_long()),
             Some(end) if self.backlog.is_empty() => Ok(end.map(|()| Cut::Ended)?),
@@ -128,6 +141,18 @@ impl Cutter {
             }
         }
         Ok(false)
+    }
+
+    /// A long record that trickles in is searched again only if the new bytes could end it.
+    fn is_worth_searching(&mut self) -> bool {
+        let fresh = &self.text[self.searched..self.len];
+        self.is_in_quotes = self.is_in_quotes && memchr::memchr(b'"', fresh).is_none();
+        let may_end = !self.is_in_quotes && memchr::memchr(self.line_end(), fresh).is_some();
+        may_end || self.end.is_some() || !(self.size..HOPELESS).contains(&self.len)
+    }
+
+    fn line_end(&self) -> u8 {
+        self.terminator.or(self.reading.terminator).unwrap_or(b'\n')
     }
 
     fn is_at_end(&self) -> bool {
