@@ -37,6 +37,7 @@ impl Filter {
         &mut self,
         hasher: Hasher,
         count: usize,
+        input_bytes: u64,
         work: impl FnOnce(&mut [Lane], usize) -> R,
     ) -> Option<R> {
         if !matches!(self.place, Place::Memory) || self.params().hasher != hasher {
@@ -52,7 +53,9 @@ impl Filter {
         else {
             return None;
         };
-        memory.populate_with(count as usize).then_some(())?;
+        memory
+            .populate_with(count as usize, input_bytes)
+            .then_some(())?;
         let older = tables
             .iter()
             .rev()

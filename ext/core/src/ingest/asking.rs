@@ -37,14 +37,15 @@ impl Pipeline {
             self.keying().hasher,
             question.adds.unwrap_or(Repeats::Count),
         );
-        let by_lanes = filter.with_lanes(hasher, self.threads(), |lanes, room| {
-            let rooms = [Some(room)].into_iter().chain(std::iter::repeat(None));
-            let stations = lanes
-                .iter_mut()
-                .zip(rooms)
-                .map(|(lane, room)| lane_station(lane, room));
-            self.run_and_deliver(stations.collect(), question, delivery, stop)
-        });
+        let by_lanes =
+            filter.with_lanes(hasher, self.threads(), self.file_size(), |lanes, room| {
+                let rooms = [Some(room)].into_iter().chain(std::iter::repeat(None));
+                let stations = lanes
+                    .iter_mut()
+                    .zip(rooms)
+                    .map(|(lane, room)| lane_station(lane, room));
+                self.run_and_deliver(stations.collect(), question, delivery, stop)
+            });
         if let Some(step) = by_lanes {
             return step;
         }

@@ -69,6 +69,12 @@ impl Pipeline {
         self.feed().bytes_read
     }
 
+    /// Zero unless a regular file is attached.
+    pub(super) fn file_size(&mut self) -> u64 {
+        let facts = self.feed().file.as_ref().and_then(|it| it.metadata().ok());
+        facts.map_or(0, |it| it.len())
+    }
+
     /// Whether the text was UTF-16, and so is now UTF-8.
     pub fn is_transcoded(&self) -> bool {
         self.cutter.source.is_transcoded()

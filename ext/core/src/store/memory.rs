@@ -22,7 +22,7 @@ const PAGE: u64 = 4096;
 /// Takes about a millisecond to fetch.
 const STRETCH: usize = 2 << 20;
 
-/// Takes about a tenth of a second.
+/// For input of any size. It takes about a tenth of a second.
 const MOST_AT_ONCE: usize = 256 << 20;
 
 pub struct Memory {
@@ -112,11 +112,11 @@ impl Memory {
         }
     }
 
-    /// Fetches all the pages now, on several threads, for a caller that has many keys. Returns
-    /// false if that would take too long, and `populate` has yet to finish.
-    pub fn populate_with(&mut self, threads: usize) -> bool {
+    /// Fetches all the pages now, on several threads, for keys from this many bytes of input.
+    /// Returns false if they may not need all the pages, and `populate` has yet to finish.
+    pub fn populate_with(&mut self, threads: usize, input: u64) -> bool {
         let (start, end) = (self.populated_bytes, self.len * 8);
-        if start == end || end - start > MOST_AT_ONCE {
+        if start == end || end - start > MOST_AT_ONCE.max(input as usize) {
             return self.populate_at == u64::MAX;
         }
         #[cfg(target_os = "linux")]
