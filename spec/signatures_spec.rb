@@ -68,9 +68,10 @@ RSpec.describe "The signatures" do
     # The command's own specs run it in other processes, where nothing is checked.
     it "hold for the command" do
       file_with("a\nb\n", "in")
-      commands = ["count in", "uniq -t , -k 1 --window 1d --state seen in", "build --capacity 1k --seed 1 one in", "build two in",
-                  "add one in", "check -v -e a one", "merge all one", "merge all all one", "info one", "info --json one",
-                  "size --capacity 9 --error-rate 0.1", "--help", "count --help", "--version", "info in", "count -q"]
+      commands = ["count in", "uniq -t , -k 1 --window 1d --state seen in", "build --capacity 1k --seed 1 one in",
+                  "build two in", "add one in", "check -v -e a one", "merge all one", "merge all all one", "info one",
+                  "info --json one", "size --capacity 9 --error-rate 0.1", "--help", "count --help", "--version",
+                  "info in", "count -q"]
       statuses = in_child do
         [$stdout, $stderr].each { |io| io.reopen(File::NULL, "w") }
         Dir.chdir(directory) { commands.map { |line| BloomFilter::CLI.run(line.split) } }
