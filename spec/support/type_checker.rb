@@ -50,7 +50,7 @@ require "sbloomfilter"
 # RBS wraps a class's methods at the end of its body, and these have none in Ruby.
 class BloomFilter
   module Native
-    class Splitter; end
+    class Pipeline; end
     class Estimate; end
   end
 end
