@@ -2,11 +2,9 @@
 
 # A large filter in memory sets an inserted key's bits a few calls later. No one may be able to tell.
 RSpec.describe "Keys that were just inserted" do
-  kinds = [BloomFilter, BloomFilter::Scalable, BloomFilter::Counting]
-
   def inserted(kind, count) = kind.new(capacity: 250_000).tap { |filter| count.times { filter.insert(_1) } }
 
-  kinds.each do |kind|
+  shared_examples "hidden" do |kind|
     it "are seen by every call on a #{kind}" do
       calls = [
         ->(it, last) { it.include?(last) }, ->(it, last) { !it.add?(last) }, ->(it, last) { it.superset?([last]) },
@@ -41,6 +39,8 @@ RSpec.describe "Keys that were just inserted" do
       expect([one_by_one.num_set, one_by_one == batched]).to eq [batched.num_set, true]
     end
   end
+
+  [BloomFilter, BloomFilter::Scalable, BloomFilter::Counting].each { |kind| it_behaves_like "hidden", kind }
 
   it "are seen by Ractors that ask at once" do
     expect(script(<<~RUBY)).to eq "[true]\n"

@@ -3,11 +3,13 @@
 //! and the measured rate.
 
 use std::hint::black_box;
+use std::thread;
 use std::time::Instant;
 
-use sbloomfilter_core::filter::{BATCH, Filter};
+use sbloomfilter_core::filter::{BATCH, Filter, Lane};
+use sbloomfilter_core::hash::Digest;
 use sbloomfilter_core::kind::{Repeats, fixed};
-use sbloomfilter_core::plan::{Plan, Promise};
+use sbloomfilter_core::plan::{OnFull, Plan, Promise};
 
 type Key = [u8; 16];
 type Fastbloom = fastbloom::BloomFilter<foldhash::fast::FixedState>;
@@ -39,7 +41,7 @@ impl Subject for Filter {
         let promise = Promise {
             capacity: capacity as u64,
             error_rate: ERROR_RATE,
-            on_full: sbloomfilter_core::plan::OnFull::Raise,
+            on_full: OnFull::Raise,
         };
         Filter::empty(&Plan::sized(&fixed::BLUEPRINT, promise, 0, None).unwrap()).unwrap()
     }
@@ -62,6 +64,52 @@ impl Subject for Filter {
 
     fn bits(&self) -> u64 {
         self.plan().m()
+    }
+}
+
+/// The core on two threads, as the calls on lines use it.
+struct Threaded(Filter);
+
+impl Subject for Threaded {
+    const NAME: &str = "core/2-threads";
+
+    fn with_capacity(capacity: usize) -> Self {
+        Self(Filter::with_capacity(capacity))
+    }
+
+    /// Each lane hashes every key, and adds those of its own segments.
+    fn add(&mut self, keys: &[Key]) {
+        let hasher = self.0.params().hasher;
+        let add_by = |lane: &mut Lane| {
+            let mut digests = [Digest::default(); BATCH];
+            in_batches(keys, |keys, answers| {
+                (digests.iter_mut().zip(keys)).for_each(|(it, key)| *it = hasher.digest(key));
+                lane.add(&digests[..keys.len()], answers);
+            });
+        };
+        let by_lanes = self
+            .0
+            .with_lanes(hasher, 2, size_of_val(keys) as u64, |lanes, _| {
+                // The filter was sized for these keys, so it has room for them.
+                thread::scope(|scope| {
+                    lanes
+                        .iter_mut()
+                        .for_each(|it| drop(scope.spawn(|| add_by(it))))
+                });
+            });
+        by_lanes.unwrap_or_else(|| Subject::add(&mut self.0, keys));
+    }
+
+    fn count_included(&self, keys: &[Key]) -> usize {
+        let (first, second) = keys.split_at(keys.len() / 2);
+        thread::scope(|scope| {
+            let first = scope.spawn(|| self.0.count_included(first));
+            self.0.count_included(second) + first.join().unwrap()
+        })
+    }
+
+    fn bits(&self) -> u64 {
+        self.0.bits()
     }
 }
 
@@ -132,5 +180,6 @@ fn main() {
     };
     let probes: Vec<_> = (0..count.min(10_000_000)).map(mixed).collect();
     measure::<Filter>(&present, &probes, &absent);
+    measure::<Threaded>(&present, &probes, &absent);
     measure::<Fastbloom>(&present, &probes, &absent);
 }

@@ -10,17 +10,14 @@ use super::{Cells, Store, count_gain};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::{Cell, Layout, Line, Shape, Words};
-use crate::machine::memory::out_of_memory;
-use crate::machine::{Cpu, Stop, prefetch};
+use crate::machine::memory::{HUGE_PAGE, fetch_pages, out_of_memory, prefer_huge_pages};
+use crate::machine::{Cpu, Stop, in_parallel, prefetch};
 use crate::plan::Limit;
 
 /// Below this, whole pages would waste memory on a program that holds many small filters.
 const MAPPED_FROM: usize = 128 << 10;
 
 const PAGE: u64 = 4096;
-
-/// Takes about a millisecond to fetch.
-const STRETCH: usize = 2 << 20;
 
 /// For input of any size. It takes about a tenth of a second.
 const MOST_AT_ONCE: usize = 256 << 20;
@@ -38,7 +35,7 @@ pub struct Memory {
 
 enum Owner {
     Heap(#[expect(dead_code, reason = "held to be freed")] Vec<u64>),
-    Pages(#[cfg_attr(target_os = "macos", expect(dead_code, reason = "held to be freed"))] MmapMut),
+    Pages(MmapMut),
 }
 
 // SAFETY: `start` points into memory that this value alone owns, as a `Box` does.
@@ -98,18 +95,17 @@ impl Memory {
     #[cold]
     #[inline(never)]
     fn populate(&mut self) {
-        let start = self.populated_bytes;
-        self.populated_bytes = (start + STRETCH).min(self.len * 8);
-        self.populate_at = u64::MAX;
-        #[cfg(target_os = "linux")]
-        if let Owner::Pages(pages) = &*self.owner {
-            let advice = memmap2::Advice::PopulateWrite;
-            // An older kernel refuses, and then pages come one at a time.
-            let fetched = pages.advise_range(advice, start, self.populated_bytes - start);
-            if fetched.is_ok() && self.populated_bytes < self.len * 8 {
-                self.populate_at = self.used + STRETCH as u64 / PAGE / 2;
-            }
-        }
+        let (start, len) = (self.populated_bytes, self.len * 8);
+        let huge_page_end = (self.start.addr() + start + 1).next_multiple_of(HUGE_PAGE);
+        let end = len.min(huge_page_end - self.start.addr());
+        let fetched = self
+            .pages_to_use()
+            .is_some_and(|it| fetch_pages(it, start..end));
+        self.populated_bytes = end;
+        self.populate_at = match fetched && end < len {
+            true => self.used + HUGE_PAGE as u64 / PAGE / 2,
+            false => u64::MAX,
+        };
     }
 
     /// Fetches all the pages now, on several threads, for keys from this many bytes of input.
@@ -119,18 +115,34 @@ impl Memory {
         if start == end || end - start > MOST_AT_ONCE.max(input as usize) {
             return self.populate_at == u64::MAX;
         }
-        #[cfg(target_os = "linux")]
-        if let Owner::Pages(pages) = &*self.owner {
-            crate::machine::memory::prefer_huge_pages(pages);
+        if let Some(pages) = self.pages_to_use() {
             let share = (end - start).div_ceil(threads);
-            crate::machine::in_parallel(threads, &|index| {
+            in_parallel(threads, &|index| {
                 let from = end.min(start + index * share);
-                let _ =
-                    pages.advise_range(memmap2::Advice::PopulateWrite, from, share.min(end - from));
+                fetch_pages(pages, from..end.min(from + share));
             });
         }
         (self.populated_bytes, self.populate_at) = (end, u64::MAX);
         true
+    }
+
+    /// As `zeroed`, for words that are all about to be written.
+    pub fn to_fill(len: usize) -> Result<Self> {
+        let mut memory = Self::zeroed(len)?;
+        memory.pages_to_use();
+        (memory.populated_bytes, memory.populate_at) = (len * 8, u64::MAX);
+        Ok(memory)
+    }
+
+    /// Its pages, if it has any of its own, for a caller that is going to use them all.
+    fn pages_to_use(&self) -> Option<&MmapMut> {
+        let Owner::Pages(pages) = &*self.owner else {
+            return None;
+        };
+        if self.populated_bytes == 0 && pages.len() > HUGE_PAGE {
+            prefer_huge_pages(pages);
+        }
+        Some(pages)
     }
 
     /// Joins each word with that of `other`, and counts the cells again.

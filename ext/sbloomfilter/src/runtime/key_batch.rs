@@ -5,7 +5,6 @@ use std::ops::{Deref, DerefMut, Range};
 use std::slice;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue};
-use magnus::value::ReprValue;
 use magnus::{RArray, Ruby, Symbol, Value};
 use sbloomfilter_core::filter::BATCH;
 use sbloomfilter_core::hash::KeyRules;
