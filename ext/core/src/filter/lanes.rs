@@ -12,8 +12,8 @@ use crate::store::Memory;
 /// With room for fewer keys than this, one thread fills the table up.
 const LEAST_ROOM: u64 = 4096;
 
-/// How many keys lie between a prefetch and its use.
-const AHEAD: usize = 16;
+/// How many cache lines are prefetched together. No key has more.
+const GROUP: usize = 32;
 
 /// A lane picks out its own keys from this many at a time.
 const SIFTED: usize = 2048;
@@ -109,35 +109,39 @@ impl Lane<'_> {
     #[inline(always)]
     fn add_at(&mut self, cpu: Cpu, places: &[u16], digests: &[Digest], answers: &mut [bool]) {
         let (layout, older, first_line) = (self.layout, self.older, self.first_line);
-        let (lines, mut gained) = (&mut *self.lines, 0);
-        for step in 0..places.len() + AHEAD {
-            if let Some(&place) = places.get(step) {
+        let (lines, per_key, mut gained) = (&mut *self.lines, layout.blocks_per_key(), 0);
+        let (mut probes, mut due): (_, &[u16]) = ([[(0, 0); GROUP]; 2], &[]);
+        for (step, group) in places.chunks(GROUP / per_key).chain([&[][..]]).enumerate() {
+            let (upcoming, mut count) = (&mut probes[step % 2], 0);
+            for &place in group {
                 let digest = digests[usize::from(place)];
-                let start = lines.as_ptr().wrapping_sub(first_line as usize);
-                layout.each_block(digest, |line, _| {
-                    prefetch(start.wrapping_add(line as usize))
-                });
-                older
-                    .iter()
-                    .for_each(|(shape, words)| shape.prefetch_first(*words, digest));
-            }
-            let Some(place) = step.checked_sub(AHEAD).map(|it| usize::from(places[it])) else {
-                continue;
-            };
-            let (digest, before, mut found) = (digests[place], gained, false);
-            for (shape, words) in older {
-                found = found || shape.check(cpu, *words, digest);
-            }
-            if !found {
                 layout.each_block(
                     digest,
                     #[inline(always)]
                     |line, pattern| {
-                        gained += set_bits(cpu, &mut lines[(line - first_line) as usize], pattern)
+                        let line = (line - first_line) as usize;
+                        prefetch(lines.as_ptr().wrapping_add(line));
+                        upcoming[count % GROUP] = (line, pattern);
+                        count += 1;
                     },
                 );
+                for (shape, words) in older {
+                    shape.prefetch_first(*words, digest);
+                }
             }
-            answers[place] = gained > before;
+            let keys = std::mem::replace(&mut due, group)
+                .iter()
+                .map(|&it| usize::from(it));
+            for (place, probes) in keys.zip(probes[(step + 1) % 2].chunks_exact(per_key)) {
+                let (before, mut found) = (gained, false);
+                for (shape, words) in older {
+                    found = found || shape.check(cpu, *words, digests[place]);
+                }
+                for &(line, pattern) in if found { &[] } else { probes } {
+                    gained += set_bits(cpu, &mut lines[line], pattern);
+                }
+                answers[place] = gained > before;
+            }
         }
         self.gained += gained;
     }

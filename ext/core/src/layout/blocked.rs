@@ -95,6 +95,10 @@ impl Blocked {
         suits.then_some(SingleBlock { blocks })
     }
 
+    pub fn blocks_per_key(&self) -> usize {
+        self.blocks_per_key as usize
+    }
+
     /// Whether each block is a whole cache line, which is probed as one vector.
     #[inline(always)]
     pub(super) fn has_line_blocks(&self) -> bool {
