@@ -39,11 +39,10 @@ macro_rules! calls {
             fn kind_mut(&mut self) -> &mut dyn Kind { &mut self.1 }
         }
 
-        #[cfg(target_arch = "x86_64")]
-        impl<K: PerKey> Calls for Avx2<K> {
-            $(#[target_feature(enable = "avx2,bmi2,popcnt")]
+        impl<K: PerKey> Calls for Vector<K> {
+            $(#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi2,popcnt"))]
             unsafe fn $name($($borrow)+ self $(, $argument: $type)*) -> $output {
-                let ($hasher, $kind, $cpu) = (self.0, $($borrow)+ self.1, Cpu::avx2());
+                let ($hasher, $kind, $cpu) = (self.0, $($borrow)+ self.1, Cpu::with_vectors());
                 $body
             })*
 
@@ -149,8 +148,7 @@ fn add_each<'a, K: PerKey>(
 
 struct Portable<K>(Hasher, K);
 
-#[cfg(target_arch = "x86_64")]
-struct Avx2<K>(Hasher, K);
+struct Vector<K>(Hasher, K);
 
 pub(super) struct Compiler(pub Hasher, pub Cpu);
 
@@ -159,10 +157,9 @@ impl UsesKind for Compiler {
 
     fn take<K: PerKey>(self, kind: K) -> Compiled {
         let Self(hasher, cpu) = self;
-        match cpu.has_avx2() {
-            #[cfg(target_arch = "x86_64")]
-            true => Compiled(Box::new(Avx2(hasher, kind))),
-            _ => Compiled(Box::new(Portable(hasher, kind))),
+        match cpu.has_vectors() {
+            true => Compiled(Box::new(Vector(hasher, kind))),
+            false => Compiled(Box::new(Portable(hasher, kind))),
         }
     }
 }

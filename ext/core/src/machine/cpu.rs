@@ -3,29 +3,30 @@
 /// Says which instructions may be used. It is a constant in each compiled copy of a hot path.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cpu {
-    avx2: bool,
+    /// AVX2 on x86-64, and NEON on AArch64.
+    vectors: bool,
 }
 
 impl Cpu {
-    pub const PORTABLE: Self = Self { avx2: false };
+    pub const PORTABLE: Self = Self { vectors: false };
 
     /// Only code that is compiled for AVX2 can ask, so this is proof that the processor has it.
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,bmi2,popcnt")]
+    /// Every AArch64 processor has NEON.
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi2,popcnt"))]
     #[inline]
-    pub(crate) fn avx2() -> Self {
-        Self { avx2: true }
+    pub(crate) fn with_vectors() -> Self {
+        Self { vectors: true }
     }
 
+    #[inline]
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
-        return Self {
-            avx2: is_x86_feature_detected!("avx2")
-                && is_x86_feature_detected!("bmi2")
-                && is_x86_feature_detected!("popcnt"),
-        };
+        let vectors = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt");
         #[cfg(not(target_arch = "x86_64"))]
-        Self::PORTABLE
+        let vectors = cfg!(target_arch = "aarch64");
+        Self { vectors }
     }
 
     /// Each form of the code that this processor can run, so that tests can run them all.
@@ -35,10 +36,20 @@ impl Cpu {
         all
     }
 
+    #[inline(always)]
+    pub fn has_vectors(self) -> bool {
+        self.vectors
+    }
+
     /// BMI2 and POPCNT come with it.
     #[inline(always)]
     pub fn has_avx2(self) -> bool {
-        self.avx2
+        cfg!(target_arch = "x86_64") && self.vectors
+    }
+
+    #[inline(always)]
+    pub fn has_neon(self) -> bool {
+        cfg!(target_arch = "aarch64") && self.vectors
     }
 
     /// Runs `work` compiled for these instructions.
@@ -49,13 +60,14 @@ impl Cpu {
         #[cfg(target_arch = "x86_64")]
         if self.has_avx2() {
             #[target_feature(enable = "avx2,bmi2,popcnt")]
+            #[inline]
             fn with_avx2<R>(work: impl FnOnce(Cpu) -> R) -> R {
-                work(Cpu::avx2())
+                work(Cpu::with_vectors())
             }
             // SAFETY: the processor has every feature that `with_avx2` is compiled for.
             return unsafe { with_avx2(work) };
         }
-        work(Self::PORTABLE)
+        work(self)
     }
 }
 

@@ -1,130 +1,127 @@
-//! The probes of a line, on two vectors of four words. The compiler does not find these alone.
+//! A line as two vectors of four words, and its cells as one vector of 32-bit lanes.
 
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{COUNTER_MAX, Line};
+use super::Line;
+use super::vectors::{Change, Vectors};
+use crate::machine::Cpu;
 
 type Halves = [__m256i; 2];
 
-/// Moves each of the eight bytes into a word of its own.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn spread(bytes: u64) -> Halves {
-    let low = _mm_cvtsi64_si128(bytes as i64);
-    let high = _mm_srli_epi64::<32>(low);
-    [_mm256_cvtepu8_epi64(low), _mm256_cvtepu8_epi64(high)]
+/// Proof that the processor has AVX2.
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+impl Avx2 {
+    #[inline(always)]
+    pub fn of(cpu: Cpu) -> Option<Self> {
+        cpu.has_avx2().then_some(Self(()))
+    }
 }
 
-#[inline]
-#[target_feature(enable = "avx2")]
-fn masks(pattern: u64) -> Halves {
-    let [low, high] = spread(pattern & 0x3f3f_3f3f_3f3f_3f3f);
-    let one = _mm256_set1_epi64x(1);
-    [_mm256_sllv_epi64(one, low), _mm256_sllv_epi64(one, high)]
+impl Vectors for Avx2 {
+    type Places = Halves;
+    /// For words 0, 1, 4, 5, 2, 3, 6 and 7, the order that takes one shuffle.
+    type Lanes = __m256i;
+
+    #[inline(always)]
+    fn places(self, bytes: u64) -> Halves {
+        // SAFETY: `self` is proof of AVX2.
+        unsafe {
+            let low = _mm_cvtsi64_si128(bytes as i64);
+            let high = _mm_srli_epi64::<32>(low);
+            [_mm256_cvtepu8_epi64(low), _mm256_cvtepu8_epi64(high)]
+        }
+    }
+
+    #[inline(always)]
+    fn ones(self) -> __m256i {
+        splat(1)
+    }
+
+    #[inline(always)]
+    fn read(self, line: &Line, places: Halves, mask: u8) -> __m256i {
+        let words: Halves = cast(*line);
+        // SAFETY: `self` is proof of AVX2.
+        unsafe {
+            let low = _mm256_srlv_epi64(words[0], places[0]);
+            let high = _mm256_srlv_epi64(words[1], places[1]);
+            let both = _mm256_shuffle_ps::<0b10_00_10_00>(cast(low), cast(high));
+            _mm256_and_si256(cast(both), splat(mask))
+        }
+    }
+
+    #[inline(always)]
+    fn write(self, line: &mut Line, places: Halves, change: Change, lanes: __m256i) {
+        let mut words: Halves = cast(*line);
+        // SAFETY: `self` is proof of AVX2.
+        unsafe {
+            let wide = [
+                _mm256_unpacklo_epi32(lanes, splat(0)),
+                _mm256_unpackhi_epi32(lanes, splat(0)),
+            ];
+            for (half, words) in words.iter_mut().enumerate() {
+                let amounts = _mm256_sllv_epi64(wide[half], places[half]);
+                *words = match change {
+                    Change::Or => _mm256_or_si256(*words, amounts),
+                    Change::Add => _mm256_add_epi64(*words, amounts),
+                    Change::Subtract => _mm256_sub_epi64(*words, amounts),
+                };
+            }
+        }
+        *line = cast(words);
+    }
+
+    #[inline(always)]
+    fn within(self, lanes: __m256i, low: u8, high: u8) -> __m256i {
+        // SAFETY: `self` is proof of AVX2.
+        unsafe {
+            let below = _mm256_cmpgt_epi32(splat(low), lanes);
+            let above = _mm256_cmpgt_epi32(lanes, splat(high));
+            _mm256_andnot_si256(_mm256_or_si256(below, above), splat(1))
+        }
+    }
+
+    #[inline(always)]
+    fn all_odd(self, lanes: __m256i) -> bool {
+        // SAFETY: `self` is proof of AVX2.
+        unsafe { _mm256_movemask_ps(cast(_mm256_slli_epi32::<31>(lanes))) == 0xff }
+    }
+
+    #[inline(always)]
+    fn count(self, lanes: __m256i, value: u8) -> u64 {
+        // SAFETY: `self` is proof of AVX2.
+        let equal = unsafe { _mm256_movemask_ps(cast(_mm256_cmpeq_epi32(lanes, splat(value)))) };
+        equal.count_ones().into()
+    }
+
+    #[inline(always)]
+    fn least(self, lanes: __m256i) -> u64 {
+        let [low, high] = cast(lanes);
+        // SAFETY: `self` is proof of AVX2.
+        unsafe { _mm_extract_epi16::<0>(_mm_minpos_epu16(_mm_packus_epi32(low, high))) as u64 }
+    }
+
+    /// Shifts the ones and not the words, because the write that follows needs them too.
+    #[inline(always)]
+    fn count_clear(self, line: &Line, places: Halves) -> u64 {
+        let (words, one): (Halves, _) = (cast(*line), cast([1u64; 4]));
+        // SAFETY: `self` is proof of AVX2.
+        unsafe {
+            let low = _mm256_and_si256(words[0], _mm256_sllv_epi64(one, places[0]));
+            let high = _mm256_and_si256(words[1], _mm256_sllv_epi64(one, places[1]));
+            let clear = _mm256_packs_epi32(
+                _mm256_cmpeq_epi64(low, splat(0)),
+                _mm256_cmpeq_epi64(high, splat(0)),
+            );
+            _mm256_movemask_ps(cast(clear)).count_ones().into()
+        }
+    }
 }
 
-#[inline]
-#[target_feature(enable = "avx2,popcnt")]
-fn count_zero_words(low: __m256i, high: __m256i) -> u64 {
-    let zero = _mm256_setzero_si256();
-    let both = _mm256_packs_epi32(
-        _mm256_cmpeq_epi64(low, zero),
-        _mm256_cmpeq_epi64(high, zero),
-    );
-    _mm256_movemask_ps(_mm256_castsi256_ps(both))
-        .count_ones()
-        .into()
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-pub fn has_bits(line: &Line, pattern: u64) -> bool {
-    let (words, masks) = (cast::<Line, Halves>(*line), masks(pattern));
-    let missing = _mm256_or_si256(
-        _mm256_andnot_si256(words[0], masks[0]),
-        _mm256_andnot_si256(words[1], masks[1]),
-    );
-    _mm256_testz_si256(missing, missing) == 1
-}
-
-#[inline]
-#[target_feature(enable = "avx2,popcnt")]
-pub fn set_bits(line: &mut Line, pattern: u64) -> u64 {
-    let (words, masks) = (cast::<Line, Halves>(*line), masks(pattern));
-    *line = cast([
-        _mm256_or_si256(words[0], masks[0]),
-        _mm256_or_si256(words[1], masks[1]),
-    ]);
-    count_zero_words(
-        _mm256_and_si256(words[0], masks[0]),
-        _mm256_and_si256(words[1], masks[1]),
-    )
-}
-
-/// The counters that a pattern picks, and where each lies in its word.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn counters(line: &Line, pattern: u64) -> (Halves, Halves) {
-    let (words, most) = (
-        cast::<Line, Halves>(*line),
-        _mm256_set1_epi64x(COUNTER_MAX as i64),
-    );
-    let shifts = spread((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4);
-    let count = |half: usize| _mm256_and_si256(_mm256_srlv_epi64(words[half], shifts[half]), most);
-    ([count(0), count(1)], shifts)
-}
-
-/// All ones in each word that is `value`.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn equal(words: __m256i, value: u64) -> __m256i {
-    _mm256_cmpeq_epi64(words, _mm256_set1_epi64x(value as i64))
-}
-
-/// One at each counter's place, unless it is `spared`.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn steps(spared: __m256i, shifts: __m256i) -> __m256i {
-    _mm256_sllv_epi64(_mm256_andnot_si256(spared, _mm256_set1_epi64x(1)), shifts)
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-pub fn least_counter(line: &Line, pattern: u64) -> u64 {
-    let ([low, high], _) = counters(line, pattern);
-    let four = _mm256_min_epu32(low, high);
-    let two = _mm_min_epu32(
-        _mm256_castsi256_si128(four),
-        _mm256_extracti128_si256::<1>(four),
-    );
-    _mm_cvtsi128_si64(_mm_min_epu32(two, _mm_unpackhi_epi64(two, two))) as u64
-}
-
-#[inline]
-#[target_feature(enable = "avx2,popcnt")]
-pub fn raise_counters(line: &mut Line, pattern: u64) -> u64 {
-    let (words, (counts, shifts)) = (cast::<Line, Halves>(*line), counters(line, pattern));
-    let raised = |half: usize| {
-        _mm256_add_epi64(
-            words[half],
-            steps(equal(counts[half], COUNTER_MAX), shifts[half]),
-        )
-    };
-    *line = cast([raised(0), raised(1)]);
-    count_zero_words(counts[0], counts[1])
-}
-
-#[inline]
-#[target_feature(enable = "avx2,popcnt")]
-pub fn lower_counters(line: &mut Line, pattern: u64) -> u64 {
-    let (words, (counts, shifts)) = (cast::<Line, Halves>(*line), counters(line, pattern));
-    let lowered = |half: usize| {
-        let spared = _mm256_or_si256(equal(counts[half], COUNTER_MAX), equal(counts[half], 0));
-        _mm256_sub_epi64(words[half], steps(spared, shifts[half]))
-    };
-    *line = cast([lowered(0), lowered(1)]);
-    let less_one = |half: usize| _mm256_sub_epi64(counts[half], _mm256_set1_epi64x(1));
-    count_zero_words(less_one(0), less_one(1))
+#[inline(always)]
+fn splat(value: u8) -> __m256i {
+    cast([u32::from(value); 8])
 }

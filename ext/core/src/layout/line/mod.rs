@@ -2,7 +2,13 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+mod vectors;
 
+use self::portable::Portable;
+use self::vectors::{Change, Vectors};
 use crate::machine::Cpu;
 
 /// The words in a cache line, and so in the widest block.
@@ -12,62 +18,73 @@ pub type Line = [u64; LINE_WORDS as usize];
 
 pub const COUNTER_MAX: u64 = 15;
 
-/// Returns from the caller with the vector version's answer, where there is one.
-macro_rules! prefer_vector {
-    ($cpu:ident, $name:ident($line:ident, $pattern:ident)) => {
-        if $cpu.has_avx2() {
+const LAST_UNSTUCK: u8 = COUNTER_MAX as u8 - 1;
+
+/// Makes a function of each probe. In its body, `$vectors` are the best that the `Cpu` has.
+macro_rules! probes {
+    ($vectors:ident: $($(#[$doc:meta])*
+     fn $name:ident($line:ident: $type:ty, $pattern:ident: u64) -> $output:ty $body:block)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name(cpu: Cpu, line: $type, pattern: u64) -> $output {
+            #[inline(always)]
+            fn probe($vectors: impl Vectors, $line: $type, $pattern: u64) -> $output $body
+
             #[cfg(target_arch = "x86_64")]
-            // SAFETY: a `Cpu` has AVX2 only if the processor does.
-            return unsafe { avx2::$name($line, $pattern) };
+            if let Some(avx2) = avx2::Avx2::of(cpu) {
+                return cpu.run(#[inline(always)] |_| probe(avx2, line, pattern));
+            }
+            #[cfg(target_arch = "aarch64")]
+            if let Some(neon) = neon::Neon::of(cpu) {
+                return probe(neon, line, pattern);
+            }
+            probe(Portable, line, pattern)
         }
-    };
+    )*};
 }
 
-#[inline(always)]
-pub fn has_bits(cpu: Cpu, line: &Line, pattern: u64) -> bool {
-    prefer_vector!(cpu, has_bits(line, pattern));
-    let mut all = 1;
-    for (word, cell) in line.iter().zip(pattern.to_le_bytes()) {
-        all &= word >> (cell % 64);
+probes! { vectors:
+    fn has_bits(line: &Line, pattern: u64) -> bool {
+        vectors.all_odd(vectors.read(line, bit_places(vectors, pattern), 1))
     }
-    all == 1
-}
 
-/// Returns how many of the bits were clear.
-#[inline(always)]
-pub fn set_bits(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
-    prefer_vector!(cpu, set_bits(line, pattern));
-    let cells = line.iter_mut().zip(pattern.to_le_bytes());
-    cells.map(|(word, cell)| set_bit(word, cell.into())).sum()
-}
+    /// Returns how many of the bits were clear.
+    fn set_bits(line: &mut Line, pattern: u64) -> u64 {
+        let places = bit_places(vectors, pattern);
+        let clear = vectors.count_clear(line, places);
+        vectors.write(line, places, Change::Or, vectors.ones());
+        clear
+    }
 
-/// Returns how many of the counters were zero.
-#[inline(always)]
-pub fn raise_counters(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
-    prefer_vector!(cpu, raise_counters(line, pattern));
-    let cells = line.iter_mut().zip(pattern.to_le_bytes());
-    cells
-        .map(|(word, cell)| raise_counter(word, cell.into()))
-        .sum()
-}
+    fn least_counter(line: &Line, pattern: u64) -> u64 {
+        let (_, counts) = counters(vectors, line, pattern);
+        vectors.least(counts)
+    }
 
-/// Returns how many of the counters became zero.
-#[inline(always)]
-pub fn lower_counters(cpu: Cpu, line: &mut Line, pattern: u64) -> u64 {
-    prefer_vector!(cpu, lower_counters(line, pattern));
-    let cells = line.iter_mut().zip(pattern.to_le_bytes());
-    cells
-        .map(|(word, cell)| lower_counter(word, cell.into()))
-        .sum()
+    /// Returns how many of the counters were zero.
+    fn raise_counters(line: &mut Line, pattern: u64) -> u64 {
+        let (places, counts) = counters(vectors, line, pattern);
+        vectors.write(line, places, Change::Add, vectors.within(counts, 0, LAST_UNSTUCK));
+        vectors.count(counts, 0)
+    }
+
+    /// Returns how many of the counters became zero.
+    fn lower_counters(line: &mut Line, pattern: u64) -> u64 {
+        let (places, counts) = counters(vectors, line, pattern);
+        vectors.write(line, places, Change::Subtract, vectors.within(counts, 1, LAST_UNSTUCK));
+        vectors.count(counts, 1)
+    }
 }
 
 #[inline(always)]
-pub fn least_counter(cpu: Cpu, line: &Line, pattern: u64) -> u64 {
-    prefer_vector!(cpu, least_counter(line, pattern));
-    let cells = line.iter().zip(pattern.to_le_bytes());
-    cells.fold(COUNTER_MAX, |least, (&word, cell)| {
-        least.min(counter(word, cell.into()))
-    })
+fn bit_places<V: Vectors>(vectors: V, pattern: u64) -> V::Places {
+    vectors.places(pattern & 0x3f3f_3f3f_3f3f_3f3f)
+}
+
+#[inline(always)]
+fn counters<V: Vectors>(vectors: V, line: &Line, pattern: u64) -> (V::Places, V::Lanes) {
+    let places = vectors.places((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4);
+    (places, vectors.read(line, places, COUNTER_MAX as u8))
 }
 
 /// Returns 1 if the bit was clear.
@@ -104,26 +121,45 @@ mod tests {
     use super::*;
     use crate::hash::Digest;
 
+    /// What a probe has to match: the rule for one cell, in each word.
+    fn each_word(line: &mut Line, pattern: u64, rule: fn(&mut u64, u64) -> u64) -> [u64; 8] {
+        std::array::from_fn(|at| rule(&mut line[at], (pattern >> (8 * at)) & 0xff))
+    }
+
+    fn expect_alike(
+        cpu: Cpu,
+        line: &mut Line,
+        pattern: u64,
+        probe: fn(Cpu, &mut Line, u64) -> u64,
+        rule: fn(&mut u64, u64) -> u64,
+    ) -> u64 {
+        let mut expected = *line;
+        let sum = each_word(&mut expected, pattern, rule).iter().sum();
+        assert_eq!((probe(cpu, line, pattern), *line), (sum, expected));
+        sum
+    }
+
     #[test]
-    fn this_processor_sets_the_same_bits_as_the_portable_code() {
-        let cpus = [Cpu::PORTABLE, Cpu::detect()];
-        for seed in 0..200 {
-            let (mut bits, mut counters) = ([[0; 8]; 2], [[0; 8]; 2]);
-            // Enough keys to fill the bits and to saturate the counters.
-            for index in 0..400 {
-                let pattern = Digest::narrow(b"", seed).draw(index);
-                let [portable, ours] = [0, 1].map(|at| {
-                    (
-                        has_bits(cpus[at], &bits[at], pattern),
-                        set_bits(cpus[at], &mut bits[at], pattern),
-                        raise_counters(cpus[at], &mut counters[at], pattern),
-                        least_counter(cpus[at], &counters[at], pattern),
-                        (index % 3 == 0)
-                            .then(|| lower_counters(cpus[at], &mut counters[at], pattern >> 1)),
-                        (bits[at], counters[at]),
-                    )
-                });
-                assert_eq!(portable, ours);
+    fn every_processor_probes_a_line_as_it_would_each_word() {
+        for cpu in Cpu::available() {
+            for seed in 0..200 {
+                let (mut bits, mut counters) = ([0; 8], [0; 8]);
+                // Enough keys to fill the bits and to saturate the counters.
+                for index in 0..400 {
+                    let pattern = Digest::narrow(b"", seed).draw(index);
+                    let found = has_bits(cpu, &bits, pattern);
+                    let clear = expect_alike(cpu, &mut bits, pattern, set_bits, set_bit);
+                    assert_eq!(found, clear == 0);
+
+                    let counts = each_word(&mut counters, pattern, |word, at| counter(*word, at));
+                    let least = least_counter(cpu, &counters, pattern);
+                    assert_eq!(Some(least), counts.into_iter().min());
+                    expect_alike(cpu, &mut counters, pattern, raise_counters, raise_counter);
+                    if index % 3 == 0 {
+                        let other = pattern >> 1;
+                        expect_alike(cpu, &mut counters, other, lower_counters, lower_counter);
+                    }
+                }
             }
         }
     }
