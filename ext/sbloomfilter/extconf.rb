@@ -25,6 +25,8 @@ end
 
 def quote(text) = Shellwords.escape(text).gsub("$", "$$")
 
+def appended(variable, flags) = { variable => "#{ENV.fetch(variable, "")} #{flags}".strip }
+
 cargo = ENV.fetch("CARGO", "cargo")
 unless runs?(cargo, "--version")
   abort "sbloomfilter needs cargo, which is not on the PATH. Install Rust 1.89 or later: https://rustup.rs"
@@ -38,6 +40,17 @@ unless File.exist?(File.join(CONFIG["rubyhdrdir"], "ruby.h"))
 end
 
 library = "sbloomfilter.#{CONFIG["DLEXT"]}"
+variables = { "RUBY" => RbConfig.ruby }
+variables.update(appended("BINDGEN_EXTRA_CLANG_ARGS", "-idirafter #{"#{__dir__}/include".shellescape}"))
+
+# The extension is for this machine, whichever target cargo is set to build for.
+if RUBY_PLATFORM.include?("musl")
+  # Without this, rustc makes no shared library. Bindgen needs it too, and would not get it if a target were named.
+  variables.update(appended("RUSTFLAGS", "-C target-feature=-crt-static"))
+else
+  variables["CARGO_BUILD_TARGET"] = IO.popen([cargo, "--version", "--verbose"], &:read)[/^host: (.+)/, 1]
+end
+built = File.join("target", *variables["CARGO_BUILD_TARGET"], "release", "libsbloomfilter.#{CONFIG["SOEXT"]}")
 link_flags = RUBY_PLATFORM.include?("darwin") ? "-- -C link-arg=-Wl,-undefined,dynamic_lookup" : ""
 
 # RubyGems passes one folder as both sitearchdir and sitelibdir. It has the Ruby files already.
@@ -48,10 +61,11 @@ File.write("Makefile", <<~MAKEFILE)
   .PHONY: all install clean
 
   all:
-  \tRUBY=#{quote(RbConfig.ruby)} #{quote(cargo)} rustc --release --locked --target-dir target \\
+  \tenv -u CARGO_BUILD_TARGET #{variables.map { |name, value| "#{name}=#{quote(value)}" }.join(" ")} \\
+  \t  #{quote(cargo)} rustc --release --locked --target-dir target \\
   \t  --manifest-path #{quote(File.join(__dir__, "Cargo.toml"))} #{link_flags}
   \trm -f #{library}
-  \tcp target/release/libsbloomfilter.#{CONFIG["SOEXT"]} #{library}
+  \tcp #{built} #{library}
 
   #{library}:
   \t$(MAKE) all
