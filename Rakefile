@@ -3,6 +3,7 @@
 require "etc"
 require "open3"
 require "rbconfig"
+require "rubygems/package"
 
 EXTENSION = "sbloomfilter.#{RbConfig::CONFIG["DLEXT"]}".freeze
 
@@ -85,17 +86,9 @@ task(accuracy: :compile) { ruby "bench/accuracy.rb" }
 
 desc "Build the source gem into pkg/"
 task :gem do
-  build_gem(Gem::Specification.load("bloomfilter.gemspec").dup)
-end
-
-desc "Build a gem into pkg/ that needs no Rust, for this platform and this series of Ruby"
-task "gem:native" => :compile do
+  mkdir_p "pkg", verbose: false
   spec = Gem::Specification.load("bloomfilter.gemspec").dup
-  spec.platform = Gem::Platform.local
-  spec.required_ruby_version = "~> #{RUBY_VERSION[/\d+\.\d+/]}.0"
-  spec.extensions = []
-  spec.files = spec.files.grep_v(%r{\A(ext/|Cargo)}) + ["lib/sbloomfilter/#{EXTENSION}"]
-  build_gem(spec)
+  Gem::Package.build(spec, false, false, "pkg/#{spec.file_name}")
 end
 
 # Gives each file a process, and runs as many at once as there are processors.
@@ -114,10 +107,4 @@ def spec_passes?(file, options, variables)
   output, status = Open3.capture2e(variables.transform_keys(&:to_s), RbConfig.ruby, *RSPEC, *options, file)
   puts "#{file}\n#{output.scrub.squeeze("\n")}\n"
   status.success?
-end
-
-def build_gem(spec)
-  require "rubygems/package"
-  mkdir_p "pkg", verbose: false
-  Gem::Package.build(spec, false, false, "pkg/#{spec.file_name}")
 end

@@ -2,8 +2,9 @@
 
 require_relative "sbloomfilter/base/name_clash"
 
-# The extension is not always beside this file, so the load path has to find it.
-require "sbloomfilter/sbloomfilter"
+# A native gem has a folder for each Ruby. An extension built from source is somewhere on the load path.
+prebuilt = File.expand_path("sbloomfilter/#{RUBY_VERSION[/\d+\.\d+/]}", __dir__)
+require File.directory?(prebuilt) ? "#{prebuilt}/sbloomfilter" : "sbloomfilter/sbloomfilter"
 
 require_relative "sbloomfilter/version"
 require_relative "sbloomfilter/lines/distinct_lines"

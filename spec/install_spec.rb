@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../rakelib/native_gem"
+
 # Each way to install, from a copy of the gem's files, with the checkout out of reach.
 RSpec.describe "Installing" do
   let(:gem_home) { path_to("gem home") }
@@ -32,17 +34,31 @@ RSpec.describe "Installing" do
                  **variables)).to eq "BloomFilter::Redis\n"
   end
 
-  it "works from the source gem, and leaves no build folder" do
+  it "works from the source gem, whatever cargo is set to build for, and leaves no build folder" do
     gem("build", "bloomfilter.gemspec", "--output", path_to("source.gem"), chdir: source)
-    install("source.gem")
+    install("source.gem", CARGO_BUILD_TARGET: "wasm32-unknown-unknown")
     expect_it_to_count
     expect(Dir.glob("**/{target,spec,bench}", base: gem_home)).to be_empty
   end
 
-  it "works from the platform gem, with no Rust" do
-    built = ruby("-rrake", "-e", "Rake.application.run", "gem:native", chdir: Helpers::ROOT)[/File: (.*)/, 1]
-    install("#{Helpers::ROOT}/pkg/#{File.basename(built)}", PATH: without_rust)
+  it "works from a native gem, with no Rust, and loads this Ruby's extension" do
+    ours = $LOADED_FEATURES.grep(/sbloomfilter\.#{RbConfig::CONFIG["DLEXT"]}\z/).first
+    built = NativeGem.build(Gem::Platform.local.to_s, directory) do |series|
+      RUBY_VERSION.start_with?("#{series}.") ? ours : file_with("another Ruby's extension")
+    end
+    install(built, PATH: without_rust)
     expect_it_to_count(PATH: without_rust)
+  end
+
+  it "names the C library and the Rubies that each native gem is for" do
+    NativeGem::TARGETS.each_key do |platform|
+      built = NativeGem.build(platform, directory) { file_with("an extension") }
+      metadata = Open3.capture2("tar", "xOf", built, "metadata.gz", binmode: true).first
+      expect(built).to end_with "-#{platform}.gem"
+      expect(Zlib.gunzip(metadata)).to include "platform: #{platform}\n"
+      rubies = Gem::Package.new(built).spec.required_ruby_version
+      expect(%w[3.0.7 3.1.0 4.0.9 4.1.0.preview1].select { rubies =~ Gem::Version.new(_1) }).to eq %w[3.1.0 4.0.9]
+    end
   end
 
   it "works from git, with Bundler.require" do
@@ -61,6 +77,15 @@ RSpec.describe "Installing" do
     FileUtils.rm_rf(source)
     site = RbConfig::CONFIG.values_at("sitelibdir", "sitearchdir").map { |folder| "-I#{path_to("root")}#{folder}" }
     expect(shell(RbConfig.ruby, *site, "-rsbloomfilter", "-e", count_words)).to eq "234937\n"
+  end
+
+  it "asks rustc for a shared library on musl" do
+    pretend = 'Object.send(:remove_const, :RUBY_PLATFORM); RUBY_PLATFORM = "x86_64-linux-musl"; load ARGV[0]'
+    cargo = file_with(%(#!/bin/sh\necho "flags: $RUSTFLAGS; target: $CARGO_BUILD_TARGET."\n), "cargo")
+    File.chmod(0o755, cargo)
+    shell(RbConfig.ruby, "-e", pretend, "#{source}/ext/sbloomfilter/extconf.rb", CARGO: cargo, RUSTFLAGS: "-g")
+    expect { shell("make", CARGO_BUILD_TARGET: "other") }
+      .to raise_error(/^flags: -g -C target-feature=-crt-static; target: \.$/)
   end
 
   it "says what to install when cargo or libclang is missing" do
