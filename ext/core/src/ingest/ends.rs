@@ -28,15 +28,10 @@ pub fn find_all(terminator: u8, text: &[u8], all: &mut Vec<u32>) -> Result<()> {
 /// Writes `base` plus the offset of each `terminator` in `window`, and returns how many.
 #[inline(always)]
 fn find(cpu: Cpu, terminator: u8, window: &[u8], base: u32, ends: &mut [u32]) -> usize {
-    let (mut count, searched) = match cpu.has_avx2() {
-        #[cfg(target_arch = "x86_64")]
-        true => {
-            let blocks = window.as_chunks().0;
-            // SAFETY: a `Cpu` has AVX2 only if the processor does.
-            let count = unsafe { find_in_blocks(terminator, blocks, base, ends) };
-            (count, blocks.len() * 64)
-        }
-        _ => (0, 0),
+    let blocks = window.as_chunks().0;
+    let (mut count, searched) = match find_in_blocks(cpu, terminator, blocks, base, ends) {
+        Some(count) => (count, blocks.len() * 64),
+        None => (0, 0),
     };
     for offset in memchr::memchr_iter(terminator, &window[searched..]) {
         ends[count] = base + (searched + offset) as u32;
@@ -46,20 +41,18 @@ fn find(cpu: Cpu, terminator: u8, window: &[u8], base: u32, ends: &mut [u32]) ->
 }
 
 /// memchr starts a new search for each line, which for short lines costs as much as the hash.
-/// This takes all the ends in 64 bytes from one mask.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,bmi2,popcnt")]
-#[inline]
-fn find_in_blocks(terminator: u8, blocks: &[[u8; 64]], base: u32, ends: &mut [u32]) -> usize {
-    use std::arch::x86_64::*;
-
-    let wanted = _mm256_set1_epi8(terminator as i8);
+/// This takes all the ends in 64 bytes from one mask, if the processor has vectors.
+#[inline(always)]
+fn find_in_blocks(
+    cpu: Cpu,
+    terminator: u8,
+    blocks: &[[u8; 64]],
+    base: u32,
+    ends: &mut [u32],
+) -> Option<usize> {
     let mut count = 0;
-    for (index, &block) in blocks.iter().enumerate() {
-        let halves: [__m256i; 2] = bytemuck::cast(block);
-        let matches =
-            |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, wanted)) as u32);
-        let mut mask = matches(halves[0]) | matches(halves[1]) << 32;
+    for (index, block) in blocks.iter().enumerate() {
+        let mut mask = cpu.positions_of(terminator, block)?;
         let total = count + mask.count_ones() as usize;
         // Writing three at a time, needed or not, spares a mispredicted branch for each line.
         loop {
@@ -74,7 +67,7 @@ fn find_in_blocks(terminator: u8, blocks: &[[u8; 64]], base: u32, ends: &mut [u3
         }
         count = total;
     }
-    count
+    Some(count)
 }
 
 #[cfg(test)]

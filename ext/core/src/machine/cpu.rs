@@ -1,5 +1,8 @@
 //! What depends on the processor. Nothing here changes a result.
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use bytemuck::cast;
+
 /// Says which instructions may be used. It is a constant in each compiled copy of a hot path.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cpu {
@@ -68,6 +71,37 @@ impl Cpu {
             return unsafe { with_avx2(work) };
         }
         work(self)
+    }
+
+    /// Has bit i set if byte i of `block` is `byte`. Gives nothing without vectors.
+    #[inline(always)]
+    pub fn positions_of(self, byte: u8, block: &[u8; 64]) -> Option<u64> {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2() {
+            use std::arch::x86_64::*;
+            let ([low, high], wanted) = (cast(*block), cast([byte; 32]));
+            // SAFETY: a `Cpu` has AVX2 only if the processor does.
+            return Some(unsafe {
+                let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted));
+                let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted));
+                u64::from(low as u32) | u64::from(high as u32) << 32
+            });
+        }
+        #[cfg(target_arch = "aarch64")]
+        if self.has_neon() {
+            use std::arch::aarch64::*;
+            let (quarters, wanted): ([uint8x16_t; 4], _) = (cast(*block), cast([byte; 16]));
+            // Each match becomes its own bit of a byte, and three rounds of sums join eight of those.
+            let bits = cast([0x8040_2010_0804_0201_u64; 2]);
+            // SAFETY: a `Cpu` has NEON only if the processor does.
+            return Some(unsafe {
+                let found = |at: usize| vandq_u8(vceqq_u8(quarters[at], wanted), bits);
+                let fours = vpaddq_u8(vpaddq_u8(found(0), found(1)), vpaddq_u8(found(2), found(3)));
+                cast(vget_low_u8(vpaddq_u8(fours, fours)))
+            });
+        }
+        let _ = (byte, block);
+        None
     }
 }
 
