@@ -1,42 +1,100 @@
 # frozen_string_literal: true
 
-# BloomFilter::Redis against bare commands, on a server of its own on loopback.
+# BloomFilter::Redis against RedisBloom, through one client, on a server of its own on loopback.
+#
+#   REDISBLOOM=path/to/redisbloom.so ruby bench/redis.rb [CAPACITY] [KIND...]
+#
+# Without REDISBLOOM, and without a server that has the module, the peer is skipped.
 
 require_relative "support"
 require_relative "../spec/support/redis_server"
 require "sbloomfilter"
 
-SINGLES = 5_000
-BATCHED = 100_000
+CAPACITY = Integer(Float(ARGV.fetch(0, 1e6)))
+KINDS = ARGV.size > 1 ? ARGV.drop(1) : %w[Fixed Scalable Counting Expiring]
+ROUNDS = Integer(ENV.fetch("ROUNDS", 3))
+# Each round's keys: for single calls, for calls of 1,000, and for one call. The peer's cost a key
+# is the same for any number of calls, so it does a part of the last.
+SINGLES = 2000
+THOUSANDS = 20_000
+BULK = 1_000_000
 
-RedisServer.with("--slowlog-log-slower-than", "200", "--slowlog-max-len", "100000") do |server|
-  client = Redis.new(url: server.url)
-  filter = BloomFilter::Redis.new(client, "bench", capacity: 1_000_000)
-  keys = Bench.urls(BATCHED)
-  few = keys.first(SINGLES)
-  random = Random.new(1)
-  # The baseline's offsets are worked out off the clock.
-  commands = few.map { [:bitfield, "bits", *Array.new(7) { [:set, :u1, random.rand(9_585_059), 1] }.flatten] }
-  client.set("key", "value")
-
-  work = {
-    "GET" => [SINGLES, -> { few.each { client.get("key") } }],
-    "BITFIELD for one key" => [SINGLES, -> { commands.each { |command| client.call(*command) } }],
-    "add?" => [SINGLES, -> { few.each { |key| filter.add?(key) } }],
-    "include?" => [SINGLES, -> { few.each { |key| filter.include?(key) } }],
-    "add_all" => [BATCHED, -> { filter.add_all(keys) }],
-    "select_included" => [BATCHED, -> { filter.select_included(keys) }]
-  }
-  rounds = Array.new(9) { work.values.map { |count, job| Bench.best(1, -> { filter.clear }) { job.call } / count } }
-  # The median: a round in which both processes share a core is several times faster than the rest.
-  times = work.keys.zip(rounds.transpose.map { |all| all.sort[all.size / 2] }).to_h
-
-  rows = times.map do |name, time|
-    [name, time * 1e6, Bench.ratio(time / times["GET"]), Bench.ratio(times["BITFIELD for one key"] / time)]
+# RedisBloom, with our filters' names for its calls.
+class Peer
+  def initialize(client)
+    @client = client
+    client.call("BF.RESERVE", "peer", 0.01, CAPACITY, "NONSCALING")
+    # Its memory is untouched until this.
+    (0...[CAPACITY / 2000, 1].max).each_slice(1000) { |keys| client.call("BF.MADD", "peer", *keys) }
   end
-  Bench.table("Redis #{client.info["redis_version"]} through redis-rb #{Redis::VERSION}, 1M keys at 1%",
-              ["Call", "µs a key", "Time over GET", "Speed over BITFIELD"], rows)
-  held = client.slowlog(:get, 100_000).select { |entry| entry[3].first.start_with?("eval") }.map { _1[2] / 1e3 }.sort
-  puts "\nA batch call holds the server for #{Bench.figure(held[held.size / 2])} ms at the median, " \
-       "and #{Bench.figure(held[held.size * 99 / 100])} ms at the 99th percentile."
+
+  def include?(key) = @client.call("BF.EXISTS", "peer", key)
+  def add?(key) = @client.call("BF.ADD", "peer", key)
+  def add_all(keys) = keys.each_slice(1000) { |slice| @client.call("BF.MADD", "peer", *slice) }
+  def select_included(keys) = keys.each_slice(1000) { |slice| @client.call("BF.MEXISTS", "peer", *slice) }
+  alias add_new add_all
+  def destroy = @client.del("peer")
+end
+
+def make(kind, client)
+  return Peer.new(client) if kind == "RedisBloom"
+  return BloomFilter::Redis.new(client, "bench", capacity: CAPACITY) if kind == "Fixed"
+
+  window = kind == "Expiring" ? { window: 86_400 } : {}
+  BloomFilter::Redis.const_get(kind).new(client, "bench", capacity: CAPACITY, **window)
+end
+
+# The microseconds a key: in all, and of the server's CPU.
+def timed(client, count, &)
+  cpu = -> { client.info("cpu").values_at("used_cpu_sys", "used_cpu_user").sum(&:to_f) }
+  before = cpu.call
+  [Bench.seconds(&), cpu.call - before].map { |seconds| seconds * 1e6 / count }
+end
+
+# Each job has its number of keys, and starts on an empty filter unless it follows an add.
+def jobs(keys, probes, peer)
+  bulk = peer ? 5 * THOUSANDS : BULK
+  { "add?" => [SINGLES, ->(filter) { keys.first(SINGLES).each { filter.add?(_1) } }],
+    "include?" => [SINGLES, ->(filter) { probes.first(SINGLES).each { filter.include?(_1) } }, :follows],
+    "add_new, 1,000 a call" => [THOUSANDS, ->(it) { keys.first(THOUSANDS).each_slice(1000) { it.add_new(_1) } }],
+    "add_new, 1M" => [bulk, ->(filter) { filter.add_new(keys.first(bulk)) }],
+    "add_all, 1M" => [bulk, ->(filter) { filter.add_all(keys.first(bulk)) }],
+    "add_lines, 1M" => [bulk, ->(it) { peer ? it.add_all(keys.first(bulk)) : it.add_lines(Bench.url_file(BULK)) }],
+    "select_included, 1,000 a call" =>
+      [THOUSANDS, ->(it) { probes.first(THOUSANDS).each_slice(1000) { it.select_included(_1) } }, :follows],
+    "select_included, 1M" => [bulk, ->(filter) { filter.select_included(probes.first(bulk)) }, :follows] }
+end
+
+def round(kind, client, keys, probes)
+  filter = nil
+  jobs(keys, probes, kind == "RedisBloom").transform_values do |count, job, follows|
+    filter = make(kind, client.tap { filter&.destroy }) unless follows
+    timed(client, count) { job.call(filter) }
+  end
+ensure
+  filter&.destroy
+end
+
+loading = ENV.key?("REDISBLOOM") ? ["--loadmodule", ENV.fetch("REDISBLOOM")] : []
+RedisServer.with("--slowlog-log-slower-than", "500", "--slowlog-max-len", "100000", *loading) do |server|
+  client = Redis.new(url: server.url)
+  has_peer = !client.call(:command, :info, "BF.ADD").first.nil?
+  puts "RedisBloom: skipped, as the server lacks it." unless has_peer
+  kinds = [*("RedisBloom" if has_peer), *KINDS]
+  keys = Bench.urls(BULK)
+  probes = Bench.probes(BULK)
+  rounds = Array.new(ROUNDS) { kinds.map { |kind| round(kind, client, keys, probes) } }.transpose
+
+  rows = rounds.dig(0, 0).keys.map do |work|
+    # The median: a round in which both processes share a core is several times faster than the rest.
+    times = rounds.map { |all| all.map { _1[work] }.sort[all.size / 2] }
+    [work, *times.map { |total, cpu| "#{Bench.figure(total)} (#{Bench.figure(cpu)})" },
+     has_peer ? Bench.ratio(times.dig(0, 0) / times.dig(1, 0)) : "skipped"]
+  end
+  Bench.table("µs a key (server CPU) at a capacity of #{Bench.figure(CAPACITY)} and 1%, on Redis " \
+              "#{client.info["redis_version"]} through redis-rb #{Redis::VERSION}",
+              ["Work", *kinds, "#{KINDS.first}'s speed over RedisBloom"], rows)
+  held = client.slowlog(:get, 100_000).select { _1[3].first.match?(/\A(eval|getrange)/) }.map { _1[2] / 1e3 }.sort
+  puts "\nOf our calls over 0.5 ms, the median holds the server for #{Bench.figure(held[held.size / 2])} ms, " \
+       "and the 99th percentile for #{Bench.figure(held[held.size * 99 / 100])} ms."
 end

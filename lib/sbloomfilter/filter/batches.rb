@@ -30,6 +30,18 @@ class BloomFilter
       [].tap { |found| each_slice_of_keys(items, key_of) { |keys, _| found.concat(find_each(keys)) } }
     end
 
+    # Adds the keys of Enumerables, and returns self.
+    def merge(*collections, &key_of)
+      collections.each { |items| add_all(items, &key_of) }
+      self
+    end
+
+    # Whether every key of an Enumerable may be present.
+    def superset?(items, &) = pick(Native::ABSENT, items, nil, &).zero?
+
+    # The same as +superset?+.
+    def >=(other, &) = superset?(other, &)
+
     private
 
     # Returns how many items the question picks, and appends them to +picked+ if that is given.
@@ -49,7 +61,7 @@ class BloomFilter
           # An enumerator or a block may hand out one String again and again.
           keys << Native.held(key_of ? key_of.call(item) : item)
           slice << (items.is_a?(Array) || !item.is_a?(String) || item.frozen? ? item : item.dup)
-          flush.call if keys.size == slice_size
+          flush.call if keys.size >= slice_size
         end
       end
     end

@@ -26,7 +26,7 @@ class BloomFilter
     # the error rate, it raises FullError and changes nothing.
     def merge(*others, &key_of)
       others.each do |other|
-        next add_all(other, &key_of) unless other.is_a?(BloomFilter)
+        next super(other, &key_of) unless other.is_a?(BloomFilter)
 
         check_compatible(other, &key_of)
         Native.unite(self, other)
@@ -43,12 +43,11 @@ class BloomFilter
 
     # Whether this filter finds every key that another filter finds, or that an Enumerable has.
     def superset?(other, &)
-      return pick(Native::ABSENT, other, nil, &).zero? unless other.is_a?(BloomFilter)
+      return super unless other.is_a?(BloomFilter)
 
       check_compatible(other, &)
       Native.subset?(other, self)
     end
-    alias >= superset?
 
     # Whether the two filters can be merged.
     def compatible?(other)

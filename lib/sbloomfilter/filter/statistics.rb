@@ -58,8 +58,8 @@ class BloomFilter
 
     private
 
-    def parameter_summary
-      facts = filter_plan.to_h
+    def parameter_summary(plan = filter_plan)
+      facts = plan.to_h
       shown = facts.slice(:capacity, :error_rate, :m, :k, :seed, :window).compact
       usual = { hash: :xxh3, on_full: facts[:kind] == :scalable ? :grow : :raise, renew: true }
       usual.merge(ignore_case: false, trim: false).each do |name, value|

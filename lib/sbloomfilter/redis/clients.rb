@@ -34,7 +34,7 @@ class BloomFilter
         # transaction (redis-cluster-client).
         def call(connection, command)
           driver = driver_of(connection)
-          if defined?(::Redis::Cluster) && driver.instance_of?(::Redis::Cluster)
+          if old_cluster?(driver)
             connection.pipelined { |pipeline| pipeline.call(*command) }&.first
           elsif uses_replicas?(driver)
             connection.multi { |transaction| transaction.call(*command) }&.first
@@ -43,7 +43,22 @@ class BloomFilter
           end
         end
 
+        # The replies to commands for any keys, or nil if this client has to send them one by one.
+        def pipeline(connection, commands)
+          driver = driver_of(connection)
+          return if old_cluster?(driver) || uses_replicas?(driver)
+
+          connection.pipelined { |pipeline| commands.each { |command| pipeline.call(*command) } }
+        end
+
+        def cluster?(connection) = driver_of(connection).class.name.to_s.include?("Cluster")
+
+        # What another thread can use beside +client+. Only a bare redis-client has no lock or pool.
+        def for_another_thread(client) = client.class.name == "RedisClient" ? client.config.new_client : client # rubocop:disable Style/ClassEqualityComparison
+
         private
+
+        def old_cluster?(driver) = defined?(::Redis::Cluster) && driver.instance_of?(::Redis::Cluster)
 
         def namespace?(client) = !pool_wrapper?(client) && client.respond_to?(:full_namespace)
 

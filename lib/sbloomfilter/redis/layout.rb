@@ -5,23 +5,26 @@ class BloomFilter
     # Where everything lies in a shard's string, in bytes. The scripts get these constants too.
     # docs/format.md says what each field holds.
     module Layout
-      # The header, which is the same in all of a filter's shards.
-      HEADER_FIELDS = "a4 C C x2 a8 Q> Q> a128"
+      MAGIC = "SBFR"
+      VERSION = 2
+
+      # The stamp: the magic, the version, whether the shard is ready, its table's id, and the epoch.
+      STAMP_FIELDS = "a4 C C x2 H16 Q>"
+      READY_AT = 5
       ID_AT = 8
-      PROGRESS_AT = ID_AT + 8
-      TTL_AT = PROGRESS_AT + 8
-      HEADER_SIZE = TTL_AT + 8 + 128
+      EPOCH_AT = 16
+      STAMP_SIZE = Native::Remote::STAMP_SIZE
 
-      # The rest of the head, which is each shard's own.
-      COUNT_AT = HEADER_SIZE
+      # The rest of the head. The beat and the manifest are the root's alone.
+      SEGMENTS_AT = 32
+      BEAT_AT = 40
+      MANIFEST_SIZE_AT = 48
+      COUNT_AT = Native::Remote::COUNT_AT
       TURNS_AT = COUNT_AT + 4
-      NAMESPACE_KEPT_AT = TURNS_AT + 12
-      HEAD_SIZE = HEADER_SIZE + 32
+      HEAD_SIZE = 192
+      CELLS_AT = Native::Remote::CELLS_AT
 
-      # Version 1.0 of the gem writes between the head and the bits, so nothing else can go there.
-      BITS_AT = HEAD_SIZE + 8192
-
-      # The receipts follow the bits. One holds a token, the turn in which it expires, and answers.
+      # The receipts follow the cells. One holds a token, the turn in which it expires, and answers.
       TOKEN_SIZE = 12
       ANSWER_WORDS = 10
       ANSWERS_PER_WORD = 31

@@ -1,99 +1,105 @@
 # frozen_string_literal: true
 
 require_relative "connection"
-require_relative "header"
+require_relative "manifest"
 
 class BloomFilter
   class Redis
     # The Redis strings that go by one filter's name, whichever filter is in them.
     class Shards
-      # What one look at a shard shows. +namespace_kept+ is false if version 1.0 of the gem made
-      # it, as that ignored redis-namespace.
-      Sighting = Struct.new(:header, :milliseconds_left, :namespace_kept)
+      # What one look at a key shows. +text+ is the manifest of a root, or a header of format 1.
+      Sighting = Struct.new(:now, :milliseconds_left, :head, :text) do
+        def missing? = head.empty?
 
-      # How far to look for what is left of a filter whose first shard is gone.
-      SEARCHED = 256
-      # Two lifetimes, besides a number of milliseconds. The first is also how Redis reports it.
-      FOREVER = -1
-      AS_IT_IS = -2
+        def version = head.getbyte(Layout::MAGIC.size)
 
-      attr_reader :name
+        def ready? = head.getbyte(Layout::READY_AT) == 1
 
-      def initialize(client, name)
+        def id = head.unpack1("H16", offset: Layout::ID_AT)
+
+        def expires_at = (now + milliseconds_left unless milliseconds_left.negative?)
+
+        def number_at(offset) = head.unpack1("q>", offset:)
+      end
+
+      # Milliseconds for which a draft lasts, and more for each shard that has to be made.
+      DRAFT_LIFE = 60_000
+      DRAFT_LIFE_PER_SHARD = 100
+      # Calls that go out together, if they are light, and if each moves a whole shard.
+      LIGHT = 64
+      HEAVY = 2
+      FLAG = /\A[01]\z/
+      NOTHING = /\A\z/
+
+      attr_reader :connection, :name, :escaped_name
+
+      def self.check_ours(head)
+        raise FormatError, "the Redis key holds something that is not a Bloom filter" unless
+          head.start_with?(Layout::MAGIC) && head.size >= Layout::STAMP_SIZE
+
+        version = head.getbyte(Layout::MAGIC.size)
+        raise FormatError, "Redis format version #{version} is unknown to this gem" if version > Layout::VERSION
+      end
+
+      def initialize(connection, name)
         unless name.is_a?(String) || name.is_a?(Symbol)
           raise TypeError, "name must be a String or Symbol, not #{name.class}"
         end
         raise ArgumentError, "name must not be empty" if name.empty?
 
-        @connection = (client in Connection) ? client : Connection.new(client)
+        @connection = connection
         @name = -name.to_s
         # Braces would put every shard in one cluster slot.
-        escaped = @name.b.gsub(/[^A-Za-z0-9_.:-]/n) { |byte| format("%%%02X", byte.ord) }
-        @prefix = "sbloomfilter:#{escaped}:".encode(Encoding::UTF_8)
+        @escaped_name = @name.b.gsub(/[^A-Za-z0-9_.:-]/n) { |byte| format("%%%02X", byte.ord) }.encode("UTF-8")
       end
 
-      # The shards of this name outside the client's namespace, or nil if it has none.
-      def outside_namespace = @connection.outside_namespace&.then { |outside| Shards.new(outside, name) }
+      def key(place, segment) = Native::Remote.shard_key(escaped_name, place, segment)
 
-      # Returns a script's answer, which the block must approve.
-      def run(script, index, *arguments, &expected)
-        case (answer = @connection.run(script, "#{@prefix}#{index}", *arguments, &expected))
-        when :gone then raise missing
-        when :damaged
-          raise FormatError, "shard #{index} of the Redis filter #{name.inspect} is damaged: " \
-                             "something else has cut it short or changed its bits"
-        else answer
+      def root = key(0, 0)
+
+      def keys_of(table) = Array.new(table.segments) { |segment| key(table.place, segment) }
+
+      # Runs a script on each key, with the arguments that the block gives, and returns the answers.
+      def run(script, keys, form, at_once = LIGHT)
+        keys.each_slice(at_once).flat_map do |slice|
+          connection.answers(slice.map { |key| [script, [key], *(yield key if block_given?)] }, form)
         end
       end
 
-      def look(index)
-        answer = run(Script::LOOK, index) { |bytes| bytes.empty? || bytes.size.between?(8, 8 + Layout::HEAD_SIZE) }
-        return if answer.empty?
-
-        milliseconds_left, head = answer.unpack("q> a*")
-        Sighting.new(Header.parse(head), milliseconds_left, head.getbyte(Layout::NAMESPACE_KEPT_AT) == 1)
+      def look(keys)
+        run(Script::LOOK, keys, /\A.{20}/mn).map do |answer|
+          now, milliseconds_left, size, rest = answer.unpack("q> q> N a*")
+          Sighting.new(now, milliseconds_left, rest[0, size], rest[size..])
+        end
       end
 
-      def header(index) = look(index)&.header
-
-      # The first shard's header, or else that of another shard. Drafts come last, as they expire.
-      def any_header = header(0) || (1...SEARCHED).filter_map { |index| header(index) }.min_by { _1.ready? ? 0 : 1 }
-
-      # Makes a shard if it is missing, and tells whether it then has +header+.
-      def create(index, header, bits, lifetime)
-        arguments = [header.bytes, header.bits_end, bits, lifetime]
-        run(Script::CREATE, index, *arguments) { |flag| flag?(flag) } == "1"
+      # Makes a table's shards where they are missing, or hold the +strays+ of an earlier answer.
+      # Returns the strays that are still in the way.
+      def draft(table, bytes, strays)
+        keys = keys_of(table)
+        start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, DRAFT_LIFE + (DRAFT_LIFE_PER_SHARD * keys.size)]
+        found = run(Script::DRAFT, keys, //, HEAVY) { |key| [*start, strays.fetch(key, "")] }
+        keys.zip(found).to_h.reject { |_, stamp| stamp.empty? }.each_value { |stamp| Shards.check_ours(stamp) }
       end
 
-      # Gives a shard the state of +header+, if its own starts with +expected+, and tells whether
-      # it then has that state.
-      def swap(index, expected, header, lifetime = AS_IT_IS)
-        run(Script::SWAP, index, expected, header.state, lifetime) { |flag| flag?(flag) } == "1"
+      # Moves a table on to +epoch+, and tells whether it is whole. The block gives a key's expiry.
+      def fit(table, epoch)
+        start = [table.stamp(epoch), table.segments]
+        run(Script::FIT, keys_of(table), FLAG) { |key| [*start, yield(key).to_s, table.epoch == epoch ? 1 : 0] }.all?("1")
       end
 
-      # Deletes one shard, if it belongs to +header+'s filter.
-      def unlink(index, header) = run(Script::DELETE, index, header.id, &:empty?)
-
-      # Deletes a filter, ready or not, and spares any other of the same name.
-      #
-      # The first shard is condemned first and deleted last. So if this stops at any point, the
-      # filter is either whole or condemned, and the next creator or destroyer finishes the job.
-      def delete(header)
-        # In this order, because a creator can make the filter ready in between.
-        [header.condemned, header.ready].each { |found| swap(0, found.stamp, header.condemned) }
-        sweep(header)
+      def drop(table, root_expiry)
+        run(Script::DROP, keys_of(table), NOTHING) { |key| [table.raw_id, *(root_expiry.to_s if key == root)] }
       end
-
-      # Deletes the shards of a filter that can never be ready again.
-      def sweep(header) = (header.shard_count - 1).downto(0) { |index| unlink(index, header) }
 
       def missing(what = "is gone")
         MissingError.new("the Redis filter #{name.inspect} #{what}: it was evicted, expired, flushed or destroyed")
       end
 
-      private
-
-      def flag?(answer) = %w[0 1].include?(answer)
+      def damaged
+        FormatError.new("a shard of the Redis filter #{name.inspect} is damaged: " \
+                        "something else has cut it short or changed its cells")
+      end
     end
     private_constant :Shards
   end

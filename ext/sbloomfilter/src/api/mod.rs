@@ -7,6 +7,7 @@ mod keys;
 mod lines;
 mod plan;
 mod rebuild;
+mod remote;
 mod storage;
 
 use magnus::{Error, Module, RClass, RModule, Ruby, TypedData};
@@ -23,7 +24,8 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
     filter::define(native)?;
     storage::define(native)?;
     rebuild::define(ruby, native)?;
-    plan::define(ruby, native)
+    plan::define(ruby, native)?;
+    remote::define(ruby, native)
 }
 
 fn define_class<T: TypedData>(ruby: &Ruby, native: RModule, name: &str) -> Result<RClass, Error> {

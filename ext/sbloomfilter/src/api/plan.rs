@@ -1,17 +1,13 @@
 //! `Native::Plan`: a filter's parameters and layout, without its cells.
 
-use magnus::{
-    Error, Exception, Module, Object, RArray, RModule, RString, Ruby, Symbol, Value, function,
-    method,
-};
+use magnus::{Error, Module, Object, RModule, RString, Ruby, Symbol, function, method};
 use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::format::Header;
 use sbloomfilter_core::hash::{Hash, KeyRules};
 use sbloomfilter_core::kind::{self, fixed};
 use sbloomfilter_core::plan::{self as core, OnFull, Promise, Window};
-use sbloomfilter_core::remote::{Calls, Sharding};
 
-use crate::runtime::{Result, exception, with_bytes, with_key_bytes};
+use crate::runtime::{Result, with_bytes};
 
 const HASHES: [(&str, Hash); 4] = [
     ("xxh3", Hash::Xxh3),
@@ -149,49 +145,6 @@ impl Plan {
     fn is_full(&self, used: Vec<u64>) -> bool {
         self.0.is_full(&used)
     }
-
-    fn full_error(ruby: &Ruby, this: &Self) -> Result<Exception> {
-        Ok(exception(
-            ruby,
-            this.0.params.full("make one with a larger capacity"),
-        )?)
-    }
-
-    /// The header that each shard holds.
-    fn header(ruby: &Ruby, this: &Self) -> Result<RString> {
-        let plan = Sharding::new(&this.0, 0)?.stored_plan();
-        Ok(ruby.str_from_slice(&Header::unsealed(plan).encode()?))
-    }
-
-    /// The number of shards, and the limit of each.
-    fn segments(&self) -> Result<(u64, u64)> {
-        let sharding = Sharding::new(&self.0, 0)?;
-        Ok((sharding.shards(), sharding.shard_limit().0))
-    }
-
-    /// A key's shard and its offsets, in strings whose cells start `skip` bits in.
-    fn locate(ruby: &Ruby, this: &Self, key: Value, skip: u64) -> Result<(u64, RString)> {
-        let (sharding, mut offsets) = (Sharding::new(&this.0, skip)?, Vec::new());
-        let shard = with_key_bytes(key, this.0.params.rules, |key| {
-            sharding.locate(key, &mut offsets)
-        })??;
-        Ok((shard, ruby.str_from_slice(&offsets)))
-    }
-
-    /// Sorts keys into `[shard, indices of keys, offsets]` groups of `most` keys or fewer.
-    fn group(ruby: &Ruby, this: &Self, keys: RArray, skip: u64, most: usize) -> Result<RArray> {
-        let mut calls = Calls::new(Sharding::new(&this.0, skip)?, most);
-        for index in 0..keys.len() {
-            with_key_bytes(keys.entry(index as isize)?, this.0.params.rules, |key| {
-                calls.push(key)
-            })??;
-        }
-        let groups = ruby.ary_new();
-        for call in calls.finish() {
-            groups.push((call.shard, call.indices, ruby.str_from_slice(&call.offsets)))?;
-        }
-        Ok(groups)
-    }
 }
 
 pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
@@ -205,10 +158,5 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_method("false_positive_rate", method!(Plan::false_positive_rate, 1))?;
     class.define_method("approximate_count", method!(Plan::approximate_count, 1))?;
     class.define_method("load_factor", method!(Plan::load_factor, 1))?;
-    class.define_method("full?", method!(Plan::is_full, 1))?;
-    class.define_method("full_error", method!(Plan::full_error, 0))?;
-    class.define_method("header", method!(Plan::header, 0))?;
-    class.define_method("segments", method!(Plan::segments, 0))?;
-    class.define_method("locate", method!(Plan::locate, 2))?;
-    class.define_method("group", method!(Plan::group, 3))
+    class.define_method("full?", method!(Plan::is_full, 1))
 }

@@ -17,7 +17,7 @@ mod strings;
 
 pub use direct::{Action, KeyMethod, Returned, define_key_method};
 pub use each::pick_each;
-pub use errors::{Failure, Result, exception};
+pub use errors::{Failure, Result};
 pub use filter_object::FilterObject;
 pub use gvl::{blocking, pause};
 pub use key_batch::KeyBatch;

@@ -1,11 +1,12 @@
--- Gives `once`, which answers a repeated write from the receipt of its first run. ARGV[3]: a token.
+-- Gives `once`, which answers a repeated write from the receipt of its first run. It reads a token,
+-- the shard's stamp, the end of its cells, and the view's deadline.
 --
--- Receipts lie in the shard's own string, so they move, replicate and vanish only with its bits.
+-- Receipts lie in the shard's own string, so they move, replicate and vanish only with its cells.
 -- They form levels, each four times the size of the last, and a writer has a bucket in each.
 -- Time passes in turns, one at a time, and a receipt expires at the third turn from its own.
 -- So it lasts a whole turn even if the server's clock jumps.
-local RECEIPT_START, TURNS, TURNS_KEPT = '>c8I4I4', '>I4I4I4', 3
-local token = ARGV[3]
+local packed = ARGV[1]
+local token, stamp, cells_end, deadline, at = struct.unpack('<Bc0Bc0dd', packed)
 
 -- Each word is a 1 and then its answers, read as a binary number.
 local function pack_answers(answers)
@@ -28,16 +29,16 @@ end
 -- Returns the first run's answers, or else nil and the first place that is free or this writer's.
 -- A call that its writer has since given up is not run, and nobody waits for its answer.
 local function search(levels, turn)
-  local writer, call = struct.unpack('>c8I4', token)
+  local writer, number = struct.unpack('>c8I4', token)
   local hash, free = struct.unpack('>I4', token), nil
   for level = 1, #levels - 1 do
     local start = levels[level] + hash % ((levels[level + 1] - levels[level]) / BUCKET_SIZE) * BUCKET_SIZE
-    local bucket = redis.call('GETRANGE', key, start, start + BUCKET_SIZE - 1)
+    local bucket = call('GETRANGE', key, start, start + BUCKET_SIZE - 1)
     for at = 0, BUCKET_SIZE - 1, RECEIPT_SIZE do
-      local owner, last_call, expiry, words_at = struct.unpack(RECEIPT_START, bucket, at + 1)
+      local owner, last_number, expiry, words_at = struct.unpack('>c8I4I4', bucket, at + 1)
       if owner == writer then
-        if last_call < call then return nil, free or start + at end
-        return last_call == call and unpack_answers(bucket, words_at) or 'stale'
+        if last_number < number then return nil, free or start + at end
+        return last_number == number and unpack_answers(bucket, words_at) or 'stale'
       end
       if not free and expiry <= turn then free = start + at end
     end
@@ -45,39 +46,48 @@ local function search(levels, turn)
   return nil, free
 end
 
--- `work` takes the count of set bits, and returns its answers and the new count.
--- A run that answers no '1' has changed nothing, and needs no receipt.
+-- A BITOP of the shard with itself takes no spare room, but drops the expiry. Returns that expiry.
+local function lengthen(length)
+  local left = call('PTTL', key)
+  call('SETRANGE', key, length - 1, '\0')
+  call('BITOP', 'OR', key, key)
+  return left >= 0 and string.format('%d', now() + left)
+end
+
+-- `work` takes the head. It returns its answers, and the new count if it has changed any cell.
+-- If it returns nothing, an older shard was stale.
 local function once(work)
-  local turn, turned_at, last_level_expiry = struct.unpack(TURNS, head, TURNS_AT + 1)
-  local now = tonumber(redis.call('TIME')[1])
-  if math.abs(now - turned_at) > RECEIPT_SECONDS then turn, turned_at = turn + 1, now end
+  local head, length = call('GETRANGE', key, '0', 'HEAD_SIZE'), call('STRLEN', key)
+  if head:sub(ID_AT + 1, EPOCH_AT) ~= stamp:sub(ID_AT + 1, EPOCH_AT) or length < HEAD_SIZE then return STALE end
+  local time, turn, turned_at, last_level_expiry = now(), struct.unpack('>I4I4I4', head, TURNS_AT + 1)
+  if math.abs(time / 1000 - turned_at) > RECEIPT_SECONDS + 1 then turn, turned_at = turn + 1, time / 1000 end
 
   -- Where each level starts, and where the last one ends.
-  local levels, size = { bits_end }, FIRST_LEVEL_SIZE
+  local levels, size = { cells_end }, FIRST_LEVEL_SIZE
   while levels[#levels] + size <= length do levels[#levels + 1], size = levels[#levels] + size, size * 4 end
 
   local answers, place = search(levels, turn)
-  if answers then return answers end
-  local answers, used = work((struct.unpack('>I4', head, COUNT_AT + 1)))
-  if not answers:find('1', 1, true) then return answers end
+  if answers then return OK .. answers end
+  if head:sub(1, STAMP_SIZE) ~= stamp then return STALE end
+  if length < cells_end then return DAMAGED end
+  if time >= deadline then return LATE end
+  local answers, used = work(head)
+  if not used then return answers and OK .. answers or STALE end
 
   -- A level is added when the writer has no place, and dropped when all its receipts have expired.
-  local expiry, last_level = turn + TURNS_KEPT, levels[#levels - 1]
+  local expiry, last_level, expires_at = turn + 3, levels[#levels - 1], nil
   if not place then
     place = levels[#levels] + struct.unpack('>I4', token) % (size / BUCKET_SIZE) * BUCKET_SIZE
-    redis.call('SETRANGE', key, levels[#levels] + size - 1, '\0')
-    remake('OR')
-    last_level_expiry = expiry
+    expires_at, last_level_expiry = lengthen(levels[#levels] + size), expiry
   elseif place >= last_level then
     last_level_expiry = expiry
   elseif last_level_expiry <= turn then
-    redis.call('SET', key, redis.call('GETRANGE', key, 0, last_level - 1), 'KEEPTTL')
+    call('SET', key, call('GETRANGE', key, 0, last_level - 1), 'KEEPTTL')
     last_level_expiry = expiry
   end
-  local turns = struct.pack(TURNS, turn, turned_at, last_level_expiry)
-  redis.call('SETRANGE', key, COUNT_AT, struct.pack('>I4', used) .. turns)
-  redis.call('SETRANGE', key, place, token .. struct.pack('>I4', expiry) .. pack_answers(answers))
-  restore_expiry()
-  return answers
+  call('SETRANGE', key, 'COUNT_AT', struct.pack('>I4I4I4I4', used, turn, turned_at, last_level_expiry) .. token)
+  call('SETRANGE', key, place, token .. struct.pack('>I4', expiry) .. pack_answers(answers))
+  if expires_at then call('PEXPIREAT', key, expires_at) end
+  return OK .. answers
 end
 

@@ -1,14 +1,18 @@
--- Changes a shard's state. ARGV: how its state must start now, the new state, and the milliseconds
--- to live (-1 for ever, -2 as it is). Answers '1' if it then has the new state, or else '0'.
-local expected, state, lifetime = ARGV[1], ARGV[2], ARGV[3]
-local current = redis.call('GETRANGE', key, 0, #state - 1)
-if current == state then return OK .. '1' end
-if current:sub(1, #expected) ~= expected then return OK .. '0' end
+-- Changes the root. ARGV: the manifest that it must have, the new one ('' deletes it), and when it
+-- expires. Answers '1' if it then has the new one, or else '0'.
+local expected, new = ARGV[1], ARGV[2]
+if manifest ~= expected then return OK .. (manifest == new and '1' or '0') end
+if new == '' then
+  call('UNLINK', key)
+  return OK .. '1'
+end
 
-if lifetime == '-2' then lifetime = string.format('%d', redis.call('PTTL', key)) end
--- A server that is out of memory refuses a script only at its first write, and never a PERSIST.
--- So a filter can still be condemned there.
-redis.call('PERSIST', key)
-redis.call('SETRANGE', key, 0, state)
-if lifetime ~= '-1' then redis.call('PEXPIRE', key, lifetime) end
+expiring(ARGV[3], function()
+  call('SETRANGE', key, HEAD_SIZE, new)
+  call('SETRANGE', key, MANIFEST_SIZE_AT, struct.pack('>I4', #new))
+  if not is_current then
+    call('SETRANGE', key, 0, MAGIC .. '\2')
+    call('SETRANGE', key, BEAT_AT, struct.pack('>i8', 0))
+  end
+end)
 return OK .. '1'

@@ -1,34 +1,55 @@
--- Adds keys. ARGV, from the fourth: k, the keys' bit offsets as MessagePack strings, and the limit
--- on set bits. Answers '1' for each key that was new, '0' for each that was not, and 'F' for all
--- from the first new key that finds the shard full.
-local k, offsets, limit = tonumber(ARGV[4]), { cmsgpack.unpack(ARGV[5]) }, tonumber(ARGV[6])
+-- Changes keys' cells. It reads the limit on cells in use, the number of keys, the action (Add, add
+-- if New, Delete or Try), the values in a cell and the layout. For one key, the older shards follow.
+-- Then come the keys' blocks. Answers '1' for each key that was new or is deleted, and '0' for each
+-- other, as far as the first new key that finds the shard full.
+local limit, keys, action, base, blocks, width, at = struct.unpack('<ddc1BBB', packed, at)
+local byte, unpack_next, changed = string.byte, struct.unpack, false
 
-local function add(used)
-  local answers, done = {}, 0
-  while done < #offsets do
-    -- As many keys as surely fit go in one command. In a full shard, one key is only tested.
-    local full = used > limit
-    local last = math.min(#offsets, done + k * (full and 1 or math.floor((limit - used) / k) + 1))
-    local arguments, count = {}, 0
-    for index = done + 1, last do
-      arguments[count + 1], arguments[count + 2], arguments[count + 3] = full and 'GET' or 'SET', 'u1', offsets[index]
-      count = count + 3
-      if not full then
-        count = count + 1
-        arguments[count] = '1'
+-- Adds `step` to one key's cells. A bit is a counter that sticks at 1. Returns where the next key
+-- starts, how many of the cells were zero, and how many were one.
+local function visit(key, at, blocks, width, step)
+  local format, zeros, ones = '<' .. string.rep('I4', 2 * width), 0, 0
+  for _ = 1, blocks do
+    local from, to, dirty
+    from, to, at = unpack_next('ss', packed, at)
+    local words = { unpack_next(format, call('GETRANGE', key, from, to)) }
+    for cell = at, at + 2 * width - 1, 2 do
+      local index, shift = byte(packed, cell, cell + 1)
+      local unit, word = 2 ^ shift, words[index]
+      local value = word % (unit * base)
+      if value < unit then zeros = zeros + 1 elseif value < 2 * unit then ones = ones + 1 end
+      if step ~= 0 and value < unit * (base - 1) and value + step * unit >= 0 then
+        words[index], dirty = word + step * unit, true
       end
     end
-    local bits = redis.call('BITFIELD', key, unpack(arguments))
-    for first = 1, #bits, k do
-      local clear = k
-      for index = first, first + k - 1 do clear = clear - bits[index] end
-      if full and clear > 0 then return table.concat(answers), used end
-      used, answers[#answers + 1] = used + clear, clear > 0 and '1' or '0'
-    end
-    done = last
+    at = at + 2 * width
+    if dirty then changed = call('SETRANGE', key, from, struct.pack(format, unpack(words))) end
   end
-  return table.concat(answers), used
+  return at, zeros, ones
 end
 
-local answers = once(add)
-return OK .. answers .. string.rep('F', #offsets / k - #answers)
+return once(function(head)
+  local used, answers, is_older = struct.unpack('>I4', head, COUNT_AT + 1), {}, false
+  for shard = 2, #KEYS do
+    local stamp, settles, blocks, width, zeros
+    stamp, settles, blocks, width, at = unpack_next('Bc0BBB', packed, at)
+    if call('GETRANGE', KEYS[shard], '0', 'STAMP_SIZE'):sub(1, STAMP_SIZE) ~= stamp then return end
+    at, zeros = visit(KEYS[shard], at, blocks, width, 0)
+    if zeros == 0 and settles == 1 then return '0' end
+    is_older = is_older or zeros == 0
+  end
+
+  for index = 1, keys do
+    local start, zeros, ones = at
+    if action ~= 'A' or used > limit then at, zeros = visit(key, start, blocks, width, 0) end
+    if action == 'D' then
+      if zeros == 0 then at, zeros, ones = visit(key, start, blocks, width, -1) end
+      used, answers[index] = used - (ones or 0), ones and '1' or '0'
+    else
+      if used > limit and zeros > 0 then break end
+      if action == 'A' or action == 'N' and zeros > 0 then at, zeros = visit(key, start, blocks, width, 1) end
+      used, answers[index] = used + zeros, zeros > 0 and not is_older and '1' or '0'
+    end
+  end
+  return table.concat(answers), changed and used
+end)

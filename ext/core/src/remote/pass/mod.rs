@@ -1,0 +1,213 @@
+//! One action on some keys under one view: first the reads, and then the writes.
+
+mod reads;
+mod writes;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::view::Table;
+use super::{Action, Call, Script, View, shard_key};
+use crate::error::{Error, Result};
+use crate::hash::Digest;
+
+/// What goes out in one pipeline, at most.
+const ROUND_CALLS: usize = 128;
+const ROUND_BYTES: usize = 3 << 20;
+
+const UNEXPECTED: Error = Error::Unsupported(
+    "unexpected reply from Redis. A filter cannot be used in a transaction or a pipeline",
+);
+
+/// Why a pass has ended with keys left over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setback {
+    /// A shard has another stamp than the view's, or is gone.
+    Stale,
+    /// The view's deadline has passed.
+    Late,
+    Full,
+    Damaged,
+}
+
+pub(super) struct Terms {
+    pub action: Action,
+    /// Added to each answer.
+    pub mark: u8,
+    pub dry: bool,
+    pub limited: bool,
+    pub timed: bool,
+}
+
+/// The keys of one shard, in order.
+struct Group {
+    table: usize,
+    segment: u64,
+    keys: VecDeque<usize>,
+}
+
+enum Task {
+    Fetch(Group),
+    /// Fetches this many of each key's blocks, at most.
+    Gather(Vec<Group>, usize),
+    Write(Group),
+    /// Fetches a shard to change it here, with this many tries left.
+    Borrow(Group, u8),
+    Replace(Group, u8, writes::Change),
+}
+
+pub(super) struct Pass {
+    view: Arc<View>,
+    terms: Terms,
+    digests: Vec<Digest>,
+    /// The keys that wait for the reads to end.
+    waiting: Vec<usize>,
+    /// For each key, what the reads have found: the least of its cells, and `SETTLED`.
+    found: Vec<u8>,
+    /// Whether the one key's write tests the older tables itself, which saves a round trip.
+    in_one_call: bool,
+    tasks: VecDeque<Task>,
+    sent: Vec<Option<Task>>,
+    pub setback: Option<Setback>,
+}
+
+const SETTLED: u8 = 0x80;
+
+impl Pass {
+    pub fn new(view: Arc<View>, digests: Vec<Digest>, keys: Vec<usize>, terms: Terms) -> Self {
+        let writes = terms.action != Action::Count;
+        let mut pass = Self {
+            in_one_call: writes && matches!(keys[..], [key] if view.reaches_all_of(digests[key])),
+            found: vec![0; digests.len()],
+            view,
+            terms,
+            digests,
+            waiting: keys,
+            tasks: VecDeque::new(),
+            sent: Vec::new(),
+            setback: None,
+        };
+        if !pass.in_one_call {
+            pass.plan_reads(usize::from(writes));
+        }
+        pass
+    }
+
+    pub fn calls(&mut self, token: &[u8], marks: &mut [u8]) -> Vec<Call> {
+        let (mut calls, mut bytes) = (Vec::new(), 0);
+        self.sent.clear();
+        if self.setback.is_some() {
+            return calls;
+        }
+        if self.tasks.is_empty() {
+            self.end_reads(marks);
+        }
+        while calls.len() < ROUND_CALLS
+            && bytes < ROUND_BYTES
+            && let Some(mut task) = self.tasks.pop_front()
+        {
+            let call = match &mut task {
+                Task::Fetch(group) | Task::Borrow(group, _) => self.fetch(group),
+                Task::Gather(groups, blocks) => self.gather(groups, *blocks),
+                Task::Write(group) => self.write(group, token),
+                Task::Replace(group, _, change) => self.replace(group, change, token),
+            };
+            bytes += match call.script {
+                Script::Fetch(len) => len,
+                _ => call.cells.len() + call.packed.len() * 4,
+            };
+            calls.push(call);
+            self.sent.push(Some(task));
+        }
+        calls
+    }
+
+    /// After a setback, only the writes that went out with it still count.
+    pub fn take(&mut self, call: usize, reply: &[u8], marks: &mut [u8]) -> Result<()> {
+        let taken = match self.sent.get_mut(call).and_then(Option::take) {
+            Some(Task::Write(group)) => answer(reply)?.and_then(|it| self.wrote(group, it, marks)),
+            Some(Task::Replace(group, tries, change)) => {
+                answer(reply)?.and_then(|it| self.replaced(group, tries, &change, it, marks))
+            }
+            None => Ok(()),
+            _ if self.setback.is_some() => Ok(()),
+            Some(Task::Gather(groups, blocks)) => {
+                answer(reply)?.and_then(|it| self.gathered(groups, blocks, it))
+            }
+            Some(Task::Fetch(group)) => self.fetched(&group, reply),
+            Some(Task::Borrow(group, tries)) => self.borrowed(group, tries, reply, marks),
+        };
+        self.setback = self.setback.or(taken.err());
+        Ok(())
+    }
+
+    fn end_reads(&mut self, marks: &mut [u8]) {
+        let mut keys = std::mem::take(&mut self.waiting);
+        keys.retain(|&key| {
+            match (self.terms.action, self.found[key]) {
+                (Action::Count, found) => marks[key] = found & !SETTLED,
+                (_, SETTLED..) => marks[key] = self.terms.mark,
+                _ => return true,
+            }
+            false
+        });
+        self.plan_writes(&keys);
+    }
+
+    fn groups(&self, table: usize, keys: &[usize]) -> Vec<Group> {
+        let shape = self.view.tables[table].shape;
+        let segment_of = |key: usize| shape.segment_of(self.digests[key]);
+        let group = |segment, keys| Group {
+            table,
+            segment,
+            keys,
+        };
+        if let [key] = *keys {
+            return vec![group(segment_of(key), [key].into())];
+        }
+        let mut groups: Vec<_> = ((0..shape.segments()).map(|it| group(it, [].into()))).collect();
+        for &key in keys {
+            groups[segment_of(key) as usize].keys.push_back(key);
+        }
+        groups.retain(|group| !group.keys.is_empty());
+        groups
+    }
+
+    fn table(&self, group: &Group) -> &Table {
+        &self.view.tables[group.table]
+    }
+
+    fn key(&self, group: &Group) -> String {
+        shard_key(&self.view.name, self.table(group).place, group.segment)
+    }
+
+    fn deadline(&self) -> f64 {
+        match self.terms.timed {
+            true => self.view.deadline,
+            false => f64::INFINITY,
+        }
+    }
+
+    /// Whether a shard's keys are so many that its bytes come cheaper than their blocks.
+    fn is_dense(&self, group: &Group, bytes_per_block: usize) -> bool {
+        let table = self.table(group);
+        let blocks = group.keys.len() * table.blocks_per_key();
+        group.keys.len() > 1 && blocks * bytes_per_block >= table.cells_end()
+    }
+}
+
+type Taken<T = ()> = std::result::Result<T, Setback>;
+
+fn answer(reply: &[u8]) -> Result<Taken<&[u8]>> {
+    match reply {
+        [b'+', answer @ ..] => Ok(Ok(answer)),
+        b"S" => Ok(Err(Setback::Stale)),
+        b"L" => Ok(Err(Setback::Late)),
+        b"D" => Ok(Err(Setback::Damaged)),
+        _ => Err(UNEXPECTED),
+    }
+}
+
+fn insist(holds: bool, setback: Setback) -> Taken {
+    holds.then_some(()).ok_or(setback)
+}

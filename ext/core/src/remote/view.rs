@@ -1,0 +1,126 @@
+//! A filter's tables as shards, at one moment.
+
+use super::{CELLS_AT, STAMP_SIZE};
+use crate::error::{Error, Result, require};
+use crate::hash::{Digest, Hasher, KeyRules};
+use crate::kind::expiring::is_live;
+use crate::layout::{Layout, Shape};
+use crate::plan::{Limit, OnFull, Plan};
+
+/// One segment of every table shares a cluster slot. Place 0 is for a table of format 1.
+pub fn shard_key(name: &str, place: u32, segment: u64) -> String {
+    match place {
+        0 => format!("sbloomfilter:{name}:{segment}"),
+        _ => format!("sbloomfilter:{{{name}:{segment}}}:{place}"),
+    }
+}
+
+pub struct View {
+    pub hasher: Hasher,
+    pub rules: KeyRules,
+    pub(super) name: String,
+    /// The live ones. The first is the home of new keys.
+    pub(super) tables: Vec<Table>,
+    pub(super) grows: bool,
+    /// When the view ends by itself, in milliseconds on the server's clock.
+    pub(super) deadline: f64,
+    /// Whether one script may use shards of different slots.
+    pub(super) one_server: bool,
+}
+
+pub(super) struct Table {
+    pub shape: Shape,
+    /// Of each segment.
+    pub limit: Limit,
+    pub place: u32,
+    pub stamp: [u8; STAMP_SIZE],
+    /// Whether a key that is found here is left as it is, and not renewed.
+    pub settles: bool,
+}
+
+impl View {
+    /// `places` has the place and the stamp of each of the plan's tables.
+    pub fn new(
+        plan: &Plan,
+        name: String,
+        places: &[(u32, [u8; STAMP_SIZE])],
+        deadline: f64,
+        one_server: bool,
+    ) -> Result<Self> {
+        let (now, params) = (plan.period(), plan.params);
+        let renews = params.window.is_some_and(|it| it.renews);
+        let mut specs: Vec<_> = plan.tables().iter().zip(places).collect();
+        specs.retain(|(spec, _)| is_live(spec.period(), now));
+        require(!specs.is_empty(), Error::Damaged("it has no live table"))?;
+        specs.sort_by_key(|(spec, _)| (spec.period() == now, spec.period()));
+        let tables = specs.iter().rev().map(|&(spec, &(place, stamp))| Table {
+            shape: spec.shape,
+            limit: plan.limit_of(spec).per_segment(&spec.shape),
+            place,
+            stamp,
+            settles: !renews || spec.period() == now,
+        });
+        Ok(Self {
+            hasher: params.hasher,
+            rules: params.rules,
+            name,
+            tables: tables.collect(),
+            grows: params.on_full() == OnFull::Grow,
+            deadline,
+            one_server,
+        })
+    }
+
+    /// Enough keys that it pays to exchange whole shards, if there are not too many of those.
+    pub fn slice_size(&self) -> usize {
+        let home = &self.tables[0];
+        (home.shape.bytes() as usize / 64 / home.blocks_per_key()).clamp(4096, 1 << 20)
+    }
+
+    /// Whether one script can reach all the shards of a key.
+    pub(super) fn reaches_all_of(&self, digest: Digest) -> bool {
+        let slot = |table: &Table| table.slot(table.shape.segment_of(digest));
+        let home = slot(&self.tables[0]);
+        self.one_server || self.tables.iter().all(|table| slot(table) == home)
+    }
+}
+
+impl Table {
+    pub fn slot(&self, segment: u64) -> (u64, bool) {
+        (segment, self.place == 0)
+    }
+
+    pub fn segment_bytes(&self) -> usize {
+        (self.shape.bytes() / self.shape.segments()) as usize
+    }
+
+    pub fn cells_end(&self) -> usize {
+        CELLS_AT + self.segment_bytes()
+    }
+
+    pub fn cell_bits(&self) -> usize {
+        64 / self.shape.cell().per_word() as usize
+    }
+
+    /// A block's words, which hold one of the key's cells each.
+    pub fn width(&self) -> usize {
+        self.shape.width().unwrap_or(1) as usize
+    }
+
+    pub fn blocks_per_key(&self) -> usize {
+        self.shape.k() as usize / self.width()
+    }
+
+    /// Gives the first bit of each of a key's cells, counted from the start of its segment.
+    #[inline(always)]
+    pub fn positions(&self, segment: u64) -> impl Fn(Digest, &mut Vec<usize>) + use<> {
+        let (shape, cell_bits) = (self.shape, self.cell_bits());
+        let start = segment * (shape.m() / shape.segments());
+        move |digest, bits| {
+            bits.clear();
+            shape.each_cell(digest, |cell| {
+                bits.push((cell - start) as usize * cell_bits);
+            });
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! `Remote::View` and `Remote::Batch`.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use magnus::{
+    Error, Module, Object, RArray, RModule, RString, Ruby, Symbol, TryConvert, function, method,
+};
+use sbloomfilter_core::Error as Core;
+use sbloomfilter_core::filter::BATCH;
+use sbloomfilter_core::hash::Digest;
+use sbloomfilter_core::machine::memory;
+use sbloomfilter_core::remote::{self as core, Action, Script, Setback, Stage};
+
+use crate::api::define_class;
+use crate::api::plan::Plan;
+use crate::runtime::{KeyBatch, Result, with_bytes, with_key_bytes};
+
+/// Ruby names each of these by its index, as a constant of `Remote`.
+const ACTIONS: [(&str, Action); 4] = [
+    ("COUNT", Action::Count),
+    ("ADD", Action::Add),
+    ("ADD_IF_NEW", Action::AddIfNew),
+    ("DELETE", Action::Delete),
+];
+const STAGES: [(&str, Stage); 5] = [
+    ("ONLY", Stage::Only),
+    ("TRIAL", Stage::Trial),
+    ("MIRROR_NEW", Stage::MirrorNew),
+    ("MIRROR_REST", Stage::MirrorRest),
+    ("LAST", Stage::Last),
+];
+
+#[magnus::wrap(class = "BloomFilter::Native::Remote::View", free_immediately)]
+struct View(Arc<core::View>);
+
+impl View {
+    fn new(plan: &Plan, name: String, tables: RArray, ends: f64, one_server: bool) -> Result<Self> {
+        let mut places = Vec::new();
+        for table in tables {
+            let (place, stamp) = <(u32, RString)>::try_convert(table)?;
+            let stamp = with_bytes(stamp, |it| it.try_into().ok());
+            places.push((place, stamp.ok_or(Core::Damaged("a stamp is unreadable"))?));
+        }
+        let view = core::View::new(&plan.0, name, &places, ends, one_server)?;
+        Ok(Self(view.into()))
+    }
+
+    fn slice_size(&self) -> usize {
+        self.0.slice_size()
+    }
+
+    /// Appends the digests of `keys`, as far as the first bad one.
+    fn hash(&self, ruby: &Ruby, keys: RArray, digests: &mut Vec<Digest>) -> Result<()> {
+        let (hasher, rules) = (self.0.hasher, self.0.rules);
+        memory::reserve(digests, keys.len())?;
+        if keys.len() == 1 {
+            let push = |key: &[u8]| digests.push(hasher.digest(key));
+            return with_key_bytes(keys.entry(0)?, rules, push);
+        }
+        KeyBatch::on_stack(ruby, |batch| {
+            while batch.load(keys, None, digests.len()) {
+                batch.with_bytes(rules, |keys| {
+                    digests.extend(keys.iter().map(|key| hasher.digest(key)));
+                })?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// No Ruby code runs while the batch is borrowed.
+#[magnus::wrap(class = "BloomFilter::Native::Remote::Batch", free_immediately)]
+struct Batch(RefCell<core::Batch>);
+
+impl Batch {
+    fn new(action: usize, len: usize) -> Result<Self> {
+        let batch = core::Batch::new(ACTIONS[action % ACTIONS.len()].1, len)?;
+        Ok(Self(batch.into()))
+    }
+
+    /// If a key is bad, this raises, and the pass has begun with the keys before that one.
+    fn start(
+        ruby: &Ruby,
+        this: &Self,
+        view: &View,
+        keys: RArray,
+        stage: usize,
+        timed: bool,
+    ) -> Result<()> {
+        let (mut digests, stage) = (Vec::new(), STAGES[stage % STAGES.len()].1);
+        let hashed = view.hash(ruby, keys, &mut digests);
+        (this.0.borrow_mut()).start(view.0.clone(), digests, stage, timed);
+        hashed
+    }
+
+    /// Each call is the number of a script, its keys and its arguments. A plain fetch has nil for
+    /// its script. Returns nil once the pass has ended.
+    fn calls(ruby: &Ruby, this: &Self, token: RString) -> Result<Option<RArray>> {
+        let calls = {
+            let batch = &mut *this.0.borrow_mut();
+            with_bytes(token, |token| batch.calls(token))
+        };
+        let all = (!calls.is_empty()).then(|| ruby.ary_new_capa(calls.len()));
+        for (call, all) in calls.iter().zip(all.iter().cycle()) {
+            let keys = ruby.ary_from_iter(call.keys.iter().map(|key| ruby.str_new(key)));
+            let packed = || ruby.str_from_slice(&call.packed);
+            match call.script {
+                Script::Fetch(len) => all.push(((), keys, len)),
+                Script::Gather => all.push((0, keys, packed())),
+                Script::Write => all.push((1, keys, packed())),
+                Script::Replace => all.push((2, keys, packed(), ruby.str_from_slice(&call.cells))),
+            }?;
+        }
+        Ok(all)
+    }
+
+    fn take(&self, call: usize, reply: RString) -> Result<()> {
+        let batch = &mut *self.0.borrow_mut();
+        Ok(with_bytes(reply, |reply| batch.take(call, reply))?)
+    }
+
+    fn setback(ruby: &Ruby, this: &Self) -> Option<Symbol> {
+        let setback = this.0.borrow().setback()?;
+        Some(ruby.to_symbol(match setback {
+            Setback::Stale => "stale",
+            Setback::Late => "late",
+            Setback::Full => "full",
+            Setback::Damaged => "damaged",
+        }))
+    }
+
+    /// Gives the memory back now, as the GC does not know how much it is.
+    fn finish(&self) {
+        self.0.borrow_mut().finish();
+    }
+
+    fn size(&self) -> usize {
+        self.0.borrow().answers().count()
+    }
+
+    /// How many keys have their answers.
+    fn answered(&self) -> usize {
+        self.0.borrow().answers().flatten().count()
+    }
+
+    fn first(&self) -> Option<u8> {
+        self.0.borrow().answers().next()?
+    }
+
+    fn yeses(&self) -> Vec<Option<bool>> {
+        let batch = self.0.borrow();
+        batch.answers().map(|it| Some(it? > 0)).collect()
+    }
+
+    fn found(ruby: &Ruby, this: &Self) -> RArray {
+        ruby.ary_from_iter(this.yeses())
+    }
+
+    /// Counts the keys whose answer is `wanted`, and appends their items to `picked` if given.
+    fn pick(
+        ruby: &Ruby,
+        this: &Self,
+        wanted: bool,
+        items: RArray,
+        picked: Option<RArray>,
+    ) -> Result<usize> {
+        let picks: Vec<_> = this.yeses().iter().map(|it| *it == Some(wanted)).collect();
+        if let Some(picked) = picked {
+            KeyBatch::on_stack(ruby, |batch| {
+                for (index, picks) in picks.chunks(BATCH).enumerate() {
+                    if batch.load(items, Some(items), index * BATCH) {
+                        picked.cat(batch.pick(picks, true))?;
+                    }
+                }
+                Ok::<_, Error>(())
+            })?;
+        }
+        Ok(picks.iter().filter(|&&it| it).count())
+    }
+}
+
+pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
+    for names in [&ACTIONS.map(|it| it.0)[..], &STAGES.map(|it| it.0)] {
+        (names.iter().enumerate()).try_for_each(|(index, name)| remote.const_set(*name, index))?;
+    }
+    let view = define_class::<View>(ruby, remote, "View")?;
+    view.define_singleton_method("new", function!(View::new, 5))?;
+    view.define_method("slice_size", method!(View::slice_size, 0))?;
+    let batch = define_class::<Batch>(ruby, remote, "Batch")?;
+    batch.define_singleton_method("new", function!(Batch::new, 2))?;
+    batch.define_method("start", method!(Batch::start, 4))?;
+    batch.define_method("calls", method!(Batch::calls, 1))?;
+    batch.define_method("take", method!(Batch::take, 2))?;
+    batch.define_method("setback", method!(Batch::setback, 0))?;
+    batch.define_method("finish", method!(Batch::finish, 0))?;
+    batch.define_method("size", method!(Batch::size, 0))?;
+    batch.define_method("answered", method!(Batch::answered, 0))?;
+    batch.define_method("first", method!(Batch::first, 0))?;
+    batch.define_method("found", method!(Batch::found, 0))?;
+    batch.define_method("pick", method!(Batch::pick, 3))
+}

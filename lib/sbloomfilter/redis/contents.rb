@@ -1,0 +1,119 @@
+# frozen_string_literal: true
+
+require_relative "store"
+
+class BloomFilter
+  class Redis
+    # A filter's cells as a whole: counting them, and copying them from and to a local filter.
+    # Both keep the same bytes.
+    class Contents
+      # A count from this many bits is off by well under 1%.
+      SAMPLE = 1_000_000
+      # Clocks that differ by fewer seconds than this are taken to agree.
+      CLOCK_NOISE = 1.0
+
+      # How far this machine's clock is ahead of the server's.
+      def self.lead(reading) = (Time.now.to_f - (reading.now / 1e3)).then { |lead| lead.abs < CLOCK_NOISE ? 0.0 : lead }
+
+      def initialize(store)
+        @store = store
+        @shards = store.shards
+      end
+
+      # The plan, and the cells in use in each of its tables.
+      def tally
+        reading { |side| [side.plan, side.layout.map { |table, bytes, live| live ? used(side.plan, table, bytes) : 0 }] }
+      end
+
+      # An estimate of the keys in tables that share some. One that is in several tables of one
+      # shape has the same cells in each.
+      def united_count
+        reading do |side|
+          alike = side.layout.select(&:last).group_by { |table, bytes| [table.segments, bytes] }.values
+          used = alike.to_h { |all| [all.dig(0, 0), united(side.plan, all.map(&:first), all.dig(0, 1))] }
+          side.plan.approximate_count(side.tables.map { |table| used.fetch(table, 0) })
+        end
+      end
+
+      def download
+        reading do |side|
+          header = Native::Remote.header(Native::Remote.shifted(side.plan, -Contents.lead(@store.state.reading)))
+          shards = side.layout.flat_map { |table, *rest| Array.new(table.segments) { [table, _1, *rest] } }
+          start = [header]
+          chunks = ->(_) { start.shift || shards.shift&.then { |shard| cells(side.plan, *shard) } }
+          Native.load_chunks(header.bytesize + side.plan.size.last, chunks) { StoredKind.blank(BloomFilter, _1) }
+        end
+      end
+
+      # Takes the cells of a stored filter, but for those of tables that have expired since.
+      def upload(bytes, plan)
+        at = Native::Remote.header(plan).bytesize
+        side = @store.state.side
+        tables = side.tables.zip(Native::Remote.tables(side.plan)).group_by { |_, facts| facts.last }
+        Native::Remote.tables(plan).each do |segments, size, _, period|
+          table, = tables[period]&.shift
+          segments.times { |segment| fill(plan, table, segment, bytes.byteslice(at + (segment * size), size)) } if table
+          at += segments * size
+        end
+      end
+
+      private
+
+      # Starts again if the filter drops a table meanwhile.
+      def reading
+        state = @store.refresh
+        loop do
+          catch(:stale) { return yield state.side }
+          state = @store.recover(:stale, state)
+        end
+      end
+
+      def check(table, head, length, bytes)
+        throw :stale unless head.byteslice(Layout::ID_AT, 8) == table.raw_id && head.getbyte(Layout::READY_AT) == 1
+        raise @shards.damaged if length < Layout::CELLS_AT + bytes
+
+        head.unpack1("N", offset: Layout::COUNT_AT)
+      end
+
+      # The server can count bits, but not counters.
+      def used(plan, table, bytes)
+        counts_bits = plan.to_h[:kind] != :counting
+        @shards.run(Script::COUNT, @shards.keys_of(table), /\A.{8}/mn, Shards::HEAVY) { Layout::CELLS_AT + bytes }.sum do |answer|
+          length, bits, head = answer.unpack("N N a*")
+          check(table, head, length, bytes).tap { |count| raise @shards.damaged if counts_bits && count != bits }
+        end
+      end
+
+      def cells(plan, table, segment, bytes, live = true) # rubocop:disable Style/OptionalBooleanParameter
+        return "\0".b * bytes unless live
+
+        shard = @store.connection.fetch(@shards.key(table.place, segment), Layout::CELLS_AT + bytes)
+        count = check(table, shard, shard.size, bytes)
+        shard.byteslice(Layout::CELLS_AT..).tap do |cells|
+          raise @shards.damaged unless Native::Remote.count_united(plan, cells, bytes) == count
+        end
+      end
+
+      # Keys spread evenly, so a few segments can stand for all.
+      def united(plan, tables, bytes)
+        segments = tables.first.segments
+        used = 0
+        (0...segments).each do |segment|
+          used += Native::Remote.count_united(plan, tables.map { cells(plan, _1, segment, bytes) }.join, bytes)
+          return used * segments / (segment + 1) if used >= SAMPLE
+        end
+        used
+      end
+
+      # If the period has changed meanwhile, the table may be gone by right.
+      def fill(plan, table, segment, cells)
+        count = Native::Remote.count_united(plan, cells, cells.size)
+        return if count.zero?
+
+        filled = @shards.run(Script::FILL, [@shards.key(table.place, segment)], Shards::FLAG) { [table.raw_id, count, cells] }
+        raise @shards.missing if filled == %w[0] && @store.refresh.side.tables.include?(table)
+      end
+    end
+    private_constant :Contents
+  end
+end

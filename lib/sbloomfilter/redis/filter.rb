@@ -1,0 +1,130 @@
+# frozen_string_literal: true
+
+require_relative "../filter/bloom_filter"
+require_relative "keys"
+require_relative "opening"
+
+class BloomFilter
+  # A filter whose cells are in Redis, Valkey or Redis Cluster, for many machines to share.
+  # Keys are hashed here, and only positions reach the server.
+  #
+  # If the filter or a shard of it is gone, each call that needs it raises MissingError.
+  class Redis
+    include Statistics
+    include Keys
+
+    # The name of this kind of filter.
+    KIND = :fixed
+
+    class << self
+      # On BloomFilter::Redis itself, it returns whichever kind is stored.
+      def new(...)
+        filter = super(...)
+        equal?(Redis) ? filter.__send__(:as_stored_kind) : filter
+      end
+
+      # Copies a filter that was made with +capacity:+ to Redis, and returns the copy.
+      # Raises Error if the name is taken.
+      def upload(client, name, filter, ttl: nil, &block)
+        Arguments.no_block(&block)
+        raise TypeError, "expected a BloomFilter, not #{filter.class}" unless filter.is_a?(BloomFilter)
+
+        StoredKind.check(self, filter.class::KIND) unless equal?(Redis)
+        Opening.new(client, name, ttl).upload(filter)
+        new(client, name)
+      end
+
+      # Deletes whatever is left of the filter called +name+, even one that +new+ refuses.
+      def destroy(client, name)
+        Opening.new(client, name).destroy
+        nil
+      end
+    end
+
+    # +client+ is a redis-rb or redis-client connection, a cluster client, or a pool of them.
+    #
+    # With the keywords of its kind's +new+, it creates the filter if that is missing. A stored
+    # filter must keep at least their promise, or +populate:+ rebuilds it.
+    # With +ttl:+, the whole filter expires that many seconds after it was created.
+    def initialize(client, name, ttl: nil, **options, &block)
+      Arguments.no_block(&block) if method(:initialize).owner == Redis
+      request = Request.new(local_class, options, any_kind: instance_of?(Redis))
+      @store = Opening.new(client, name, ttl).open(request) { |fresh| request.populate.call(twin(fresh)) }
+      @num_set = 0
+      self.on_full = request.on_full if request.on_full
+    end
+
+    # Changes what a new key does once the filter is full, for all clients.
+    def on_full=(choice)
+      check_not_frozen
+      Native::Plan.on_full(choice)
+      @store.reshape { |plan| Native::Remote.with_on_full(plan, choice) unless plan.to_h[:on_full] == choice }
+    end
+
+    # Forgets every key, for all clients, and returns self.
+    def clear(&)
+      Arguments.no_block(&)
+      check_not_frozen
+      @store.reshape { |plan| Native::Remote.cleared(plan) }
+      @num_set = 0
+      self
+    end
+
+    # As BloomFilter#rebuild. The filter that it yields is in Redis too.
+    def rebuild(**options)
+      raise ArgumentError, "rebuild needs a block that fills the new filter" unless block_given?
+
+      check_not_frozen
+      nil until Rebuild.of(@store, local_class, options) { |fresh| yield twin(fresh) }
+      @store.refresh
+      self
+    end
+
+    # Deletes the filter from the server, and returns nil.
+    def destroy
+      check_not_frozen
+      @store.destroy
+      nil
+    end
+
+    # A filter of this kind in this process, with the same keys, which can be saved or uploaded.
+    def to_local = Contents.new(@store).download
+
+    # One line, with the name and the parameters as they were at the last call.
+    def inspect = "#<#{self.class} #{@store.shards.name.inspect} #{parameter_summary(@store.state.side.plan)}>"
+    alias to_s inspect
+
+    # Raises Error, as the keys are on the server. Serialize +to_local+ instead.
+    def as_json(_options = nil) = raise(Error, "a Redis filter's keys are on the server; serialize its to_local")
+    alias to_json as_json
+    alias encode_with as_json
+
+    private
+
+    def local_class = StoredKind.class_of(self.class::KIND)
+
+    def as_stored_kind = stored_class(@store) == Redis ? self : twin(@store)
+
+    def stored_class(store)
+      kind = store.state.side.plan.to_h[:kind]
+      kind == self.class::KIND ? self.class : Redis.const_get(kind.capitalize, false)
+    end
+
+    # It has a subclass's state too.
+    def twin(store)
+      stored_class(store).allocate.tap do |twin|
+        instance_variables.each { |name| twin.instance_variable_set(name, instance_variable_get(name)) }
+        twin.instance_variable_set(:@store, store)
+        twin.instance_variable_set(:@num_set, 0)
+      end
+    end
+
+    def filter_plan = @store.refresh.side.plan
+
+    def tally = Contents.new(@store).tally
+
+    def estimated_keys = tally.then { |plan, used| plan.approximate_count(used) }
+
+    def marshal_dump = as_json
+  end
+end

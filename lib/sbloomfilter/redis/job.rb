@@ -1,0 +1,147 @@
+# frozen_string_literal: true
+
+require_relative "store"
+
+class BloomFilter
+  class Redis
+    # Takes some keys to their answers, through any growth, change of period or rebuild.
+    #
+    # The core says what to send, and takes the replies. If a job stops at any point, each key is
+    # added whole or not at all, and every key that has an answer is added.
+    class Job
+      Remote = Native::Remote
+
+      # The answers so far.
+      attr_reader :batch
+
+      def initialize(store, action, keys)
+        @store = store
+        @action = action
+        @keys = keys
+        @batch = Remote::Batch.new(action, keys.size)
+        @timed = true
+        @bad_key = nil
+      end
+
+      # Returns the batch. A bad key raises once the keys before it have their answers.
+      def run
+        state = @store.state
+        state = attempt(state) while state
+        @bad_key ? raise(@bad_key) : @batch
+      ensure
+        @batch.finish
+      end
+
+      private
+
+      # Returns the state under which to go on, or nil when every key has its answer.
+      def attempt(state)
+        return add_to_both(state) if state.mirror && (@action == Remote::ADD || @action == Remote::ADD_IF_NEW)
+
+        setback = pass(state.view, Remote::ONLY)
+        recover(setback, state) if setback
+      rescue StandardError => e
+        e.message.start_with?("CROSSSLOT") && @store.keep_slots_apart ? @store.state : raise
+      end
+
+      # The root has told the time since the job began, so the job need not ask again.
+      def recover(...)
+        @timed = false
+        @store.recover(...)
+      end
+
+      def add_to_both(state)
+        setback = pass(state.view, Remote::TRIAL)
+        whole = mirror(state)
+        whole = add_to_old(state) && whole
+        return recover(setback, state) if setback
+
+        @store.state unless whole
+      end
+
+      # Tells whether every key reached the successor while it was one.
+      def mirror(state)
+        id = state.manifest.successor.id
+        while (setback = pass(state.mirror, Remote::MIRROR_NEW) || pass(state.mirror, Remote::MIRROR_REST))
+          state = recover(setback, state, :successor)
+          return false unless state.manifest.successor&.id == id
+        end
+        true
+      end
+
+      # Tells whether the keys that reached the successor have their answers.
+      def add_to_old(first)
+        state = first
+        view = state.view
+        while (setback = pass(view, Remote::LAST))
+          raise too_late if setback == :stale && state.side.id != first.side.id
+
+          state = recover(setback, state)
+          view = old_view(first, state) or return false
+        end
+        true
+      end
+
+      # There is none if the rebuild was given up, or another has followed it.
+      def old_view(first, state)
+        manifest = state.manifest
+        id = first.manifest.successor.id
+        return state.view if manifest.successor&.id == id
+
+        @store.view_of(manifest.retired, state.reading) if manifest.current.id == id
+      end
+
+      def pass(view, stage)
+        start(view, stage)
+        if @action == Remote::COUNT
+          while (calls = @batch.calls("")) do exchange(calls) end
+        else
+          nil while write_round
+        end
+        @batch.setback
+      end
+
+      def start(view, stage)
+        @batch.start(view, @keys, stage, @timed)
+      rescue StandardError => e
+        @bad_key = e
+        @keys = @keys.first(@batch.size)
+      end
+
+      def write_round
+        calls, late = Tokens.with_one { |token| @batch.calls(token)&.tap { |all| exchange_despite_interrupts(all) } }
+        late ? raise(too_late) : calls
+      end
+
+      def exchange(calls)
+        calls.each { |call| call[0] = Script::FOR_KEYS[call[0]] if call[0].is_a?(Integer) }
+        @store.connection.each_reply(calls) { |reply, index| @batch.take(index, reply) }
+      end
+
+      # The keys may be added though the replies were never read, and then the receipts have the
+      # answers. Timeout unwinds the stack with no exception that can be rescued.
+      def exchange_despite_interrupts(calls)
+        exchange(calls)
+        settled = true
+      rescue StandardError
+        settled = true
+        raise
+      ensure
+        exchange_if_possible(calls) unless settled
+      end
+
+      def exchange_if_possible(calls)
+        exchange(calls)
+      rescue StandardError
+        # The interrupt is what the caller has to hear of.
+        nil
+      end
+
+      def too_late
+        Error.new("a write to Redis took over #{Tokens::RECEIPT_SECONDS} seconds, and the client may have sent " \
+                  "it again, so nothing can tell whether the keys were there before it")
+      end
+    end
+    private_constant :Job
+  end
+end

@@ -1,0 +1,103 @@
+# frozen_string_literal: true
+
+require_relative "../filter/batches"
+require_relative "job"
+
+class BloomFilter
+  class Redis
+    # The calls for one key and for many. A class that includes this has a Store in +@store+.
+    module Keys
+      include Batches
+
+      # An Array's keys are all at hand, so its slices are larger than those that have to be gathered.
+      ARRAY_SLICES = 16
+      LARGEST_SLICE = 1 << 20
+      ACTIONS = { Native::ADD => Native::Remote::ADD, Native::ADD_IF_NEW => Native::Remote::ADD_IF_NEW }.freeze
+      private_constant :ARRAY_SLICES, :LARGEST_SLICE, :ACTIONS
+
+      # How many keys have been passed to this object's adding methods, new or not.
+      attr_reader :num_set
+
+      # Whether the key may have been added.
+      def include?(key, &) = ask(Native::Remote::COUNT, key, &).positive?
+      alias member? include?
+
+      # The same, and false for what cannot be a key.
+      def ===(other, &) = Arguments.no_block(&) || Native.as_key(other).then { |key| !key.nil? && include?(key) }
+
+      # Whether the key was surely never added. Changes nothing.
+      def new_entry?(key, &) = !include?(key, &)
+
+      # Adds the key. Returns self if it was new, and nil otherwise. Among all the clients that
+      # add one key, only one is told that it is new.
+      def add?(key, &) = (self if add_one(Native::Remote::ADD_IF_NEW, key, &))
+
+      # Adds the key and returns self.
+      def add(key, &)
+        add_one(Native::Remote::ADD, key, &)
+        self
+      end
+      alias << add
+
+      # Adds the key and returns nil.
+      def insert(key, &)
+        add(key, &)
+        nil
+      end
+
+      private
+
+      def ask(action, key, &)
+        Arguments.no_block(&)
+        Job.new(@store, action, [key]).run.first
+      end
+
+      def add_one(action, key, &)
+        check_not_frozen
+        ask(action, key, &).positive?.tap { @num_set += 1 }
+      end
+
+      def check_not_frozen
+        raise FrozenError.new("can't modify frozen #{self.class}: #{inspect}", receiver: self) if frozen?
+      end
+
+      def slice_size = @store.state.view.slice_size
+
+      def pick(question, items, picked, &key_of)
+        return super if key_of || !items.is_a?(Array)
+
+        count = 0
+        each_slice_of(items) { |slice| count += pick_from_array(question, slice, slice, picked) }
+        count
+      end
+
+      def find_each(keys)
+        [].tap { |found| each_slice_of(keys) { found.concat(Job.new(@store, Native::Remote::COUNT, _1).run.found) } }
+      end
+
+      # The filter may grow from one slice to the next.
+      def each_slice_of(array)
+        start = 0
+        loop do
+          yield slice = array[start, [slice_size * ARRAY_SLICES, LARGEST_SLICE].min] || []
+          break if (start += slice.size) >= array.size
+        end
+      end
+
+      # The keys go shard by shard, so after an error those that were answered are picked, in order.
+      def pick_from_array(question, keys, items, picked)
+        action = ACTIONS[question]
+        check_not_frozen if action
+        job = Job.new(@store, action || Native::Remote::COUNT, keys)
+        begin
+          job.run
+        ensure
+          count = job.batch.pick(question != Native::ABSENT, items, picked)
+          @num_set += job.batch.answered if action
+        end
+        count
+      end
+    end
+    private_constant :Keys
+  end
+end
