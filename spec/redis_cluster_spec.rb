@@ -11,24 +11,15 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
 
   def sizes = @nodes.map { |node| node.call(:dbsize) }
 
-  def build(**options) = described_class.new(client, "filter#{sizes.sum}", **options)
-
-  # Yields twice while the slot is migrating: before the key has moved, and after, when clients
+  # Yields twice while the slot is migrating: before its keys have moved, and after, when clients
   # are sent on with ASK.
   def move_slot_of(key)
-    slot = @nodes.first.call(:cluster, :keyslot, key)
-    (source,), (target,) = @nodes.partition { |node| node.call(:keys, key).any? }
-    source_id, target_id = [source, target].map { |node| node.call(:cluster, :myid) }
-    target.call(:cluster, :setslot, slot, :importing, source_id)
-    source.call(:cluster, :setslot, slot, :migrating, target_id)
-    yield "early"
-    source.call(:migrate, "127.0.0.1", target.port, key, 0, 5000)
-    yield "late"
-  ensure
-    [target, *@nodes].each { |node| node.call(:cluster, :setslot, slot, :node, target_id) }
+    RedisServer.moving_slot(@nodes, key) do |move|
+      yield "early"
+      move.call
+      yield "late"
+    end
   end
-
-  it_behaves_like "any filter"
 
   it "spreads over the nodes, even with braces in its name, and leaves them all" do
     filter = described_class.new(client, "{tag}", capacity: 30_000_000)
@@ -39,6 +30,23 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
     expect(sizes).to all eq 0
   end
 
+  it "ends on every node when it grows a thousandfold" do
+    filter = described_class::Scalable.new(client, "small", capacity: 5000)
+    (0...5_000_000).each_slice(500_000) { |slice| filter.add_all(slice) }
+    bytes = @nodes.map { |node| node.call(:keys, "*").sum { |key| node.call(:strlen, key) } }
+    expect(bytes).to all be > bytes.sum / 10
+    expect([filter.reject_included(4_990_000...5_000_000), filter.add_new(%w[a a]), (0..20).filter_map { filter.add?(_1) }])
+      .to eq [[], %w[a], []]
+  end
+
+  it "keeps its calls to one slot each, if the client hides that this is a cluster" do
+    primary, replica = RedisServer.primary_and_replica
+    filter = described_class.new(Redis.new(url: primary.url), "seen", capacity: 5_000_000).merge(keys(50))
+    expect(filter.select_included(keys(60))).to eq keys(50)
+  ensure
+    [primary, replica].compact.each(&:stop)
+  end
+
   it "has one winner for each key when processes race" do
     won = race(3) { described_class.new(client, "race", capacity: 3_000_000, error_rate: 1e-9).add_new(keys(5000)) }
     expect(won.flatten.sort).to eq keys(5000).sort
@@ -47,16 +55,16 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
   it "follows a slot that moves to a node without its scripts" do
     filter = described_class.new(client, "moving", capacity: 1000) << "before"
     @nodes.each { |node| node.call(:script, :flush) }
-    move_slot_of("sbloomfilter:moving:0") { |stage| expect(filter.add_new(["before", stage])).to eq [stage] }
+    move_slot_of("sbloomfilter:{moving:0}:1") { |stage| expect(filter.add_new(["before", stage])).to eq [stage] }
     expect([filter.add?("after"),
             filter.select_included(%w[before early late after never])]).to eq [filter, %w[before early late after]]
   end
 
   it "clears a shard whose slot is migrating, and keeps its expiry" do
     filter = described_class.new(client, "cleared", capacity: 1000, ttl: 100) << "before"
-    move_slot_of("sbloomfilter:cleared:0") { |stage| expect(filter.clear.add_new([stage])).to eq [stage] }
+    move_slot_of("sbloomfilter:{cleared:0}:1") { |stage| expect(filter.clear.add_new([stage])).to eq [stage] }
     expect(filter.select_included(%w[before early late])).to eq %w[late]
-    expect(client.ttl("sbloomfilter:cleared:0")).to be_between(1, 100)
+    expect(client.ttl("sbloomfilter:{cleared:0}:1")).to be_between(1, 100)
   end
 
   it "makes room for receipts in a shard whose slot is migrating" do

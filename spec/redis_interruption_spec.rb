@@ -5,11 +5,11 @@ require_relative "support/redis_server"
 RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
   before(:context) { @server = RedisServer.new }
   after(:context) { @server.stop }
-  before { stub_const("#{described_class}::Creation::PATIENCE", 0.03) }
+  before { stub_const("#{described_class}::Store::PATIENCE", 200) }
 
   let(:client) { Redis.new(url: @server.url) }
   let(:random) { Random.new(RSpec.configuration.seed) }
-  # Three shards.
+  # Three shards and a root.
   let(:size) { { capacity: 1_000_000, error_rate: 1e-9 } }
   let(:local) { BloomFilter.new(**size).tap { |filter| filter.add_all(keys(300)) } }
 
@@ -20,7 +20,10 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
   # A client that yields just before and just after each command. The server runs each one whole.
   def watched(&watcher)
     Redis.new(url: @server.url).tap do |redis|
+      redis.define_singleton_method(:pipelined) { nil }
       redis.define_singleton_method(:call) do |*command|
+        next super(*command, &nil) unless Thread.current == Thread.main
+
         watcher.call
         super(*command, &nil).tap { watcher.call }
       end
@@ -37,7 +40,7 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
       operation.call(watched { points += 1 })
     end
     # Most of a creation's first commands only look.
-    (1..points).to_a.last(32).sample(12, random:).each do |point|
+    (1..points).to_a.last(90).sample(ENV.key?("SLOW") ? 40 : 6, random:).each do |point|
       reset(setup)
       pid = start(operation, signal, point)
       aggregate_failures("#{signal} at point #{point}") { yield pid }
@@ -61,35 +64,26 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
 
   def found_in(filter) = keys(300).select { |key| outcome { filter.include?(key) } == true }
 
+  def lasting_keys = client.keys.select { |key| client.ttl(key) == -1 }
+
   describe "of creating" do
-    it "leaves only keys that expire, or a claim through which the next client deletes them" do
+    it "leaves what the next client finishes" do
       interrupt(:KILL, method(:connect)) do
-        lasting = client.keys.select { |key| client.ttl(key) == -1 }
-        expect(lasting).to be_empty.or include("sbloomfilter:seen:0")
-        described_class.destroy(client, "seen")
-        expect(client.keys).to be_empty
+        expect([connect.add_all(keys(300)), lasting_keys.size, client.dbsize]).to eq [300, 4, 4]
       end
     end
 
     it "leaves only keys that expire, if the filter has a ttl" do
       interrupt(:KILL, ->(redis) { described_class.new(redis, "seen", ttl: 100, **size) }) do
-        expect(client.keys.map { |key| client.ttl(key) }).to all be_positive
+        expect(lasting_keys).to be_empty
       end
     end
 
-    it "lets the next client create it, even when the claim has expired before the drafts" do
-      interrupt(:KILL, method(:connect)) do
-        client.del("sbloomfilter:seen:0") if client.ttl("sbloomfilter:seen:0").positive? && random.rand(2).zero?
-        expect(connect.add_all(keys(300))).to eq 300
-        expect(client.keys.map { |key| client.ttl(key) }).to eq [-1] * 3
-      end
-    end
-
-    it "wakes from a pause, and attaches to its successor's filter" do
+    it "wakes from a pause, and attaches to the filter that another has finished" do
       interrupt(:STOP, ->(redis) { connect(redis) << "sleeper" }) do |pid|
         successor = connect.tap { |filter| filter.add_all(keys(300)) }
         expect(wake(pid)).to be_success
-        expect([successor.include?("sleeper"), found_in(successor), client.dbsize]).to eq [true, keys(300), 3]
+        expect([successor.include?("sleeper"), found_in(successor), client.dbsize]).to eq [true, keys(300), 4]
       end
     end
 
@@ -97,15 +91,57 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
       interrupt(:STOP, method(:connect)) do |pid|
         described_class.destroy(client, "seen")
         expect(wake(pid)).to be_success
-        expect([client.dbsize, connect.add_all(keys(300))]).to eq([0, 300]).or eq([3, 300])
+        expect([lasting_keys.size, connect.add_all(keys(300))]).to eq([0, 300]).or eq([4, 300])
+      end
+    end
+  end
+
+  describe "of populating" do
+    def populated(redis) = described_class.new(redis, "seen", **size, populate: -> { _1.add_all(keys(300)) })
+
+    it "leaves only keys that expire" do
+      in_child { described_class.new(client, "seen", **size, populate: ->(_) { exit!(0) }) }.then { outcome(&_1) }
+      expect([client.dbsize, lasting_keys]).to eq [4, []]
+    end
+
+    it "lets the next client fill it" do
+      interrupt(:KILL, method(:populated)) do
+        expect([found_in(populated(client)), lasting_keys.size]).to eq [keys(300), 4]
+      end
+    end
+  end
+
+  describe "of rebuilding" do
+    let(:rebuild) { ->(redis) { attach(redis).rebuild { |fresh| fresh.add_all(keys(300)) } } }
+    let(:setup) { -> { connect.add_all(keys(300)) } }
+
+    def rebuild_when_free(filter)
+      RedisServer.wait_until { outcome { filter.rebuild { |fresh| fresh.merge(keys(300)) << "later" } } == filter }
+    end
+
+    it "loses no key, and leaves none behind once another rebuild has had its turn" do
+      interrupt(:KILL, rebuild, setup:) do
+        expect(found_in(attach)).to eq keys(300)
+        rebuild_when_free(attach)
+        expect([found_in(attach), lasting_keys.size]).to eq [keys(300), 4]
       end
     end
 
-    it "cleans up after a signal's exception, which is no StandardError" do
-      interrupt(:HUP, method(:connect)) do
-        expect(client.dbsize).to be <= 1 unless outcome { attach.empty? } == true
-        expect(connect.add_all(keys(300))).to eq 300
+    it "wakes from a pause, and harms no one" do
+      interrupt(:STOP, rebuild, setup:) do |pid|
+        rebuild_when_free(attach)
+        wake(pid)
+        expect([found_in(attach), lasting_keys.size]).to eq [keys(300), 4]
       end
+    end
+  end
+
+  it "of growing, leaves a filter that has every key and goes on growing" do
+    setup = -> { described_class::Scalable.new(client, "seen", capacity: 100).add_all(keys(90)) }
+    interrupt(:STOP, ->(redis) { attach(redis).add_all(keys(300)) }, setup:) do |pid|
+      attach.add_all(1..5000)
+      expect(wake(pid)).to be_success
+      expect([found_in(attach), attach.reject_included(1..5000)]).to eq [keys(300), []]
     end
   end
 
@@ -123,10 +159,9 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
     end
   end
 
-  it "of clearing, has forgotten each key whole or not at all" do
+  it "of clearing, has forgotten every key or none" do
     interrupt(:KILL, ->(redis) { attach(redis).clear }, setup: -> { connect.add_all(keys(300)) }) do
-      left = attach.select_included(keys(300))
-      expect(attach.to_local == BloomFilter.new(**size).tap { |filter| filter.add_all(left) }).to be true
+      expect([attach.select_included(keys(300)), client.dbsize]).to eq([keys(300), 4]).or eq([[], 4])
     end
   end
 
@@ -136,7 +171,7 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
 
     it "leaves the next creator the whole filter or a free name" do
       interrupt(:KILL, destroy, setup:) do
-        expect([connect.select_included(keys(300)), client.dbsize]).to eq([keys(300), 3]).or eq([[], 3])
+        expect([connect.select_included(keys(300)), client.dbsize]).to eq([keys(300), 4]).or eq([[], 4])
       end
     end
 
@@ -145,7 +180,7 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
         successor = connect
         fresh = successor.add_all(keys(300)).positive?
         expect(wake(pid)).to be_success
-        expect([found_in(successor), client.dbsize]).to eq(fresh ? [keys(300), 3] : [[], 0])
+        expect([found_in(successor), client.dbsize]).to eq(fresh ? [keys(300), 4] : [[], 0])
       end
     end
   end

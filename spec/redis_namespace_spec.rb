@@ -21,7 +21,7 @@ RSpec.describe BloomFilter::Redis, "through redis-namespace" do
     filters.last.clear
     expect(filters.map { |filter| filter.include?("x") }).to eq [true, true, false]
     described_class.destroy(within("a"), "seen")
-    expect(client.keys).to match_array %w[sbloomfilter:seen:0 b:sbloomfilter:seen:0]
+    expect(client.keys("*seen:0")).to match_array %w[sbloomfilter:seen:0 b:sbloomfilter:seen:0]
   end
 
   it "finds the namespace in a pool, around one, and in another namespace" do
@@ -29,7 +29,7 @@ RSpec.describe BloomFilter::Redis, "through redis-namespace" do
     seen(ConnectionPool::Wrapper.new { within("wrapped") })
     seen(within("around", ConnectionPool.new { client }))
     seen(within("inner", within("outer")))
-    expect(client.keys).to match_array(%w[pooled wrapped around outer:inner].map { "#{_1}:sbloomfilter:seen:0" })
+    expect(client.keys.map { _1[/.*(?=:sbloomfilter)/] }).to match_array(%w[pooled wrapped around outer:inner] * 2)
   end
 
   it "raises, and shows no other tenant's keys, when the namespace changes under a filter" do
@@ -57,7 +57,7 @@ RSpec.describe BloomFilter::Redis, "through redis-namespace" do
       described_class.new(client, "seen").clear << "x"
       expect { seen(within("a")) }.to raise_error(BloomFilter::IncompatibleError, /upload/)
       expect { described_class.new(within("a"), "seen") }.to raise_error(BloomFilter::IncompatibleError, /upload/)
-      expect(client.keys).to eq %w[sbloomfilter:seen:0]
+      expect(client.keys("a:*")).to be_empty
     end
 
     it "opens a copy that was uploaded into the namespace" do

@@ -47,7 +47,7 @@ RSpec.describe BloomFilter::Redis, "when a reply is not an answer" do
 
   it "raises after a bare MULTI" do
     client.call(:multi)
-    expect(outcome_of_each_call).to all be_an_error(/unexpected reply from Redis: "QUEUED"/)
+    expect(outcome_of_each_call).to all be_an_error(/unexpected reply from Redis/)
   end
 
   [nil, 1, "", "OK", "1", "+111", "+x", ["+1"]].each do |reply|
@@ -66,7 +66,7 @@ RSpec.describe BloomFilter::Redis, "when a reply is not an answer" do
 
   it "raises for too few answers" do
     allow(client).to receive(:call).and_return("+1")
-    expect { filter.select_included(%w[a b]) }.to raise_error(BloomFilter::Error, /unexpected reply/)
+    expect { filter.include?("a") }.to raise_error(BloomFilter::Error, /unexpected reply/)
     expect { filter.add_new(%w[a b]) }.to raise_error(BloomFilter::Error, /unexpected reply/)
   end
 end

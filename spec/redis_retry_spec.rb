@@ -9,7 +9,7 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
   before { @server.call(:flushall) }
   after { proxy.stop }
 
-  let(:key) { "sbloomfilter:seen:0" }
+  let(:key) { "sbloomfilter:{seen:0}:1" }
   let(:client) { Redis.new(url: @server.url) }
   let(:proxy) { LossyProxy.new(@server.port) }
   let!(:direct) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6, ttl: 1000) }
@@ -77,26 +77,40 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(client.strlen(key)).to eq size
   end
 
-  it "neither adds again after a clear, nor clears again after an add" do
+  it "counts once, and deletes once" do
+    counting = described_class::Counting.new(Redis.new(url: proxy.url), "counting", capacity: 100) << "a"
+    counts = %i[add add delete].map { |call| proxy.lose_next_reply && counting.public_send(call, "a").count("a") }
+    expect(counts).to eq [2, 3, 2]
+  end
+
+  it "keeps the answer while the filter grows, or is rebuilt" do
+    lossy.on_full = :grow
+    proxy.lose_next_reply { direct.add_all(1..30_000) }
+    expect(lossy.add?("a")).to be lossy
+    lossy.include?("b")
+    proxy.lose_next_reply { direct.rebuild { |fresh| fresh << "b" } }
+    expect(lossy.add?("b")).to be lossy
+  end
+
+  it "keeps a key that is added again after a clear" do
     proxy.lose_next_reply { direct.clear }
-    expect([lossy.add?("a"), direct.include?("a")]).to eq [lossy, false]
-    proxy.lose_next_reply { direct.add("b") }
-    expect(lossy.clear.include?("b")).to be true
+    expect([lossy.add?("a"), direct.add?("a")]).to eq [lossy, nil]
   end
 
   it "ignores a copy that arrives after its writer has moved on" do
     sent = []
     client.define_singleton_method(:call) { |*command| super(*command).tap { sent << command } }
-    direct.clear << "a"
-    @server.call(*sent.first)
-    expect(direct.include?("a")).to be true
+    counting = described_class::Counting.new(client, "counting", capacity: 9) << "a"
+    copy = sent.last
+    counting << "b"
+    @server.call(*copy)
+    expect(counting.count("a")).to be 1
   end
 
-  it "raises if a receipt may have expired, unless a new key proves the answers" do
+  it "raises if a receipt may have expired, and hands over the answers" do
+    direct.include?("a")
     stub_const("#{described_class}::Tokens::RECEIPT_SECONDS", -1)
-    expect(direct.add_new(%w[warm a])).to eq %w[a]
-    expect { direct.add?("a") }.to raise_error(BloomFilter::Error, /nothing can tell/)
-    expect { direct.clear }.to raise_error(BloomFilter::Error, /nothing can tell/)
+    expect(outcome { direct.add_new(%w[warm a]) }).to have_attributes(message: /nothing can tell/, new_keys: %w[a])
   end
 
   it "writes through a connection that the server has closed" do
@@ -119,6 +133,6 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     client.define_singleton_method(:call) { |*command| Array.new(2) { super(*command) }.last }
     local = BloomFilter.new(capacity: 5_000_000).tap { |filter| filter.add_all(keys(100)) }
     copy = described_class.upload(client, "copy", local)
-    expect([copy.add_new(keys(101)), copy.destroy, client.keys]).to eq [%w[key100], nil, [key]]
+    expect([copy.add_new(keys(101)), copy.destroy, client.keys("*copy*")]).to eq [%w[key100], nil, []]
   end
 end

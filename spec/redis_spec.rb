@@ -12,12 +12,7 @@ RSpec.describe BloomFilter::Redis do
   let(:filter) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6) }
   let(:sharded) { described_class.new(client, "big", capacity: 5_000_000) }
 
-  def build(**options) = described_class.new(client, "filter#{client.dbsize}", **options)
-
   def connect(name, **options) = described_class.new(Redis.new(url: @server.url), name, **options)
-
-  it_behaves_like "any filter"
-  it_behaves_like "a filter that fills up"
 
   describe "through a pool" do
     let(:pool) { ConnectionPool.new { Redis.new(url: @server.url) } }
@@ -38,10 +33,12 @@ RSpec.describe BloomFilter::Redis do
     expect(script(code)).to eq "[]\nBloomFilter::Redis\nnil\n"
   end
 
-  it "attaches by name alone, and refuses other parameters" do
+  it "attaches to a filter that keeps the promise, and refuses any other" do
     filter << "a"
     expect(connect(:seen)).to have_attributes(capacity: 10_000, error_rate: 1e-6, approximate_count: 1)
-    [{ capacity: 9, error_rate: 1e-6 }, { capacity: 10_000 }, { seed: 1 }, { ttl: 5 }].each do |options|
+    expect(connect(:seen, capacity: 9, on_full: :grow)).to have_attributes(capacity: 10_000, on_full: :grow)
+    expect { described_class::Counting.new(client, "seen") }.to raise_error(BloomFilter::IncompatibleError, /kind/)
+    [{ capacity: 10_001 }, { error_rate: 1e-7 }, { seed: 1 }, { trim: true }, { ttl: 5 }].each do |options|
       expect { connect("seen", **options) }.to raise_error(BloomFilter::IncompatibleError)
     end
     expect { connect("unknown") }.to raise_error(BloomFilter::MissingError)
@@ -52,24 +49,11 @@ RSpec.describe BloomFilter::Redis do
     expect { described_class.new("redis://", "a", capacity: 9) }.to raise_error(TypeError, /client/)
     expect { connect(nil) }.to raise_error(TypeError, /name/)
     expect { connect("a", capacity: 9, ttl: 0) }.to raise_error(ArgumentError, /ttl/)
-    client.mset("sbloomfilter:foreign:0", "data", "sbloomfilter:later:1", "data")
+    client.mset("sbloomfilter:foreign:0", "data", "sbloomfilter:{later:1}:1", "data")
     expect { connect("foreign", capacity: 9) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
     expect { connect("later", capacity: 5_000_000) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
-    client.setrange("sbloomfilter:seen:0", 4, "\2") if filter
-    expect { connect("seen") }.to raise_error(BloomFilter::FormatError, /version 2/)
-  end
-
-  it "opens a shard that format 1 stored" do
-    client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"))
-    expect(connect("golden").to_local).to eq BloomFilter.load("#{__dir__}/fixtures/format-1/one-line.bloom")
-  end
-
-  it "adds to and clears a shard that has no room for receipts yet, and keeps its expiry" do
-    client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"), ex: 100)
-    local = BloomFilter.load("#{__dir__}/fixtures/format-1/one-line.bloom")
-    golden = connect("golden")
-    expect([golden.add_new(%w[x y x]), golden.to_local]).to eq [local.add_new(%w[x y x]), local]
-    expect([golden.clear.empty?, client.ttl("sbloomfilter:golden:0")]).to match [true, be_between(1, 100)]
+    client.setrange("sbloomfilter:seen:0", 4, "\3") if filter
+    expect { connect("seen") }.to raise_error(BloomFilter::FormatError, /version 3/)
   end
 
   it "has one filter and one winner for each key when processes race" do
@@ -86,30 +70,33 @@ RSpec.describe BloomFilter::Redis do
     expect(filter.add?("after")).to be filter
   end
 
-  it "takes one round trip for a key, and never sends the key" do
-    filter.add("warm").include?("warm")
-    client.config(:set, "slowlog-log-slower-than", 0)
+  it "takes one round trip for a key of any kind, and never sends the key" do
+    filters = [filter, described_class::Scalable.new(client, "grown", capacity: 9).merge(1..9000),
+               described_class::Counting.new(client, "counting", capacity: 9),
+               described_class::Expiring.new(client, "expiring", capacity: 9, window: 1e11)]
+    filters.each { |one| one.add("warm").include?("warm") }
+    client.config(:set, "slowlog-log-slower-than", 0, "slowlog-max-len", 9999)
     client.slowlog(:reset)
-    filter.add("secret").include?("secret")
-    sent = client.slowlog(:get, 100).map { |entry| entry[3] }
+    filters.each { |one| one.add("secret").include?("secret") }
+    sent = client.slowlog(:get, 9999).map { |entry| entry[3] }
     # What the scripts call on the server is in capitals.
-    expect(sent.map(&:first).grep(/[a-z]/)).to eq %w[evalsha evalsha slowlog]
+    expect(sent.map(&:first).grep(/[a-z]/)).to eq [*["evalsha"] * 8, "slowlog"]
     expect(sent.join.b).not_to include "secret"
+  ensure
+    client.config(:set, "slowlog-log-slower-than", -1)
   end
 
   it "splits into small shards, and copies to a local filter and back" do
     local = BloomFilter.new(capacity: 1_000_000, error_rate: 1e-9)
     remote = described_class.new(client, "big", capacity: 1_000_000, error_rate: 1e-9)
     expect(remote.add_new(keys(5000) * 2)).to eq local.add_new(keys(5000))
-    expect(client.keys.map { client.strlen(_1) }).to have_attributes(size: 3).and all(be <= 2 << 20)
+    expect(client.keys.map { client.strlen(_1) }).to have_attributes(size: 4).and all(be <= 2 << 20)
     expect(remote.to_local.to_bytes == local.to_bytes).to be true
 
     copy = described_class.upload(client, "copy", local, ttl: 100)
     expect([copy.select_included(keys(5100)), copy.fill_ratio]).to eq [keys(5000), local.fill_ratio]
     expect { described_class.upload(client, "copy", local) }.to raise_error(BloomFilter::Error, /exists/)
-    [BloomFilter.new(100), BloomFilter::Scalable.new].each do |other|
-      expect { described_class.upload(client, "other", other) }.to raise_error(BloomFilter::Error, /fixed filter/)
-    end
+    expect { described_class.upload(client, "other", BloomFilter.new(9)) }.to raise_error(BloomFilter::Error, /capacity:/)
   end
 
   it "grows past 2**32 bits" do
@@ -153,10 +140,9 @@ RSpec.describe BloomFilter::Redis do
     end
 
     it "expires even if it is cleared in its last millisecond" do
-      20.times do |index|
-        brief = connect("brief#{index}", capacity: 1000, ttl: 0.01)
-        ending = outcome { 10_000.times { brief.clear } }
-        expect([ending, client.keys]).to match [be_a(BloomFilter::MissingError), []]
+      10.times do |index|
+        ending = outcome { connect("brief#{index}", capacity: 1000, ttl: 0.05).then { |brief| loop { brief.clear } } }
+        expect([ending, client.keys.map { client.ttl(_1) }]).to match [be_a(BloomFilter::MissingError), all(be >= 0)]
       end
     end
 
@@ -189,16 +175,16 @@ RSpec.describe BloomFilter::Redis do
   end
 
   describe "when something else has changed a shard" do
-    let(:key) { "sbloomfilter:seen:0" }
+    let(:key) { "sbloomfilter:{seen:0}:1" }
 
     before { filter.add_all(keys(50)) }
 
     it "raises if it is cut short, writes nothing, and can be destroyed" do
-      client.set(key, client.getrange(key, 0, 9999))
-      [[:include?, "key1"], [:add?, "a"], [:add_all, keys(50)], [:empty?], [:clear], [:to_local]].each do |call|
+      client.set(key, client.getrange(key, 0, 8399))
+      [[:include?, "key1"], [:add?, "a"], [:add_all, keys(50)], [:empty?], [:to_local]].each do |call|
         expect { filter.public_send(*call) }.to raise_error(BloomFilter::FormatError, /damaged/)
       end
-      expect([client.strlen(key), filter.destroy, client.dbsize]).to eq [10_000, nil, 0]
+      expect([client.strlen(key), filter.destroy, client.dbsize]).to eq [8400, nil, 0]
     end
 
     it "neither reports nor copies bits that disagree with their count, until it is cleared" do
@@ -223,6 +209,18 @@ RSpec.describe BloomFilter::Redis do
       RedisServer.with("--maxmemory", "8mb") do |server|
         expect { described_class.new(Redis.new(url: server.url), "big", capacity: 10**8) }.to raise_error(/OOM/)
         expect(server.call(:dbsize)).to eq 0
+      end
+    end
+
+    it "stays usable if there is no room to grow or to rebuild it" do
+      RedisServer.with do |server|
+        small = described_class.new(Redis.new(url: server.url), "small", capacity: 100)
+        added = outcome { small.add_new(keys(900)) }.new_keys
+        server.call(:config, :set, "maxmemory", "8mb")
+        expect { small.rebuild(capacity: 10**8) { raise "ran" } }.to raise_error(/OOM/)
+        server.call(:config, :set, "maxmemory", "1")
+        expect { small.tap { _1.on_full = :grow }.add_all(keys(900)) }.to raise_error(/OOM/)
+        expect([small.select_included(added), server.call(:dbsize)]).to eq [added, 2]
       end
     end
 

@@ -2,11 +2,16 @@
 
 require "socket"
 
-# Stands between a client and a server on loopback, and can lose one script's reply.
+# Stands between a client and a server on loopback, and can lose replies.
 class LossyProxy
+  # +server_port+ is where new connections go. Every +period+th reply is lost, if that is set.
+  attr_writer :server_port, :period
+
   def initialize(server_port)
+    @server_port = server_port
+    @replies = 0
     @listener = TCPServer.new("127.0.0.1", 0)
-    @thread = Thread.new { loop { relay(@listener.accept, TCPSocket.new("127.0.0.1", server_port)) } }
+    @thread = Thread.new { loop { relay(@listener.accept, connect) } }
   end
 
   def url = "redis://127.0.0.1:#{@listener.addr[1]}"
@@ -21,10 +26,19 @@ class LossyProxy
 
   private
 
+  def connect
+    TCPSocket.new("127.0.0.1", @server_port)
+  rescue SystemCallError
+    sleep 0.01
+    retry
+  end
+
+  def loses? = @losing || (@period && ((@replies += 1) % @period).zero?)
+
   def lose
     meanwhile = @losing
     @losing = nil
-    meanwhile.call
+    meanwhile&.call
   end
 
   def relay(client, server)
@@ -32,7 +46,7 @@ class LossyProxy
       loop do
         from = IO.select([client, server]).first.first
         data = from.readpartial(1 << 16)
-        break lose if from == server && @losing
+        break lose if from == server && loses?
 
         (from == server ? client : server).write(data)
       end

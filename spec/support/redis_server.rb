@@ -50,6 +50,18 @@ class RedisServer
       [primary, replica]
     end
 
+    # Yields a callable that moves the keys of +key+'s slot to the next node, one by one.
+    def moving_slot(nodes, key)
+      slot = nodes.first.call(:cluster, :keyslot, key)
+      source, target = nodes.rotate(nodes.index { |node| node.call(:keys, key).any? })
+      source_id, target_id = [source, target].map { |node| node.call(:cluster, :myid) }
+      target.call(:cluster, :setslot, slot, :importing, source_id)
+      source.call(:cluster, :setslot, slot, :migrating, target_id)
+      yield -> { source.hand_over(slot, target) }
+    ensure
+      [target, *nodes].each { |node| node.call(:cluster, :setslot, slot, :node, target_id) }
+    end
+
     # From redis-rb 5 on, the cluster client is a gem of its own.
     def cluster_client(nodes, **options)
       return Redis.new(cluster: nodes.map(&:url), **options) if Redis::VERSION < "5"
@@ -101,6 +113,30 @@ class RedisServer
     call(:cluster, :replicate, id)
     self.class.wait_until { [self, primary].all? { |node| node.call(:cluster, :info).include?("state:ok") } }
     self.class.wait_until { primary.call(:incr, "writes") && primary.listed_nodes == 2 }
+  end
+
+  # Kills the primary, once this replica has all its writes.
+  def take_over_from(primary)
+    primary.call(:client, :pause, 30_000, :write)
+    self.class.wait_until { [self, primary].map { _1.call(:info, :replication)[/master_repl_offset:\d+/] }.uniq.one? }
+    primary.kill
+    call(:replicaof, "no", "one")
+  end
+
+  # Runs out of memory for a moment, with only these keys to give up.
+  def evict(pattern)
+    call(:keys, pattern).each { |key| call(:expire, key, 1000) }
+    Redis.new(url:).pipelined do |pipeline|
+      pipeline.config(:set, "maxmemory-policy", "volatile-random", "maxmemory", "1")
+      pipeline.ping
+      pipeline.config(:set, "maxmemory", "0")
+    end
+  end
+
+  def hand_over(slot, target)
+    while (key = call(:cluster, :getkeysinslot, slot, 1).first)
+      call(:migrate, "127.0.0.1", target.port, key, 0, 5000)
+    end
   end
 
   protected

@@ -29,17 +29,16 @@ class BloomFilter
           end
         end
 
-        # Sends a command now, to a primary, and returns its reply. A cluster client that may use
-        # replicas sends them every script, unless that is in a pipeline (redis-rb 4) or a
-        # transaction (redis-cluster-client).
-        def call(connection, command)
+        # A callable that sends a command now, to a primary, and returns its reply. A cluster client
+        # that may use replicas sends them every script, unless that is in a pipeline (redis-rb 4) or
+        # a transaction (redis-cluster-client).
+        def sender(connection)
           driver = driver_of(connection)
-          if old_cluster?(driver)
-            connection.pipelined { |pipeline| pipeline.call(*command) }&.first
-          elsif uses_replicas?(driver)
-            connection.multi { |transaction| transaction.call(*command) }&.first
-          else
-            connection.call(*command)
+          batch = (:pipelined if old_cluster?(driver)) || (:multi if uses_replicas?(driver))
+          swaps = connection.respond_to?(:_client)
+          lambda do |command|
+            driver_of(connection) if swaps && !connection._client.equal?(driver)
+            batch ? connection.public_send(batch) { |queue| queue.call(*command) }&.first : connection.call(*command)
           end
         end
 

@@ -10,6 +10,7 @@ class BloomFilter
     # added whole or not at all, and every key that has an answer is added.
     class Job
       Remote = Native::Remote
+      NO_TOKEN = ""
 
       # The answers so far.
       attr_reader :batch
@@ -74,7 +75,7 @@ class BloomFilter
         state = first
         view = state.view
         while (setback = pass(view, Remote::LAST))
-          raise too_late if setback == :stale && state.side.id != first.side.id
+          raise too_late if retired?(first, state) && retired?(first, @store.refresh)
 
           state = recover(setback, state)
           view = old_view(first, state) or return false
@@ -82,22 +83,20 @@ class BloomFilter
         true
       end
 
+      def retired?(first, state) = state.manifest.retired&.id == first.side.id
+
       # There is none if the rebuild was given up, or another has followed it.
       def old_view(first, state)
         manifest = state.manifest
         id = first.manifest.successor.id
         return state.view if manifest.successor&.id == id
 
-        @store.view_of(manifest.retired, state.reading) if manifest.current.id == id
+        @store.view_of(manifest.retired, state.reading) if manifest.current.id == id && retired?(first, state)
       end
 
       def pass(view, stage)
         start(view, stage)
-        if @action == Remote::COUNT
-          while (calls = @batch.calls("")) do exchange(calls) end
-        else
-          nil while write_round
-        end
+        @store.connection.with_line { |line| nil while @action == Remote::COUNT ? read(line) : write(line) }
         @batch.setback
       end
 
@@ -108,30 +107,36 @@ class BloomFilter
         @keys = @keys.first(@batch.size)
       end
 
-      def write_round
-        calls, late = Tokens.with_one { |token| @batch.calls(token)&.tap { |all| exchange_despite_interrupts(all) } }
-        late ? raise(too_late) : calls
+      # These two send one round of commands, and return nil if there was none.
+      def read(line)
+        commands = @batch.commands(NO_TOKEN, Script::SHAS_FOR_KEYS, line.prefix)
+        exchange(line, commands) if commands
       end
 
-      def exchange(calls)
-        calls.each { |call| call[0] = Script::FOR_KEYS[call[0]] if call[0].is_a?(Integer) }
-        @store.connection.each_reply(calls) { |reply, index| @batch.take(index, reply) }
+      def write(line)
+        sent, late = Tokens.with_one do |token|
+          commands = @batch.commands(token, Script::SHAS_FOR_KEYS, line.prefix)
+          exchange_despite_interrupts(line, commands) if commands
+        end
+        late ? raise(too_late) : sent
       end
+
+      def exchange(line, commands) = line.each_reply(commands) { |reply, index| @batch.take(index, reply) }
 
       # The keys may be added though the replies were never read, and then the receipts have the
       # answers. Timeout unwinds the stack with no exception that can be rescued.
-      def exchange_despite_interrupts(calls)
-        exchange(calls)
+      def exchange_despite_interrupts(line, commands)
+        exchange(line, commands)
         settled = true
       rescue StandardError
         settled = true
         raise
       ensure
-        exchange_if_possible(calls) unless settled
+        exchange_if_possible(line, commands) unless settled
       end
 
-      def exchange_if_possible(calls)
-        exchange(calls)
+      def exchange_if_possible(line, commands)
+        exchange(line, commands)
       rescue StandardError
         # The interrupt is what the caller has to hear of.
         nil

@@ -37,7 +37,7 @@ class BloomFilter
         connection = @shards.connection.outside_namespace or return
         outside = Shards.new(connection, @shards.name)
         found = outside.look(Array.new(8) { |segment| outside.key(0, segment) })
-        return if found.all? { |shard| shard.missing? || shard.id.hex.zero? }
+        return if found.none?(&:made_in_format1?)
 
         raise IncompatibleError,
               "the Redis filter #{@shards.name.inspect} is not in this namespace, but version 1.0 stored one " \

@@ -13,6 +13,9 @@ class BloomFilter
 
         def version = head.getbyte(Layout::MAGIC.size)
 
+        # Only such a root has an id, which it keeps for good.
+        def made_in_format1? = head.match?(/\A#{Layout::MAGIC}.{4}\0{,7}[^\0]/mno)
+
         def ready? = head.getbyte(Layout::READY_AT) == 1
 
         def id = head.unpack1("H16", offset: Layout::ID_AT)
@@ -62,7 +65,7 @@ class BloomFilter
       # Runs a script on each key, with the arguments that the block gives, and returns the answers.
       def run(script, keys, form, at_once = LIGHT)
         keys.each_slice(at_once).flat_map do |slice|
-          connection.answers(slice.map { |key| [script, [key], *(yield key if block_given?)] }, form)
+          connection.answers(script, slice.map { |key| [key, *(yield key if block_given?)] }, form)
         end
       end
 

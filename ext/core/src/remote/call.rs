@@ -16,7 +16,7 @@ pub struct Call {
     pub script: Script,
     pub keys: Vec<String>,
     pub packed: Vec<u8>,
-    /// For `Replace`.
+    /// For a `Replace` of a whole shard.
     pub cells: Vec<u8>,
 }
 
@@ -40,11 +40,19 @@ impl Call {
     }
 
     /// As digits, which Lua passes on as they are. A number would cost it a `printf`.
+    fn offset(&mut self, offset: usize) {
+        (self.packed).extend(itoa::Buffer::new().format(offset).as_bytes());
+        self.packed.push(0);
+    }
+
     pub(super) fn range(&mut self, start: usize, len: usize) {
-        for offset in [start, start + len - 1] {
-            (self.packed).extend(itoa::Buffer::new().format(offset).as_bytes());
-            self.packed.push(0);
-        }
+        self.offset(start);
+        self.offset(start + len - 1);
+    }
+
+    pub(super) fn patch(&mut self, start: usize, bytes: &[u8]) {
+        self.offset(start);
+        self.bytes(bytes);
     }
 
     /// The range of the block that has the cells at `bits`.

@@ -1,9 +1,5 @@
 //! Keys against cells that have been fetched. `write.lua` does the same on the server.
 
-use super::COUNT_AT;
-use super::batch::Action;
-use super::view::Table;
-use crate::hash::Digest;
 use crate::layout::Cell;
 use crate::plan::Limit;
 
@@ -16,53 +12,38 @@ pub(super) fn least(cells: &[u8], bits: impl Iterator<Item = usize>, cell_bits: 
     })
 }
 
-pub(super) fn count_in(shard: &[u8]) -> u64 {
-    u32::from_be_bytes(std::array::from_fn(|at| shard[COUNT_AT + at])).into()
-}
-
-/// A copy of one shard's cells.
+/// A copy of some or all of a shard's cells.
 pub(super) struct Segment {
     pub cells: Vec<u8>,
     pub used: u64,
-    pub changed: bool,
+    cell_bits: usize,
 }
 
 impl Segment {
-    /// Answers as far as the first new key that finds the segment full.
-    pub fn apply(
-        &mut self,
-        (table, segment): (&Table, u64),
-        digests: impl Iterator<Item = Digest>,
-        action: Action,
-        limit: Limit,
-    ) -> Vec<bool> {
-        let (locate, cell_bits) = (table.positions(segment), table.cell_bits());
-        let mut bits = Vec::new();
-        let answer = |digest| {
-            locate(digest, &mut bits);
-            let found = least(&self.cells, bits.iter().copied(), cell_bits) > 0;
-            match (action, found) {
-                (Action::Delete, true) => self.change(&bits, cell_bits, -1),
-                (Action::Delete, false) | (Action::AddIfNew, true) => {}
-                (_, false) if limit.is_passed_by(self.used) => return None,
-                _ => self.change(&bits, cell_bits, 1),
-            }
-            Some(found == (action == Action::Delete))
-        };
-        digests.map_while(answer).collect()
+    /// `trace` starts with the shard's count.
+    pub fn new(cells: &[u8], cell_bits: usize, trace: &[u8]) -> Self {
+        Self {
+            cells: cells.to_vec(),
+            used: u32::from_be_bytes(std::array::from_fn(|at| trace[at])).into(),
+            cell_bits,
+        }
     }
 
+    /// Adds one key, and tells whether it was new. A new key that finds no room has no answer.
     #[inline(always)]
-    fn change(&mut self, bits: &[usize], cell_bits: usize, step: i8) {
-        let most = (1 << cell_bits) - 1;
-        for bit in bits {
-            let (byte, shift) = (&mut self.cells[bit / 8], bit % 8);
-            let old: u8 = (*byte >> shift) & most;
-            let new = old.saturating_add_signed(step * i8::from(old != most));
-            *byte ^= (old ^ new) << shift;
-            self.used = (self.used + u64::from(new > 0)).saturating_sub((old > 0).into());
-            self.changed |= old != new;
+    pub fn add(&mut self, bits: &[usize], only_if_new: bool, limit: Limit) -> Option<bool> {
+        let is_new = least(&self.cells, bits.iter().copied(), self.cell_bits) == 0;
+        if is_new && limit.is_passed_by(self.used) {
+            return None;
         }
+        let most = (1 << self.cell_bits) - 1;
+        for bit in bits.iter().filter(|_| is_new || !only_if_new) {
+            let (byte, shift) = (&mut self.cells[bit / 8], bit % 8);
+            let count: u8 = (*byte >> shift) & most;
+            *byte += u8::from(count != most) << shift;
+            self.used += u64::from(count == 0);
+        }
+        Some(is_new)
     }
 }
 

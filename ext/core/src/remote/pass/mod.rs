@@ -1,5 +1,6 @@
 //! One action on some keys under one view: first the reads, and then the writes.
 
+mod loans;
 mod reads;
 mod writes;
 
@@ -51,9 +52,8 @@ enum Task {
     /// Fetches this many of each key's blocks, at most.
     Gather(Vec<Group>, usize),
     Write(Group),
-    /// Fetches a shard to change it here, with this many tries left.
-    Borrow(Group, u8),
-    Replace(Group, u8, writes::Change),
+    Borrow(Group, loans::Loan),
+    Replace(Group, loans::Change),
 }
 
 pub(super) struct Pass {
@@ -66,6 +66,7 @@ pub(super) struct Pass {
     found: Vec<u8>,
     /// Whether the one key's write tests the older tables itself, which saves a round trip.
     in_one_call: bool,
+    asks_time: bool,
     tasks: VecDeque<Task>,
     sent: Vec<Option<Task>>,
     pub setback: Option<Setback>,
@@ -83,6 +84,7 @@ impl Pass {
             terms,
             digests,
             waiting: keys,
+            asks_time: false,
             tasks: VecDeque::new(),
             sent: Vec::new(),
             setback: None,
@@ -107,10 +109,11 @@ impl Pass {
             && let Some(mut task) = self.tasks.pop_front()
         {
             let call = match &mut task {
-                Task::Fetch(group) | Task::Borrow(group, _) => self.fetch(group),
+                Task::Fetch(group) => self.fetch(group),
+                Task::Borrow(group, loan) => self.borrow(group, loan),
                 Task::Gather(groups, blocks) => self.gather(groups, *blocks),
                 Task::Write(group) => self.write(group, token),
-                Task::Replace(group, _, change) => self.replace(group, change, token),
+                Task::Replace(group, change) => self.replace(group, change, token),
             };
             bytes += match call.script {
                 Script::Fetch(len) => len,
@@ -126,8 +129,8 @@ impl Pass {
     pub fn take(&mut self, call: usize, reply: &[u8], marks: &mut [u8]) -> Result<()> {
         let taken = match self.sent.get_mut(call).and_then(Option::take) {
             Some(Task::Write(group)) => answer(reply)?.and_then(|it| self.wrote(group, it, marks)),
-            Some(Task::Replace(group, tries, change)) => {
-                answer(reply)?.and_then(|it| self.replaced(group, tries, &change, it, marks))
+            Some(Task::Replace(group, change)) => {
+                answer(reply)?.and_then(|it| self.replaced(group, change, it, marks))
             }
             None => Ok(()),
             _ if self.setback.is_some() => Ok(()),
@@ -135,7 +138,12 @@ impl Pass {
                 answer(reply)?.and_then(|it| self.gathered(groups, blocks, it))
             }
             Some(Task::Fetch(group)) => self.fetched(&group, reply),
-            Some(Task::Borrow(group, tries)) => self.borrowed(group, tries, reply, marks),
+            Some(Task::Borrow(group, loan)) if loan.is_whole() => {
+                self.borrowed(group, &loan, reply, marks)
+            }
+            Some(Task::Borrow(group, loan)) => {
+                answer(reply)?.and_then(|it| self.borrowed(group, &loan, it, marks))
+            }
         };
         self.setback = self.setback.or(taken.err());
         Ok(())
@@ -162,8 +170,9 @@ impl Pass {
             segment,
             keys,
         };
-        if let [key] = *keys {
-            return vec![group(segment_of(key), [key].into())];
+        if keys.len() <= 1 {
+            let alone = |&key: &usize| group(segment_of(key), [key].into());
+            return keys.iter().map(alone).collect();
         }
         let mut groups: Vec<_> = ((0..shape.segments()).map(|it| group(it, [].into()))).collect();
         for &key in keys {

@@ -9,7 +9,7 @@ use crate::remote::{CELLS_AT, Call, STAMP_SIZE, Script};
 const BYTES_PER_BLOCK: usize = 512;
 
 /// This many hold the server for a millisecond or two.
-const BLOCKS_PER_CALL: usize = 1024;
+pub(super) const BLOCKS_PER_CALL: usize = 1024;
 
 /// From this many keys on, a second round trip is cheaper than blocks that are not needed.
 const WORTH_SIFTING: usize = 64;
@@ -28,9 +28,9 @@ impl Pass {
         self.tasks.extend(dense.into_iter().map(Task::Fetch));
     }
 
-    /// A plain fetch cannot tell the time.
+    /// A plain fetch cannot tell the time, so a pass that has any asks once.
     pub(super) fn plan_time_check(&mut self, table: usize, segment: u64) {
-        if self.deadline().is_finite() {
+        if self.deadline().is_finite() && !std::mem::replace(&mut self.asks_time, true) {
             let keys = [].into();
             let group = Group {
                 table,

@@ -1,49 +1,23 @@
 //! Changing the newest table. A shard has one task at a time, so its keys stay in order.
 //!
-//! A few keys go to a script. For many, the shard is fetched, changed here, and put back if no one
-//! else has written to it meanwhile.
+//! A few keys go to a script, which always gets through. Many go by way of a loan.
 
 use super::{Group, Pass, Setback, Taken, Task, insist};
 use crate::plan::Limit;
-use crate::remote::segment::{Segment, count_in};
-use crate::remote::{Action, COUNT_AT, Call, Script, TRACE_SIZE};
-
-/// Fewer than for a read, as replicas and the append-only file get the bytes too.
-const BYTES_PER_BLOCK: usize = 256;
+use crate::remote::{Action, Call, Script};
 
 /// A receipt holds this many answers.
 const KEYS_PER_CALL: usize = 310;
 const BLOCKS_PER_CALL: usize = 2 * KEYS_PER_CALL;
 
-/// After these, the shard is too busy, and its keys go to the script.
-const TRIES: u8 = 2;
-
-pub(super) struct Change {
-    segment: Segment,
-    trace: Vec<u8>,
-    answers: Vec<bool>,
-}
-
 impl Pass {
     pub(super) fn plan_writes(&mut self, keys: &[usize]) {
-        let mut borrowed = None;
-        for group in (!keys.is_empty())
-            .then(|| self.groups(0, keys))
-            .unwrap_or_default()
-        {
-            if group.keys.len() > 16 && self.is_dense(&group, BYTES_PER_BLOCK) {
-                borrowed = Some(group.segment);
-                self.tasks.push_back(Task::Borrow(group, TRIES));
-            } else {
-                self.tasks.push_back(Task::Write(group));
-            }
-        }
-        if let Some(segment) = borrowed {
-            self.plan_time_check(0, segment);
+        for group in self.groups(0, keys) {
+            self.plan_write(group);
         }
     }
 
-    fn limit(&self) -> Limit {
+    pub(super) fn limit(&self) -> Limit {
         match self.terms.limited {
             true => self.view.tables[0].limit,
             false => Limit::NONE,
@@ -55,7 +29,7 @@ impl Pass {
         group.keys.len().min(most).min(KEYS_PER_CALL)
     }
 
-    fn change(&self, script: Script, group: &Group, token: &[u8]) -> Call {
+    pub(super) fn change(&self, script: Script, group: &Group, token: &[u8]) -> Call {
         let (mut call, table) = (Call::new(script), self.table(group));
         call.keys.push(self.key(group));
         call.bytes(token);
@@ -114,62 +88,8 @@ impl Pass {
         Ok(())
     }
 
-    pub(super) fn borrowed(
-        &mut self,
-        mut group: Group,
-        tries: u8,
-        shard: &[u8],
-        marks: &mut [u8],
-    ) -> Taken {
-        let mut segment = Segment {
-            cells: self.cells_of(&group, shard)?.to_vec(),
-            used: count_in(shard),
-            changed: false,
-        };
-        let digests = group.keys.iter().map(|&key| self.digests[key]);
-        let place = (self.table(&group), group.segment);
-        let answers = segment.apply(place, digests, self.terms.action, self.limit());
-        if self.terms.dry || !segment.changed {
-            let count = group.keys.len();
-            return self.record(&mut group, count, answers.into_iter(), marks);
-        }
-        let change = Change {
-            segment,
-            trace: shard[COUNT_AT..][..TRACE_SIZE].to_vec(),
-            answers,
-        };
-        self.tasks.push_front(Task::Replace(group, tries, change));
-        Ok(())
-    }
-
-    pub(super) fn replace(&self, group: &Group, change: &mut Change, token: &[u8]) -> Call {
-        let mut call = self.change(Script::Replace, group, token);
-        call.bytes(&change.trace);
-        call.number(change.segment.used as f64);
-        call.cells = std::mem::take(&mut change.segment.cells);
-        call
-    }
-
-    pub(super) fn replaced(
-        &mut self,
-        mut group: Group,
-        tries: u8,
-        change: &Change,
-        answer: &[u8],
-        marks: &mut [u8],
-    ) -> Taken {
-        let count = group.keys.len();
-        match (answer, tries) {
-            (b"1", _) => self.record(&mut group, count, change.answers.iter().copied(), marks)?,
-            (b"0", 2..) => self.tasks.push_back(Task::Borrow(group, tries - 1)),
-            (b"0", _) => self.tasks.push_back(Task::Write(group)),
-            _ => return Err(Setback::Stale),
-        }
-        Ok(())
-    }
-
     /// Fewer than `count` answers mean a full shard. A key that an older table has is not new.
-    fn record(
+    pub(super) fn record(
         &self,
         group: &mut Group,
         count: usize,

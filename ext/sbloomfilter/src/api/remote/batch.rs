@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use magnus::value::ReprValue;
 use magnus::{
     Error, Module, Object, RArray, RModule, RString, Ruby, Symbol, TryConvert, function, method,
 };
@@ -10,7 +11,7 @@ use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::filter::BATCH;
 use sbloomfilter_core::hash::Digest;
 use sbloomfilter_core::machine::memory;
-use sbloomfilter_core::remote::{self as core, Action, Script, Setback, Stage};
+use sbloomfilter_core::remote::{self as core, Action, Call, Script, Setback, Stage};
 
 use crate::api::define_class;
 use crate::api::plan::Plan;
@@ -94,25 +95,23 @@ impl Batch {
         hashed
     }
 
-    /// Each call is the number of a script, its keys and its arguments. A plain fetch has nil for
-    /// its script. Returns nil once the pass has ended.
-    fn calls(ruby: &Ruby, this: &Self, token: RString) -> Result<Option<RArray>> {
+    /// The commands to send, or nil once the pass has ended. `scripts` has their SHAs, and `prefix`
+    /// goes before each key.
+    fn commands(
+        ruby: &Ruby,
+        this: &Self,
+        token: RString,
+        scripts: RArray,
+        prefix: RString,
+    ) -> Result<Option<RArray>> {
         let calls = {
             let batch = &mut *this.0.borrow_mut();
             with_bytes(token, |token| batch.calls(token))
         };
-        let all = (!calls.is_empty()).then(|| ruby.ary_new_capa(calls.len()));
-        for (call, all) in calls.iter().zip(all.iter().cycle()) {
-            let keys = ruby.ary_from_iter(call.keys.iter().map(|key| ruby.str_new(key)));
-            let packed = || ruby.str_from_slice(&call.packed);
-            match call.script {
-                Script::Fetch(len) => all.push(((), keys, len)),
-                Script::Gather => all.push((0, keys, packed())),
-                Script::Write => all.push((1, keys, packed())),
-                Script::Replace => all.push((2, keys, packed(), ruby.str_from_slice(&call.cells))),
-            }?;
-        }
-        Ok(all)
+        let commands = calls.iter().map(|it| command(ruby, it, scripts, prefix));
+        Ok((!calls.is_empty())
+            .then(|| ruby.ary_try_from_iter(commands))
+            .transpose()?)
     }
 
     fn take(&self, call: usize, reply: RString) -> Result<()> {
@@ -180,6 +179,39 @@ impl Batch {
     }
 }
 
+/// Its name is a lowercase Symbol, or redis-rb 4.8 sends it to the wrong cluster node. The rest are
+/// binary Strings, which clients need not convert.
+fn command(
+    ruby: &Ruby,
+    call: &Call,
+    scripts: RArray,
+    prefix: RString,
+) -> std::result::Result<RArray, Error> {
+    let text = |bytes: &[u8]| ruby.str_from_slice(bytes);
+    let number = |number: usize| text(itoa::Buffer::new().format(number).as_bytes());
+    let key = |key: &String| text(&with_bytes(prefix, |it| [it, key.as_bytes()].concat()));
+    let script = match call.script {
+        Script::Fetch(len) => {
+            let command = ruby.ary_new_from_values(&[ruby.sym_new("getrange")]);
+            command.cat(&[key(&call.keys[0]), number(0), number(len - 1)])?;
+            return Ok(command);
+        }
+        Script::Gather => 0,
+        Script::Write => 1,
+        Script::Replace => 2,
+    };
+    let sha: RString = scripts.entry(script)?;
+    let command = ruby.ary_new_capa(5 + call.keys.len());
+    let name = ruby.sym_new("evalsha").as_value();
+    command.cat(&[name, sha.as_value(), number(call.keys.len()).as_value()])?;
+    call.keys.iter().try_for_each(|it| command.push(key(it)))?;
+    command.push(text(&call.packed))?;
+    if !call.cells.is_empty() {
+        command.push(text(&call.cells))?;
+    }
+    Ok(command)
+}
+
 pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
     for names in [&ACTIONS.map(|it| it.0)[..], &STAGES.map(|it| it.0)] {
         (names.iter().enumerate()).try_for_each(|(index, name)| remote.const_set(*name, index))?;
@@ -190,7 +222,7 @@ pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
     let batch = define_class::<Batch>(ruby, remote, "Batch")?;
     batch.define_singleton_method("new", function!(Batch::new, 2))?;
     batch.define_method("start", method!(Batch::start, 4))?;
-    batch.define_method("calls", method!(Batch::calls, 1))?;
+    batch.define_method("commands", method!(Batch::commands, 3))?;
     batch.define_method("take", method!(Batch::take, 2))?;
     batch.define_method("setback", method!(Batch::setback, 0))?;
     batch.define_method("finish", method!(Batch::finish, 0))?;

@@ -1,0 +1,165 @@
+//! Changing a shard's cells here, where that costs a fraction of what it does in Lua. They are
+//! fetched, and put back if no one else has written to the shard meanwhile. If someone has, the
+//! shard is a busy one, and its keys go to the script.
+
+use super::reads::BLOCKS_PER_CALL;
+use super::{Group, Pass, Setback, Taken, Task, insist};
+use crate::remote::segment::Segment;
+use crate::remote::{Action, CELLS_AT, COUNT_AT, Call, Script, TRACE_SIZE};
+
+/// With fewer keys, a second call costs more than it saves.
+const LEAST_KEYS: usize = 32;
+
+/// Fewer than for a read, as replicas and the append-only file get the bytes too.
+const BYTES_PER_BLOCK: usize = 256;
+
+/// What is fetched for the first `keys` of a group.
+pub(super) struct Loan {
+    keys: usize,
+    /// The numbers of their blocks, in order, or `None` for the whole shard.
+    blocks: Option<Vec<usize>>,
+}
+
+impl Loan {
+    pub fn is_whole(&self) -> bool {
+        self.blocks.is_none()
+    }
+}
+
+pub(super) struct Change {
+    call: Option<Call>,
+    keys: usize,
+    answers: Vec<bool>,
+}
+
+impl Pass {
+    pub(super) fn plan_write(&mut self, group: Group) {
+        let task = match group.keys.len() {
+            0 => return,
+            keys if keys < LEAST_KEYS || self.terms.action == Action::Delete => Task::Write(group),
+            keys if self.is_dense(&group, BYTES_PER_BLOCK) => {
+                self.plan_time_check(0, group.segment);
+                Task::Borrow(group, Loan { keys, blocks: None })
+            }
+            _ => {
+                let loan = self.loan_of_blocks(&group);
+                Task::Borrow(group, loan)
+            }
+        };
+        self.tasks.push_back(task);
+    }
+
+    fn loan_of_blocks(&self, group: &Group) -> Loan {
+        let table = self.table(group);
+        let keys = (group.keys.len()).min(BLOCKS_PER_CALL / table.blocks_per_key());
+        let (locate, width) = (table.positions(group.segment), table.width());
+        let (mut bits, mut blocks) = (Vec::new(), Vec::new());
+        for &key in group.keys.range(..keys) {
+            locate(self.digests[key], &mut bits);
+            blocks.extend(bits.chunks(width).map(|block| block[0] / (64 * width)));
+        }
+        blocks.sort_unstable();
+        blocks.dedup();
+        let blocks = Some(blocks);
+        Loan { keys, blocks }
+    }
+
+    pub(super) fn borrow(&self, group: &Group, loan: &Loan) -> Call {
+        let Some(blocks) = &loan.blocks else {
+            return self.fetch(group);
+        };
+        let (mut call, size) = (Call::new(Script::Gather), self.table(group).width() * 8);
+        call.keys.push(self.key(group));
+        call.number(self.deadline());
+        call.number((1 + blocks.len()) as f64);
+        call.range(0, COUNT_AT + TRACE_SIZE);
+        (blocks.iter()).for_each(|block| call.range(CELLS_AT + block * size, size));
+        call
+    }
+
+    pub(super) fn borrowed(
+        &mut self,
+        mut group: Group,
+        loan: &Loan,
+        reply: &[u8],
+        marks: &mut [u8],
+    ) -> Taken {
+        let table = self.table(&group);
+        let (locate, size) = (table.positions(group.segment), table.width() * 8);
+        insist(reply.starts_with(&table.stamp), Setback::Stale)?;
+        let cells = match &loan.blocks {
+            None => self.cells_of(&group, reply)?,
+            Some(blocks) => (reply.get(COUNT_AT + TRACE_SIZE..))
+                .filter(|cells| cells.len() == blocks.len() * size)
+                .ok_or(Setback::Damaged)?,
+        };
+        let trace = &reply[COUNT_AT..][..TRACE_SIZE];
+        let mut copy = Segment::new(cells, table.cell_bits(), trace);
+        let (mut bits, limit) = (Vec::new(), self.limit());
+        let apply = |&key: &usize| {
+            locate(self.digests[key], &mut bits);
+            (loan.blocks.iter()).for_each(|blocks| move_into(blocks, size * 8, &mut bits));
+            copy.add(&bits, self.terms.action == Action::AddIfNew, limit)
+        };
+        let answers: Vec<_> = group.keys.range(..loan.keys).map_while(apply).collect();
+        if self.terms.dry || copy.cells == cells {
+            self.record(&mut group, loan.keys, answers.into_iter(), marks)?;
+            self.plan_write(group);
+            return Ok(());
+        }
+
+        let mut call = Call::new(Script::Replace);
+        call.bytes(trace);
+        call.number(copy.used as f64);
+        match &loan.blocks {
+            None => call.cells = copy.cells,
+            Some(blocks) => (blocks
+                .iter()
+                .zip(copy.cells.chunks(size).zip(cells.chunks(size))))
+            .filter(|(_, (new, old))| new != old)
+            .for_each(|(block, (new, _))| call.patch(CELLS_AT + block * size, new)),
+        }
+        let change = Change {
+            call: Some(call),
+            keys: loan.keys,
+            answers,
+        };
+        self.tasks.push_front(Task::Replace(group, change));
+        Ok(())
+    }
+
+    pub(super) fn replace(&self, group: &Group, change: &mut Change, token: &[u8]) -> Call {
+        let mut call = self.change(Script::Replace, group, token);
+        if let Some(rest) = change.call.take() {
+            call.packed.extend(rest.packed);
+            call.cells = rest.cells;
+        }
+        call
+    }
+
+    pub(super) fn replaced(
+        &mut self,
+        mut group: Group,
+        change: Change,
+        answer: &[u8],
+        marks: &mut [u8],
+    ) -> Taken {
+        if answer == b"0" {
+            self.tasks.push_back(Task::Write(group));
+            return Ok(());
+        }
+        insist(answer == b"1", Setback::Stale)?;
+        self.record(&mut group, change.keys, change.answers.into_iter(), marks)?;
+        self.plan_write(group);
+        Ok(())
+    }
+}
+
+/// From positions in a segment to positions among `blocks`, which have `size` bits each.
+fn move_into(blocks: &[usize], size: usize, bits: &mut [usize]) {
+    for block in bits.chunks_mut(size / 64) {
+        let number = block[0] / size;
+        let skipped = number - blocks.partition_point(|&it| it < number);
+        block.iter_mut().for_each(|bit| *bit -= skipped * size);
+    }
+}
