@@ -72,7 +72,7 @@ namespace :bench do
     lines: "add_lines against a Set",
     kinds: "the scalable, counting and expiring filters",
     command: "the sbloomfilter command against cuniq, zet, huniq and DuckDB",
-    redis: "BloomFilter::Redis against bare commands",
+    redis: "BloomFilter::Redis against RedisBloom",
     peers: "the other Bloom filters that are installed",
     billion: "one billion keys"
   }.each do |name, subject|

@@ -16,7 +16,7 @@ ROUNDS = Integer(ENV.fetch("ROUNDS", 3))
 # Each round's keys: for single calls, for calls of 1,000, and for one call. The peer's cost a key
 # is the same for any number of calls, so it does a part of the last.
 SINGLES = 2000
-THOUSANDS = 20_000
+THOUSANDS = 50_000
 BULK = 1_000_000
 
 # RedisBloom, with our filters' names for its calls.
@@ -51,25 +51,26 @@ def timed(client, count, &)
   [Bench.seconds(&), cpu.call - before].map { |seconds| seconds * 1e6 / count }
 end
 
-# Each job has its number of keys, and starts on an empty filter unless it follows an add.
-def jobs(keys, probes, peer)
-  bulk = peer ? 5 * THOUSANDS : BULK
-  { "add?" => [SINGLES, ->(filter) { keys.first(SINGLES).each { filter.add?(_1) } }],
-    "include?" => [SINGLES, ->(filter) { probes.first(SINGLES).each { filter.include?(_1) } }, :follows],
-    "add_new, 1,000 a call" => [THOUSANDS, ->(it) { keys.first(THOUSANDS).each_slice(1000) { it.add_new(_1) } }],
-    "add_new, 1M" => [bulk, ->(filter) { filter.add_new(keys.first(bulk)) }],
-    "add_all, 1M" => [bulk, ->(filter) { filter.add_all(keys.first(bulk)) }],
-    "add_lines, 1M" => [bulk, ->(it) { peer ? it.add_all(keys.first(bulk)) : it.add_lines(Bench.url_file(BULK)) }],
-    "select_included, 1,000 a call" =>
-      [THOUSANDS, ->(it) { probes.first(THOUSANDS).each_slice(1000) { it.select_included(_1) } }, :follows],
-    "select_included, 1M" => [bulk, ->(filter) { filter.select_included(probes.first(bulk)) }, :follows] }
-end
+thousands = ->(method) { ->(filter, keys) { keys.each_slice(1000) { |slice| filter.public_send(method, slice) } } }
+# Each job has its number of keys. An add starts on an empty filter, and a query follows it.
+JOBS = {
+  "add?" => [SINGLES, ->(filter, keys) { keys.each { |key| filter.add?(key) } }],
+  "include?" => [SINGLES, ->(filter, keys) { keys.each { |key| filter.include?(key) } }],
+  "add_new, 1,000 a call" => [THOUSANDS, thousands.call(:add_new)],
+  "add_new, 1M" => [BULK, :add_new.to_proc],
+  "add_all, 1M" => [BULK, :add_all.to_proc],
+  "add_lines, 1M" => [BULK, ->(it, keys) { it.is_a?(Peer) ? it.add_all(keys) : it.add_lines(Bench.url_file(BULK)) }],
+  "select_included, 1,000 a call" => [THOUSANDS, thousands.call(:select_included)],
+  "select_included, 1M" => [BULK, :select_included.to_proc]
+}.freeze
 
 def round(kind, client, keys, probes)
   filter = nil
-  jobs(keys, probes, kind == "RedisBloom").transform_values do |count, job, follows|
-    filter = make(kind, client.tap { filter&.destroy }) unless follows
-    timed(client, count) { job.call(filter) }
+  JOBS.to_h do |name, (count, job)|
+    adds = name.start_with?("add")
+    filter = make(kind, client.tap { filter&.destroy }) if adds
+    some = (adds ? keys : probes).first(kind == "RedisBloom" ? [count, 2 * THOUSANDS].min : count)
+    [name, timed(client, some.size) { job.call(filter, some) }]
   end
 ensure
   filter&.destroy

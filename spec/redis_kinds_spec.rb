@@ -6,7 +6,8 @@ RSpec.describe "Every kind of filter in Redis" do
   remote = BloomFilter::Redis
   # No period of this window ends during a run.
   kinds = { remote => [BloomFilter, {}], remote::Scalable => [BloomFilter::Scalable, {}],
-            remote::Counting => [BloomFilter::Counting, {}], remote::Expiring => [BloomFilter::Expiring, { window: 1e11 }] }
+            remote::Counting => [BloomFilter::Counting, {}],
+            remote::Expiring => [BloomFilter::Expiring, { window: 1e11 }] }
 
   shared_examples "each kind" do
     after(:context) { @nodes.each(&:stop) }
@@ -33,7 +34,11 @@ RSpec.describe "Every kind of filter in Redis" do
             expect(results.first).to eq results.last
           end
         end
+      end
+    end
 
+    kinds.each do |kind, (local_kind, needed)|
+      describe kind do
         it "is uploaded, and attached to by its name alone" do
           grows = kind == remote::Counting ? { capacity: 9000 } : { capacity: 900, on_full: :grow }
           local = local_kind.new(**needed, **grows, trim: true).merge(keys(5000))

@@ -35,7 +35,7 @@ class BloomFilter
       end
 
       def fetch(key, length)
-        with_line { |line| line.each_reply([[:getrange, line.prefix + key, 0, length - 1]]) { |bytes, _| break bytes.b } }
+        with_line { |line| line.enum_for(:each_reply, [[:getrange, line.prefix + key, 0, length - 1]]).first.first.b }
       end
 
       # Runs a script on each key with its arguments. Returns the answers, which must match +form+.

@@ -38,10 +38,8 @@ class BloomFilter
       def download
         reading do |side|
           header = Native::Remote.header(Native::Remote.shifted(side.plan, -Contents.lead(@store.state.reading)))
-          shards = side.layout.flat_map { |table, *rest| Array.new(table.segments) { [table, _1, *rest] } }
-          start = [header]
-          chunks = ->(_) { start.shift || shards.shift&.then { |shard| cells(side.plan, *shard) } }
-          Native.load_chunks(header.bytesize + side.plan.size.last, chunks) { StoredKind.blank(BloomFilter, _1) }
+          length = header.bytesize + side.plan.size.last
+          Native.load_chunks(length, chunks_of(side, header)) { |kind| StoredKind.blank(BloomFilter, kind) }
         end
       end
 
@@ -68,6 +66,14 @@ class BloomFilter
         end
       end
 
+      def chunks_of(side, header)
+        makers = side.layout.flat_map do |table, bytes, live|
+          Array.new(table.segments) { |segment| -> { live ? cells(side.plan, table, segment, bytes) : "\0" * bytes } }
+        end
+        makers.unshift(-> { header })
+        ->(_) { makers.shift&.call }
+      end
+
       def check(table, head, length, bytes)
         throw :stale unless head.byteslice(Layout::ID_AT, 8) == table.raw_id && head.getbyte(Layout::READY_AT) == 1
         raise @shards.damaged if length < Layout::CELLS_AT + bytes
@@ -78,15 +84,14 @@ class BloomFilter
       # The server can count bits, but not counters.
       def used(plan, table, bytes)
         counts_bits = plan.to_h[:kind] != :counting
-        @shards.run(Script::COUNT, @shards.keys_of(table), /\A.{8}/mn, Shards::HEAVY) { Layout::CELLS_AT + bytes }.sum do |answer|
+        answers = @shards.run(Script::COUNT, @shards.keys_of(table), /\A.{8}/mn, 8) { Layout::CELLS_AT + bytes }
+        answers.sum do |answer|
           length, bits, head = answer.unpack("N N a*")
           check(table, head, length, bytes).tap { |count| raise @shards.damaged if counts_bits && count != bits }
         end
       end
 
-      def cells(plan, table, segment, bytes, live = true) # rubocop:disable Style/OptionalBooleanParameter
-        return "\0".b * bytes unless live
-
+      def cells(plan, table, segment, bytes)
         shard = @store.connection.fetch(@shards.key(table.place, segment), Layout::CELLS_AT + bytes)
         count = check(table, shard, shard.size, bytes)
         shard.byteslice(Layout::CELLS_AT..).tap do |cells|

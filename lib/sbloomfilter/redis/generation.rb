@@ -3,7 +3,7 @@
 require_relative "layout"
 
 class BloomFilter
-  class Redis
+  class Redis # :nodoc:
     # Where a table's shards are. +epoch+ is the one in which it was made.
     Table = Struct.new(:place, :id, :segments, :epoch) do
       def self.random_id = Random.urandom(8).unpack1("H*")

@@ -10,6 +10,7 @@ class BloomFilter
     # added whole or not at all, and every key that has an answer is added.
     class Job
       Remote = Native::Remote
+      ADDING = [Remote::ADD, Remote::ADD_IF_NEW].freeze
       NO_TOKEN = ""
 
       # The answers so far.
@@ -37,7 +38,7 @@ class BloomFilter
 
       # Returns the state under which to go on, or nil when every key has its answer.
       def attempt(state)
-        return add_to_both(state) if state.mirror && (@action == Remote::ADD || @action == Remote::ADD_IF_NEW)
+        return add_to_both(state) if state.mirror && ADDING.include?(@action)
 
         setback = pass(state.view, Remote::ONLY)
         recover(setback, state) if setback
@@ -118,16 +119,22 @@ class BloomFilter
           commands = @batch.commands(token, Script::SHAS_FOR_KEYS, line.prefix)
           exchange_despite_interrupts(line, commands) if commands
         end
+        sent&.each { |command| command.last.clear if command.last.bytesize > Layout::CELLS_AT }
         late ? raise(too_late) : sent
       end
 
-      def exchange(line, commands) = line.each_reply(commands) { |reply, index| @batch.take(index, reply) }
+      # A whole shard's memory goes back at once, which spares the GC many runs.
+      def exchange(line, commands)
+        line.each_reply(commands) do |reply, index|
+          @batch.take(index, reply)
+          reply.clear if reply.bytesize > Layout::CELLS_AT
+        end
+      end
 
       # The keys may be added though the replies were never read, and then the receipts have the
       # answers. Timeout unwinds the stack with no exception that can be rescued.
       def exchange_despite_interrupts(line, commands)
-        exchange(line, commands)
-        settled = true
+        settled = exchange(line, commands)
       rescue StandardError
         settled = true
         raise

@@ -121,12 +121,14 @@ class BloomFilter
 
       # Tells whether the new tables are whole. An older one that is not raises when it is needed.
       def fit(manifest)
-        manifest.sides.values.reject { |side| side.last_epoch&.<(manifest.epoch) }.all? do |side|
-          expiry = [manifest.expires_at, (side.since + RETIREMENT if side.last_epoch)].compact.min
-          side.tables.all? do |table|
-            whole = shards.fit(table, manifest.epoch) { |key| key == shards.root ? manifest.expires_at : expiry }
-            whole || table.epoch < manifest.epoch
-          end
+        manifest.sides.each_value.all? { |side| side.last_epoch&.<(manifest.epoch) || fit_side(manifest, side) }
+      end
+
+      def fit_side(manifest, side)
+        expiry = [manifest.expires_at, (side.since + RETIREMENT if side.last_epoch)].compact.min
+        side.tables.all? do |table|
+          whole = shards.fit(table, manifest.epoch) { |key| key == shards.root ? manifest.expires_at : expiry }
+          whole || table.epoch < manifest.epoch
         end
       end
 

@@ -14,7 +14,8 @@ class BloomFilter
     class Script
       OK = "+"
       CONSTANTS = Layout.constants.to_h { |name| [name, Layout.const_get(name)] }
-                        .merge(OK:, STALE: "S", LATE: "L", DAMAGED: "D", RECEIPT_SECONDS: Tokens::RECEIPT_SECONDS).freeze
+                        .merge(OK:, STALE: "S", LATE: "L", DAMAGED: "D")
+                        .merge(RECEIPT_SECONDS: Tokens::RECEIPT_SECONDS).freeze
 
       attr_reader :source, :sha
 

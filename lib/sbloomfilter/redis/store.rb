@@ -69,8 +69,7 @@ class BloomFilter
         return fresh if setback == :late || fresh.manifest.epoch != state.manifest.epoch
         raise shards.missing if setback == :stale
 
-        grown = state.manifest[role].reshaped(Native::Remote.grown(state.manifest[role].plan))
-        update { |manifest, _| { role => grown } if manifest.epoch == state.manifest.epoch }
+        grow(state.manifest, role)
       end
 
       # Tells whether that is news. A proxy can hide that it stands for a cluster.
@@ -92,6 +91,12 @@ class BloomFilter
       def destroy = root.destroy { |manifest| manifest.id == @id }
 
       private
+
+      # Raises FullError if the plan may not grow.
+      def grow(full, role)
+        grown = full[role].reshaped(Native::Remote.grown(full[role].plan))
+        update { |manifest, _| { role => grown } if manifest.epoch == full.epoch }
+      end
 
       def ours(reading) = reading.manifest&.id == @id ? reading.manifest : raise(shards.missing)
 

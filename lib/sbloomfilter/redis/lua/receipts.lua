@@ -8,20 +8,25 @@
 local packed = ARGV[1]
 local token, stamp, cells_end, deadline, at = struct.unpack('<Bc0Bc0dd', packed)
 
--- Each word is a 1 and then its answers, read as a binary number.
+-- Redis takes several times as long to turn a number into an argument.
+local function digits(number) return string.format('%d', number) end
+
+-- Each word is a 1 and then its answers, read as a binary number. A word of 0 ends them.
 local function pack_answers(answers)
   local words = ''
   for first = 1, #answers, ANSWERS_PER_WORD do
     words = words .. struct.pack('>I4', tonumber('1' .. answers:sub(first, first + ANSWERS_PER_WORD - 1), 2))
   end
-  return words .. string.rep('\0', 4 * ANSWER_WORDS - #words)
+  return words .. (#words < 4 * ANSWER_WORDS and '\0\0\0\0' or '')
 end
 
 local function unpack_answers(bucket, at)
   local answers = ''
-  for index = ANSWER_WORDS - 1, 0, -1 do
-    local word = struct.unpack('>I4', bucket, at + 4 * index)
-    while word > 1 do answers, word = word % 2 .. answers, math.floor(word / 2) end
+  for index = 0, ANSWER_WORDS - 1 do
+    local word, part = struct.unpack('>I4', bucket, at + 4 * index), ''
+    if word == 0 then break end
+    while word > 1 do part, word = word % 2 .. part, math.floor(word / 2) end
+    answers = answers .. part
   end
   return answers
 end
@@ -33,7 +38,7 @@ local function search(levels, turn)
   local hash, free = struct.unpack('>I4', token), nil
   for level = 1, #levels - 1 do
     local start = levels[level] + hash % ((levels[level + 1] - levels[level]) / BUCKET_SIZE) * BUCKET_SIZE
-    local bucket = call('GETRANGE', key, start, start + BUCKET_SIZE - 1)
+    local bucket = call('GETRANGE', key, digits(start), digits(start + BUCKET_SIZE - 1))
     for at = 0, BUCKET_SIZE - 1, RECEIPT_SIZE do
       local owner, last_number, expiry, words_at = struct.unpack('>c8I4I4', bucket, at + 1)
       if owner == writer then
@@ -51,7 +56,7 @@ local function lengthen(length)
   local left = call('PTTL', key)
   call('SETRANGE', key, length - 1, '\0')
   call('BITOP', 'OR', key, key)
-  return left >= 0 and string.format('%d', now() + left)
+  return left >= 0 and digits(now() + left)
 end
 
 -- `work` takes the head. It returns its answers, and the new count if it has changed any cell.
@@ -86,7 +91,7 @@ local function once(work)
     last_level_expiry = expiry
   end
   call('SETRANGE', key, 'COUNT_AT', struct.pack('>I4I4I4I4', used, turn, turned_at, last_level_expiry) .. token)
-  call('SETRANGE', key, place, token .. struct.pack('>I4', expiry) .. pack_answers(answers))
+  call('SETRANGE', key, digits(place), token .. struct.pack('>I4', expiry) .. pack_answers(answers))
   if expires_at then call('PEXPIREAT', key, expires_at) end
   return OK .. answers
 end

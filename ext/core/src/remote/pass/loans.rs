@@ -7,8 +7,9 @@ use super::{Group, Pass, Setback, Taken, Task, insist};
 use crate::remote::segment::Segment;
 use crate::remote::{Action, CELLS_AT, COUNT_AT, Call, Script, TRACE_SIZE};
 
-/// With fewer keys, a second call costs more than it saves.
-const LEAST_KEYS: usize = 32;
+/// With fewer keys, a batch's second round trip and a shard's second call cost more than they save.
+const LEAST_IN_BATCH: usize = 32;
+const LEAST_IN_SHARD: usize = 8;
 
 /// Fewer than for a read, as replicas and the append-only file get the bytes too.
 const BYTES_PER_BLOCK: usize = 256;
@@ -34,9 +35,10 @@ pub(super) struct Change {
 
 impl Pass {
     pub(super) fn plan_write(&mut self, group: Group) {
+        let lends = self.digests.len() >= LEAST_IN_BATCH && self.terms.action != Action::Delete;
         let task = match group.keys.len() {
             0 => return,
-            keys if keys < LEAST_KEYS || self.terms.action == Action::Delete => Task::Write(group),
+            keys if keys < LEAST_IN_SHARD || !lends => Task::Write(group),
             keys if self.is_dense(&group, BYTES_PER_BLOCK) => {
                 self.plan_time_check(0, group.segment);
                 Task::Borrow(group, Loan { keys, blocks: None })
