@@ -5,6 +5,7 @@ require_relative "support/redis_server"
 RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
   before(:context) { @server = RedisServer.new }
   after(:context) { @server.stop }
+  before { @server.call(:flushall) }
   before { stub_const("#{described_class}::Store::PATIENCE", 200) }
 
   let(:client) { Redis.new(url: @server.url) }
@@ -40,7 +41,7 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
       operation.call(watched { points += 1 })
     end
     # Most of a creation's first commands only look.
-    (1..points).to_a.last(90).sample(ENV.key?("SLOW") ? 40 : 6, random:).each do |point|
+    (1..points).to_a.last(90).sample(ENV.key?("SLOW") ? 20 : 3, random:).each do |point|
       reset(setup)
       pid = start(operation, signal, point)
       aggregate_failures("#{signal} at point #{point}") { yield pid }

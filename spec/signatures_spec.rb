@@ -32,9 +32,10 @@ RSpec.describe "The signatures" do
     end
 
     def defined_in(type)
-      sides = type < Struct ? { "#" => type } : { "#" => type, "." => type.singleton_class }
-      sides.flat_map do |mark, side|
-        (side.instance_methods(false) + side.private_instance_methods(false)).map { "::#{type}#{mark}#{_1}" }
+      { "#" => type, "." => type.singleton_class }.flat_map do |mark, side|
+        own = side.instance_methods(false) + side.private_instance_methods(false)
+        own -= Struct.new(:any).singleton_methods(false) if type < Struct && mark == "."
+        own.map { "::#{type}#{mark}#{_1}" }
       end
     end
 
