@@ -61,10 +61,12 @@ class BloomFilter
           # An enumerator or a block may hand out one String again and again.
           keys << Native.held(key_of ? key_of.call(item) : item)
           slice << (items.is_a?(Array) || !item.is_a?(String) || item.frozen? ? item : item.dup)
-          flush.call if keys.size >= slice_size
+          flush.call if keys.size >= gathering_size
         end
       end
     end
+
+    def gathering_size = slice_size
 
     def gathering(flush)
       yield

@@ -97,7 +97,7 @@ class BloomFilter
 
       def pass(view, stage)
         start(view, stage)
-        @store.connection.with_line { |line| nil while @action == Remote::COUNT ? read(line) : write(line) }
+        @store.connection.with_line { |line| @action == Remote::COUNT ? read(line) : write(line) while @batch.go_on }
         @batch.setback
       end
 
@@ -108,19 +108,14 @@ class BloomFilter
         @keys = @keys.first(@batch.size)
       end
 
-      # These two send one round of commands, and return nil if there was none.
-      def read(line)
-        commands = @batch.commands(NO_TOKEN, Script::SHAS_FOR_KEYS, line.prefix)
-        exchange(line, commands) if commands
-      end
+      def read(line) = exchange(line, @batch.commands(NO_TOKEN, Script::SHAS_FOR_KEYS, line.prefix))
 
       def write(line)
         sent, late = Tokens.with_one do |token|
-          commands = @batch.commands(token, Script::SHAS_FOR_KEYS, line.prefix)
-          exchange_despite_interrupts(line, commands) if commands
+          exchange_despite_interrupts(line, @batch.commands(token, Script::SHAS_FOR_KEYS, line.prefix))
         end
-        sent&.each { |command| command.last.clear if command.last.bytesize > Layout::CELLS_AT }
-        late ? raise(too_late) : sent
+        sent.each { |command| command.last.clear if command.last.bytesize > Layout::CELLS_AT }
+        raise too_late if late
       end
 
       # A whole shard's memory goes back at once, which spares the GC many runs.

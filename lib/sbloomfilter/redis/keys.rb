@@ -9,11 +9,11 @@ class BloomFilter
     module Keys
       include Batches
 
-      # An Array's keys are all at hand, so its slices are larger than those that have to be gathered.
-      ARRAY_SLICES = 16
+      # Keys that are at hand, in an Array or a file, go in larger slices than those that come one by one.
+      GATHERINGS_PER_SLICE = 32
       LARGEST_SLICE = 1 << 20
       ACTIONS = { Native::ADD => Native::Remote::ADD, Native::ADD_IF_NEW => Native::Remote::ADD_IF_NEW }.freeze
-      private_constant :ARRAY_SLICES, :LARGEST_SLICE, :ACTIONS
+      private_constant :GATHERINGS_PER_SLICE, :LARGEST_SLICE, :ACTIONS
 
       # How many keys have been passed to this object's adding methods, new or not.
       attr_reader :num_set
@@ -54,14 +54,18 @@ class BloomFilter
 
       def add_one(action, key, &)
         check_not_frozen
-        ask(action, key, &).positive?.tap { @num_set += 1 }
+        answer = ask(action, key, &)
+        @num_set += 1
+        answer.positive?
       end
 
       def check_not_frozen
         raise FrozenError.new("can't modify frozen #{self.class}: #{inspect}", receiver: self) if frozen?
       end
 
-      def slice_size = @store.state.view.slice_size
+      def gathering_size = @store.state.view.slice_size
+
+      def slice_size = [gathering_size * GATHERINGS_PER_SLICE, LARGEST_SLICE].min
 
       def pick(question, items, picked, &key_of)
         return super if key_of || !items.is_a?(Array)
@@ -79,7 +83,7 @@ class BloomFilter
       def each_slice_of(array)
         start = 0
         loop do
-          yield slice = array[start, [slice_size * ARRAY_SLICES, LARGEST_SLICE].min] || []
+          yield slice = array[start, slice_size] || []
           break if (start += slice.size) >= array.size
         end
       end

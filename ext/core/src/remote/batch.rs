@@ -88,9 +88,14 @@ impl Batch {
         self.pass = Some(Pass::new(view, digests, keys.collect(), terms));
     }
 
-    /// The calls that can go out together now. There are none once the pass has ended.
+    /// Tells whether the pass has more calls to make. Each earlier one must have had its reply.
+    pub fn go_on(&mut self) -> bool {
+        (self.pass.as_mut()).is_some_and(|pass| pass.go_on(&mut self.marks))
+    }
+
+    /// The calls that can go out together now.
     pub fn calls(&mut self, token: &[u8]) -> Vec<Call> {
-        let calls = |pass: &mut Pass| pass.calls(token, &mut self.marks);
+        let calls = |pass: &mut Pass| pass.calls(token);
         self.pass.as_mut().map(calls).unwrap_or_default()
     }
 

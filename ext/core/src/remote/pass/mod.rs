@@ -95,15 +95,16 @@ impl Pass {
         pass
     }
 
-    pub fn calls(&mut self, token: &[u8], marks: &mut [u8]) -> Vec<Call> {
-        let (mut calls, mut bytes) = (Vec::new(), 0);
-        self.sent.clear();
-        if self.setback.is_some() {
-            return calls;
-        }
-        if self.tasks.is_empty() {
+    pub fn go_on(&mut self, marks: &mut [u8]) -> bool {
+        if self.setback.is_none() && self.tasks.is_empty() {
             self.end_reads(marks);
         }
+        self.setback.is_none() && !self.tasks.is_empty()
+    }
+
+    pub fn calls(&mut self, token: &[u8]) -> Vec<Call> {
+        let (mut calls, mut bytes) = (Vec::new(), 0);
+        self.sent.clear();
         while calls.len() < ROUND_CALLS
             && bytes < ROUND_BYTES
             && let Some(mut task) = self.tasks.pop_front()

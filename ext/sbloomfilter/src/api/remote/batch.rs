@@ -95,23 +95,24 @@ impl Batch {
         hashed
     }
 
-    /// The commands to send, or nil once the pass has ended. `scripts` has their SHAs, and `prefix`
-    /// goes before each key.
+    /// The commands to send. `scripts` has their SHAs, and `prefix` goes before each key.
     fn commands(
         ruby: &Ruby,
         this: &Self,
         token: RString,
         scripts: RArray,
         prefix: RString,
-    ) -> Result<Option<RArray>> {
+    ) -> Result<RArray> {
         let calls = {
             let batch = &mut *this.0.borrow_mut();
             with_bytes(token, |token| batch.calls(token))
         };
         let commands = calls.iter().map(|it| command(ruby, it, scripts, prefix));
-        Ok((!calls.is_empty())
-            .then(|| ruby.ary_try_from_iter(commands))
-            .transpose()?)
+        Ok(ruby.ary_try_from_iter(commands)?)
+    }
+
+    fn go_on(&self) -> bool {
+        self.0.borrow_mut().go_on()
     }
 
     fn take(&self, call: usize, reply: RString) -> Result<()> {
@@ -223,6 +224,7 @@ pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
     batch.define_singleton_method("new", function!(Batch::new, 2))?;
     batch.define_method("start", method!(Batch::start, 4))?;
     batch.define_method("commands", method!(Batch::commands, 3))?;
+    batch.define_method("go_on", method!(Batch::go_on, 0))?;
     batch.define_method("take", method!(Batch::take, 2))?;
     batch.define_method("setback", method!(Batch::setback, 0))?;
     batch.define_method("finish", method!(Batch::finish, 0))?;
