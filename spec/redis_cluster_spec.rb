@@ -30,7 +30,7 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
     expect(sizes).to all eq 0
   end
 
-  it "ends on every node when it grows a thousandfold" do
+  it "ends on every node when it grows a thousandfold", :slow do
     filter = described_class::Scalable.new(client, "small", capacity: 5000)
     (0...5_000_000).each_slice(500_000) { |slice| filter.add_all(slice) }
     bytes = @nodes.map { |node| node.call(:keys, "*").sum { |key| node.call(:strlen, key) } }

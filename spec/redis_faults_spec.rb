@@ -43,7 +43,7 @@ RSpec.describe BloomFilter::Redis, "with several writers" do
         expect_one_winner_each(filter, write_while(proxied) { nil })
       end
 
-      it "has one winner for each key, and loses none, while it is rebuilt" do
+      it "has one winner for each key, and loses none, while it is rebuilt", :slow do
         won = write_while(direct) do
           filter.rebuild(seed: rand(1000)) { |fresh| fresh.add_new(filter.select_included(all)) }
           sleep 0.2
@@ -63,7 +63,7 @@ RSpec.describe BloomFilter::Redis, "with several writers" do
         expect_one_winner_each(kind.new(proxied.call, "seen"), won)
       end
 
-      it "tells no one twice that a key is new, and denies none, while shards are evicted" do
+      it "tells no one twice that a key is new, and denies none, while shards are evicted", :slow do
         told = race(3) do |index|
           mine = remote.new(direct.call, "seen")
           all.map do |key|

@@ -14,7 +14,7 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
   let(:proxy) { LossyProxy.new(@server.port) }
   let!(:direct) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6, ttl: 1000) }
   # The scripts are loaded first, or the reply that is lost would only ask for one.
-  let!(:lossy) { described_class.new(Redis.new(url: proxy.url), "seen").clear << "warm" }
+  let!(:lossy) { described_class.new(Redis.new(url: proxy.url, timeout: 60), "seen").clear << "warm" }
 
   # Adds each key as a process of its own would.
   def add_as_strangers(keys)

@@ -26,7 +26,9 @@ class BloomFilter
       end
 
       # Returns the batch. A bad key raises once the keys before it have their answers.
-      def run
+      # With +salvage+, an interrupt waits for the answers of the writes that are under way.
+      def run(salvage: false)
+        @salvage = salvage
         state = @store.state
         state = attempt(state) while state
         @bad_key ? raise(@bad_key) : @batch
@@ -134,7 +136,7 @@ class BloomFilter
         settled = true
         raise
       ensure
-        exchange_if_possible(line, commands) unless settled
+        exchange_if_possible(line, commands) if @salvage && !settled
       end
 
       def exchange_if_possible(line, commands)

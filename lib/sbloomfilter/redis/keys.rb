@@ -94,7 +94,7 @@ class BloomFilter
         check_not_frozen if action
         job = Job.new(@store, action || Native::Remote::COUNT, keys)
         begin
-          job.run
+          job.run(salvage: true)
         ensure
           count = job.batch.pick(question != Native::ABSENT, items, picked)
           @num_set += job.batch.answered if action
