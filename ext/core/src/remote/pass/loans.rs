@@ -11,9 +11,6 @@ use crate::remote::{Action, CELLS_AT, COUNT_AT, Call, Script, TRACE_SIZE};
 const LEAST_IN_BATCH: usize = 32;
 const LEAST_IN_SHARD: usize = 8;
 
-/// Fewer than for a read, as replicas and the append-only file get the bytes too.
-const BYTES_PER_BLOCK: usize = 256;
-
 /// What is fetched for the first `keys` of a group.
 pub(super) struct Loan {
     keys: usize,
@@ -39,7 +36,7 @@ impl Pass {
         let task = match group.keys.len() {
             0 => return,
             keys if keys < LEAST_IN_SHARD || !lends => Task::Write(group),
-            keys if self.is_dense(&group, BYTES_PER_BLOCK) => {
+            keys if self.is_dense(&group) => {
                 self.plan_time_check(0, group.segment);
                 Task::Borrow(group, Loan { keys, blocks: None })
             }

@@ -16,6 +16,9 @@ use crate::hash::Digest;
 const ROUND_CALLS: usize = 128;
 const ROUND_BYTES: usize = 3 << 20;
 
+/// A script takes about as long to gather one block as the network takes for this many bytes.
+const BYTES_PER_BLOCK: usize = 512;
+
 const UNEXPECTED: Error = Error::Unsupported(
     "unexpected reply from Redis. A filter cannot be used in a transaction or a pipeline",
 );
@@ -199,10 +202,10 @@ impl Pass {
     }
 
     /// Whether a shard's keys are so many that its bytes come cheaper than their blocks.
-    fn is_dense(&self, group: &Group, bytes_per_block: usize) -> bool {
+    fn is_dense(&self, group: &Group) -> bool {
         let table = self.table(group);
         let blocks = group.keys.len() * table.blocks_per_key();
-        group.keys.len() > 1 && blocks * bytes_per_block >= table.cells_end()
+        group.keys.len() > 1 && blocks * BYTES_PER_BLOCK >= table.cells_end()
     }
 }
 

@@ -5,9 +5,6 @@ use crate::remote::call::within;
 use crate::remote::segment::least;
 use crate::remote::{CELLS_AT, Call, STAMP_SIZE, Script};
 
-/// A script takes about as long to gather one block as the network takes for this many bytes.
-const BYTES_PER_BLOCK: usize = 512;
-
 /// This many hold the server for a millisecond or two.
 pub(super) const BLOCKS_PER_CALL: usize = 1024;
 
@@ -20,7 +17,7 @@ impl Pass {
         let sifts = self.view.tables.len() > 1 && self.waiting.len() >= WORTH_SIFTING;
         let groups = (first_table..self.view.tables.len()).map(|it| self.groups(it, &self.waiting));
         let (dense, sparse): (Vec<_>, _) =
-            (groups.flatten()).partition(|group| self.is_dense(group, BYTES_PER_BLOCK));
+            (groups.flatten()).partition(|group| self.is_dense(group));
         self.plan_gathers(sparse, if sifts { 1 } else { usize::MAX });
         if let Some(group) = dense.first() {
             self.plan_time_check(group.table, group.segment);
