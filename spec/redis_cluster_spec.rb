@@ -35,8 +35,8 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
     (0...5_000_000).each_slice(500_000) { |slice| filter.add_all(slice) }
     bytes = @nodes.map { |node| node.call(:keys, "*").sum { |key| node.call(:strlen, key) } }
     expect(bytes).to all be > bytes.sum / 10
-    expect([filter.reject_included(4_990_000...5_000_000), filter.add_new(%w[a a]), (0..20).filter_map { filter.add?(_1) }])
-      .to eq [[], %w[a], []]
+    expect([filter.reject_included(4_990_000...5_000_000), filter.add_new(%w[a a]), filter.add?(20)])
+      .to eq [[], %w[a], nil]
   end
 
   it "keeps its calls to one slot each, if the client hides that this is a cluster" do

@@ -96,7 +96,8 @@ RSpec.describe BloomFilter::Redis do
     copy = described_class.upload(client, "copy", local, ttl: 100)
     expect([copy.select_included(keys(5100)), copy.fill_ratio]).to eq [keys(5000), local.fill_ratio]
     expect { described_class.upload(client, "copy", local) }.to raise_error(BloomFilter::Error, /exists/)
-    expect { described_class.upload(client, "other", BloomFilter.new(9)) }.to raise_error(BloomFilter::Error, /capacity:/)
+    expect { described_class.upload(client, "other", BloomFilter.new(9)) }
+      .to raise_error(BloomFilter::Error, /capacity:/)
   end
 
   it "grows past 2**32 bits" do

@@ -34,7 +34,7 @@ class BloomFilter
         # a transaction (redis-cluster-client).
         def sender(connection)
           driver = driver_of(connection)
-          batch = (:pipelined if old_cluster?(driver)) || (:multi if uses_replicas?(driver))
+          batch = way_to_primary(driver)
           swaps = connection.respond_to?(:_client)
           lambda do |command|
             driver_of(connection) if swaps && !connection._client.equal?(driver)
@@ -45,7 +45,7 @@ class BloomFilter
         # The replies to commands for any keys, or nil if this client has to send them one by one.
         def pipeline(connection, commands)
           driver = driver_of(connection)
-          return if old_cluster?(driver) || uses_replicas?(driver)
+          return if way_to_primary(driver)
 
           connection.pipelined { |pipeline| commands.each { |command| pipeline.call(*command) } }
         end
@@ -56,6 +56,8 @@ class BloomFilter
         def for_another_thread(client) = client.class.name == "RedisClient" ? client.config.new_client : client # rubocop:disable Style/ClassEqualityComparison
 
         private
+
+        def way_to_primary(driver) = old_cluster?(driver) ? :pipelined : (:multi if uses_replicas?(driver))
 
         def old_cluster?(driver) = defined?(::Redis::Cluster) && driver.instance_of?(::Redis::Cluster)
 

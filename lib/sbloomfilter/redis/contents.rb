@@ -22,7 +22,9 @@ class BloomFilter
 
       # The plan, and the cells in use in each of its tables.
       def tally
-        reading { |side| [side.plan, side.layout.map { |table, bytes, live| live ? used(side.plan, table, bytes) : 0 }] }
+        reading do |side|
+          [side.plan, side.layout.map { |table, bytes, live| live ? used(side.plan, table, bytes) : 0 }]
+        end
       end
 
       # An estimate of the keys in tables that share some. One that is in several tables of one
@@ -115,7 +117,8 @@ class BloomFilter
         count = Native::Remote.count_united(plan, cells, cells.size)
         return if count.zero?
 
-        filled = @shards.run(Script::FILL, [@shards.key(table.place, segment)], Shards::FLAG) { [table.raw_id, count, cells] }
+        key = @shards.key(table.place, segment)
+        filled = @shards.run(Script::FILL, [key], Shards::FLAG) { [table.raw_id, count, cells] }
         raise @shards.missing if filled == %w[0] && @store.refresh.side.tables.include?(table)
       end
     end

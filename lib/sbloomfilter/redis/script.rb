@@ -40,7 +40,7 @@ class BloomFilter
       # In the order in which the core numbers them.
       FOR_KEYS = [new(:now, :gather), new(:now, :receipts, :write), new(:now, :receipts, :replace)].freeze
       SHAS_FOR_KEYS = FOR_KEYS.map(&:sha).freeze
-      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, *FOR_KEYS].to_h { |script| [script.sha, script] }.freeze
+      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, *FOR_KEYS].to_h { |one| [one.sha, one] }.freeze
     end
     private_constant :Script
   end

@@ -80,7 +80,8 @@ class BloomFilter
       # Returns the strays that are still in the way.
       def draft(table, bytes, strays)
         keys = keys_of(table)
-        start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, DRAFT_LIFE + (DRAFT_LIFE_PER_SHARD * keys.size)]
+        life = DRAFT_LIFE + (DRAFT_LIFE_PER_SHARD * keys.size)
+        start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, life]
         found = run(Script::DRAFT, keys, //, HEAVY) { |key| [*start, strays.fetch(key, "")] }
         keys.zip(found).to_h.reject { |_, stamp| stamp.empty? }.each_value { |stamp| Shards.check_ours(stamp) }
       end
@@ -88,7 +89,8 @@ class BloomFilter
       # Moves a table on to +epoch+, and tells whether it is whole. The block gives a key's expiry.
       def fit(table, epoch)
         start = [table.stamp(epoch), table.segments]
-        run(Script::FIT, keys_of(table), FLAG) { |key| [*start, yield(key).to_s, table.epoch == epoch ? 1 : 0] }.all?("1")
+        is_new = table.epoch == epoch ? 1 : 0
+        run(Script::FIT, keys_of(table), FLAG) { |key| [*start, yield(key).to_s, is_new] }.all?("1")
       end
 
       def drop(table, root_expiry)
