@@ -143,7 +143,7 @@ RSpec.describe BloomFilter::Redis do
     it "expires even if it is cleared in its last millisecond" do
       10.times do |index|
         ending = outcome { connect("brief#{index}", capacity: 1000, ttl: 0.05).then { |brief| loop { brief.clear } } }
-        expect([ending, client.keys.map { client.ttl(_1) }]).to match [be_a(BloomFilter::MissingError), all(be >= 0)]
+        expect([ending, client.keys.select { client.ttl(_1) == -1 }]).to match [be_a(BloomFilter::MissingError), []]
       end
     end
 

@@ -18,13 +18,14 @@ class BloomFilter
       attr_reader :root, :state, :connection
 
       # What has fallen due by the time of a reading: a dead rebuilder's end, and new periods.
-      def self.upkeep(reading)
-        manifest = reading.manifest
-        return { successor: nil } if manifest.successor && reading.now >= lease_end(reading)
+      # The caller is not dead if it is +building+ the successor itself.
+      def self.upkeep(reading, building = nil)
+        sides = reading.manifest.sides.except(:retired)
+        successor = sides[:successor]
+        return { successor: nil } if successor && successor.id != building && reading.now >= lease_end(reading)
 
-        sides = manifest.sides.except(:retired)
-        sides.transform_values { _1.at(reading.now) }.reject { |role, side| side.equal?(sides[role]) }
-             .then { |changes| changes unless changes.empty? }
+        advanced = sides.transform_values { |side| side.at(reading.now) }
+        advanced unless advanced == sides
       end
 
       def self.lease_end(reading) = [reading.beat, reading.manifest.successor.since].max + PATIENCE
@@ -50,7 +51,7 @@ class BloomFilter
         keep(root.update { |reading| yield ours(reading), reading })
       end
 
-      def refresh = update { |_, reading| Store.upkeep(reading) }
+      def refresh = update { |_, reading| Store.upkeep(reading, @building) }
 
       # Changes the generation that answers, by what the block gives for its plan.
       def reshape
