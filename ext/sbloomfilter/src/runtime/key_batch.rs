@@ -111,6 +111,17 @@ impl KeyBatch {
         &self.items
     }
 
+    /// Gives `work` the bytes of the first key, and of as many more as need no user's code.
+    pub fn with_bytes<R>(
+        &mut self,
+        rules: KeyRules,
+        work: impl FnOnce(&[&[u8]]) -> R + Send,
+    ) -> Result<R> {
+        self.make_plain()?;
+        // SAFETY: `work` cannot run Ruby code.
+        Ok(unsafe { self.with_keys(rules, work) }?)
+    }
+
     /// Makes the first key plain, and if it was not, also those after it that need no user's code.
     /// That has to wait until the keys before it are done.
     pub(super) fn make_plain(&mut self) -> Result<()> {
