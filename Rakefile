@@ -12,8 +12,8 @@ RSPEC = ["-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--"].freeze
 
 INSTALLS = "spec/install_spec.rb"
 
-# The longest files come first, so that the processors finish together.
-SPECS = (FileList["spec/**/*_spec.rb"] - [INSTALLS]).sort_by { |file| -File.size(file) }
+# The slowest files come first, so that the processors finish together.
+SPECS = (%w[benchmark_2007 cli* redis* *].flat_map { Dir["spec/#{_1}_spec.rb"] }.uniq - [INSTALLS]).freeze
 
 # The calls that hold pointers into Ruby objects, which a collection or a compaction could spoil.
 STRESSED = %w[spec/kinds_spec.rb spec/lines_spec.rb].freeze

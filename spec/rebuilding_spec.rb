@@ -98,11 +98,6 @@ RSpec.describe "Filling a filter" do
         expect(filter.select_included(0..99)).to eq added
       end
 
-      it "keeps an on_full that is chosen meanwhile" do
-        filter = build(BloomFilter, capacity: 10)
-        expect(filter.rebuild { filter.on_full = :grow }.on_full).to eq :grow
-      end
-
       it "grows the new filter for the keys of the meantime" do
         filter = build(BloomFilter::Scalable, capacity: 10)
         filter.rebuild { filter.merge(0..9000) }

@@ -169,6 +169,11 @@ RSpec.shared_examples "a filter that fills up" do
     expect { filter.on_full = :ignore }.to raise_error(ArgumentError, /on_full/)
   end
 
+  it "keeps an on_full that is chosen during a rebuild" do
+    filter = build(capacity: 10)
+    expect(filter.rebuild { filter.on_full = :continue }.on_full).to eq :continue
+  end
+
   it "is full no longer once it is rebuilt as its error says" do
     filter = build(capacity: 100, error_rate: 1e-6)
     added = outcome { filter.add_new(0..999) }.new_keys

@@ -58,7 +58,7 @@ class BloomFilter
     def on_full=(choice)
       check_not_frozen
       Native::Plan.on_full(choice)
-      @store.reshape { |plan| Native::Remote.with_on_full(plan, choice) unless plan.to_h[:on_full] == choice }
+      @store.reshape(lasting: true) { Native::Remote.with_on_full(_1, choice) unless _1.to_h[:on_full] == choice }
     end
 
     # Forgets every key, for all clients, and returns self.

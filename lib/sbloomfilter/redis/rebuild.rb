@@ -27,6 +27,7 @@ class BloomFilter
       def initialize(root, plan)
         @root = root
         @plan = plan
+        @owner = Process.pid
       end
 
       # Yields a Store of the successor, and tells whether it began: it does not if the root has
@@ -36,10 +37,13 @@ class BloomFilter
         attempt = blank&.with(expires_at: reading.now + UNBORN_LIFE) || reading.manifest
         with_heartbeat { begin_with(reading, attempt.changed(successor: @successor))&.then { fill(_1, &) } }
       ensure
-        withdraw unless @done
+        withdraw if !@done && owner?
       end
 
       private
+
+      # A child that is forked in the block unwinds through here too.
+      def owner? = @owner == Process.pid
 
       def ours?(side) = side&.id == @successor.id
 
@@ -90,7 +94,7 @@ class BloomFilter
           thread = Thread.new { beat(root) until stop.wait_readable(Store::PATIENCE / 1e3 / BEATS_PER_PATIENCE) }
           yield
         ensure
-          stopper.puts
+          stopper.puts if owner?
           thread&.join
         end
       ensure

@@ -53,12 +53,15 @@ class BloomFilter
 
       def refresh = update { |_, reading| Store.upkeep(reading, @building) }
 
-      # Changes the generation that answers, by what the block gives for its plan.
-      def reshape
+      # Changes the generation that answers, by what the block gives for its plan. With +lasting+, a
+      # successor that is being filled changes with it.
+      def reshape(lasting: false)
         refresh
         update do |manifest, reading|
+          change = ->(role) { yield(manifest[role].plan)&.then { manifest[role].reshaped(_1).at(reading.now) } }
           role = role_in(manifest)
-          yield(manifest[role].plan)&.then { |change| { role => manifest[role].reshaped(change).at(reading.now) } }
+          side = change.call(role)
+          { successor: (change.call(:successor) if lasting && manifest.successor), role => side }.compact if side
         end
       end
 
