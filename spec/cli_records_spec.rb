@@ -54,6 +54,23 @@ RSpec.describe "sbloomfilter --key" do
     end
   end
 
+  it "prints a pipe's records of one column as they arrive" do
+    [[], %w[-k 1], %w[-k e]].each do |key|
+      streaming("uniq", "--csv", *key) do |input, output|
+        input.write("e\na\n")
+        expect(Timeout.timeout(Processes::PATIENCE) { output.read(4) }).to eq "e\na\n"
+      end
+    end
+  end
+
+  it "gives a whole record one key in any order of columns, and refuses a number that has moved" do
+    files = [file_with("id,email\n1,a\n2\n", "p1.csv"), file_with("Email,id\na,1\n,2\n", "p2.csv")]
+    run("build", "--csv", "both", *files)
+    expect(files.map { attempt("check", "-v", "--csv", "both", _1).last }).to eq [1, 1]
+    expect(run("uniq", "--csv", *files)).to eq "id,email\n1,a\n2\n"
+    %w[uniq count].each { expect_failure("p2.csv: line 1: .*ambiguous.*name", _1, "-k", "2", *files) }
+  end
+
   it "takes fields by number, with no header" do
     expect(run("uniq", "-t", ":", "-k", "2", input: "\"a:1\nb:1\nc\nc\n")).to eq "\"a:1\nc\nc\n"
     expect(run("uniq", "--tsv", "--no-header", "-k", "1", input: "a\t1\na\t2\n")).to eq "a\t1\n"

@@ -9,7 +9,6 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
     "clean" => clean, "semicolons" => clean.tr(",", ";").sub("one", "1,5"), "tabs" => clean.tr(",", "\t"),
     "CRLF and a mark" => "\uFEFF#{clean.gsub("\n", "\r\n")}", "CR" => clean.tr("\n", "\r"),
     "UTF-16" => "\uFEFF#{clean.tr(",", "\t")}".encode("UTF-16LE"), "gzip" => Zlib.gzip(clean),
-    "a title" => "\"Q1\" users, by email\n\n#{clean}", "a padded title" => "Email,,\n,,\n#{clean}",
     "Excel's sep=" => "sep=;\n#{clean.tr(",", ";")}", "blank rows" => "\n#{clean.sub("one\n", "one\n\n,,\n")}\n",
     "another case" => clean.sub("email", " EMAIL"), "its header again" => clean * 2,
     "an unnamed index" => clean.sub("id", "")
@@ -20,6 +19,46 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
         expect(filter.select_included(%w[a@x b@x])).to eq %w[a@x b@x]
       end
     end
+  end
+
+  # The same, whether the bytes come at once or one at a time.
+  def written(bytes, **reading)
+    io = StringIO.new(bytes)
+    trickle = Object.new.tap { |source| source.define_singleton_method(:read) { |_, buffer| io.read(1, buffer) } }
+    whole, trickled = [StringIO.new(bytes), trickle].map do |source|
+      StringIO.new.tap { |into| filter.clear.add_lines(source, format: :csv, into:, **reading) }.string
+    rescue BloomFilter::FormatError => e
+      e.message
+    end
+    whole.tap { expect(trickled).to eq whole }
+  end
+
+  ["\"Q1\" users, by email\n\n", "Email,,\n,,\n", "Report\n", "Report; Jan\n"].each do |title|
+    it "drops the title #{title.inspect} above a named key, and otherwise asks for a name" do
+      expect(written(title + clean, key: "email")).to eq clean.lines[0, 4].join
+      expect([1, nil].map { |key| written(title + clean, key:) }).to all match(/line 1: .*title.*by its name/)
+    end
+  end
+
+  it "drops a title that is as wide as the header" do
+    expect(written("Report, Jan 2027\nid,email\n1,a\n2,a\n", key: "email")).to eq "id,email\n1,a\n"
+  end
+
+  ["id,email\n1,a@x\n2,b@x\n3,c@x,vip\n4,d@x,vip\n5,e@x,vip\n6,f@x,vip\n", "id,email\n1,a,b,c\n2,b,c,d\n",
+   "email,,\na@x,,\nb@x,,\nc@x,call back,Tue\nd@x,,\n", "name\nAl\nSmith, John\nSmith, Ann\n"].each do |bytes|
+    it "drops no row of #{bytes[0, 24].inspect}, whose later rows are wider" do
+      expect([nil, 1, bytes[/\w+/]].map { |key| written(bytes, key:) }).to all eq bytes
+    end
+  end
+
+  it "does not split the rows under a header of one column" do
+    bytes = "name\nSmith, John\nSmith, Ann\n\"Smith, Ann\"\n\"a\nb\"\n"
+    expect(written(bytes, key: "name")).to eq bytes.sub("\"Smith, Ann\"\n", "")
+    expect(filter.reject_included(["Smith, John", "a\nb"])).to be_empty
+  end
+
+  it "reads JSON Lines files that were joined with their marks" do
+    expect(filter.add_lines(StringIO.new(%(\uFEFF{"a":1}\n\uFEFF{"a":2}\n{"a":2}\n)), format: :jsonl, key: "a")).to eq 2
   end
 
   it "takes a quote in TSV as text where it quotes nothing" do

@@ -85,6 +85,12 @@ RSpec.describe BloomFilter, "#add_lines" do
     expect(filter).to be_empty
   end
 
+  it "names UTF-16 with no mark, whatever its first line" do
+    %w[UTF-16LE UTF-16BE].product(["1\n2\n", "\na\n", "é\r\n", "日本\n語\n"]).each do |encoding, text|
+      expect { filter.add_lines(file_with(text.encode(encoding))) }.to raise_error(BloomFilter::FormatError, /UTF-16/)
+    end
+  end
+
   it "takes a line of 64 MiB, and refuses a longer one after adding those before" do
     longest = "x" * (64 << 20)
     expect(filter.add_lines(StringIO.new("#{longest}\r\n"))).to eq 1

@@ -54,7 +54,7 @@ pub struct Cutter {
     end: Option<Result<()>>,
     /// Known once the first line has been seen.
     terminator: Option<u8>,
-    lines_cut: u64,
+    pub lines_cut: u64,
     /// Known once the header has been seen.
     picker: Option<Arc<Picker>>,
     /// The picker of the first file, whose header stands for all.
@@ -98,7 +98,7 @@ impl Cutter {
     pub fn cut(&mut self, parcel: &mut Parcel) -> Outcome<Cut> {
         let hungry = self.fill()?;
         if self.is_worth_searching() {
-            if self.cut_records(parcel, hungry)? {
+            if self.cut_records(parcel)? {
                 (self.searched, self.is_in_quotes) = (0, false);
                 return Ok(Cut::Parcel);
             }
@@ -159,11 +159,11 @@ impl Cutter {
         self.end == Some(Ok(())) && self.backlog.is_empty()
     }
 
-    fn cut_records(&mut self, parcel: &mut Parcel, hungry: bool) -> Outcome<bool> {
+    fn cut_records(&mut self, parcel: &mut Parcel) -> Outcome<bool> {
         parcel.reset();
         parcel.ending = self.reading.terminator;
         let (Some(terminator), Some(picker)) = (self.terminator, self.picker.clone()) else {
-            return self.open(parcel, hungry);
+            return self.open(parcel);
         };
         let (text, at_end) = (&self.text[..self.len], self.is_at_end());
         let mut lines = None;
@@ -203,7 +203,7 @@ impl Cutter {
     }
 
     /// Learns what it can from the start of a file, and then cuts. A header is a parcel of its own.
-    fn open(&mut self, parcel: &mut Parcel, hungry: bool) -> Outcome<bool> {
+    fn open(&mut self, parcel: &mut Parcel) -> Outcome<bool> {
         if self.terminator.is_none() {
             self.terminator = self.read_first_line()?;
         }
@@ -214,16 +214,15 @@ impl Cutter {
             text: &self.text[..self.len],
             terminator,
             is_all: self.is_at_end(),
-            is_all_for_now: hungry,
         };
         let Some((picker, start)) = self.reading.picker(sample, self.first.as_deref())? else {
             return Ok(false);
         };
-        self.lines_cut = count_lines(terminator, &self.text[..start]);
+        self.lines_cut += count_lines(terminator, &self.text[..start]);
         self.skip(start);
         let picker = self.picker.insert(Arc::new(picker));
         if self.first.is_some() || picker.header().is_none() {
-            return self.cut_records(parcel, hungry);
+            return self.cut_records(parcel);
         }
         (parcel.picker, parcel.has_header) = (picker.clone(), true);
         self.first = Some(picker.clone());
@@ -242,11 +241,15 @@ impl Cutter {
         if asked.is_some() {
             return Ok(asked);
         }
-        signatures::check_not_wide(line)?;
+        signatures::check_not_wide(line, &text[line.len()..])?;
         let ends_in_nul = line.ends_with(b"\0") && line.iter().any(|&it| it != 0);
         require(end.is_some() || !ends_in_nul, ENDS_IN_NUL)?;
         let ends_in_return = end.is_none() && memchr::memchr(b'\r', line).is_some();
-        self.skip(usize::from(line.starts_with(UTF8_MARK)) * UTF8_MARK.len());
+        // An IO that names UTF-16 is given a mark, and may have its own as well.
+        let starts = line
+            .chunks(UTF8_MARK.len())
+            .take(1 + usize::from(self.source.is_transcoded()));
+        self.skip(starts.take_while(|&it| it == UTF8_MARK).count() * UTF8_MARK.len());
         if ends_in_return && self.len > self.size {
             // Only all of the file could show that it has no LF, and that is too much for a parcel.
             let mut rest = Vec::new();

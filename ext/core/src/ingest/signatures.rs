@@ -52,12 +52,17 @@ pub fn check_not_binary(first_line: &[u8]) -> Result<()> {
     require(!is_compressed(first_line), twice)
 }
 
-/// Refuses UTF-32, and UTF-16 with no mark: a line that is ASCII with a NUL beside each letter.
-pub fn check_not_wide(first_line: &[u8]) -> Result<()> {
+/// Refuses UTF-32, and UTF-16 with no mark: a line with a NUL beside its LF, or each ASCII letter.
+pub fn check_not_wide(first_line: &[u8], rest: &[u8]) -> Result<()> {
     let units = first_line.strip_prefix(b"\0").unwrap_or(first_line);
     let is_ascii = |unit: &[u8]| matches!(unit, [b'\t' | b'\r' | b' '..=b'~', 0]);
-    let wide = WIDE_MARKS.iter().any(|mark| first_line.starts_with(mark))
-        || (units.len() >= 4 && units.chunks(2).all(is_ascii));
+    let has_wide_end = match first_line.len() % 2 {
+        0 => rest.starts_with(b"\n\0"),
+        _ => first_line.ends_with(b"\0") && !rest.is_empty(),
+    };
+    let wide = has_wide_end
+        || WIDE_MARKS.iter().any(|mark| first_line.starts_with(mark))
+        || (units.len() >= 2 && units.chunks(2).all(is_ascii));
     let cause = "the text is UTF-32, or UTF-16 with no byte-order mark; convert it to UTF-8";
     require(!wide, Error::BadText(cause))
 }

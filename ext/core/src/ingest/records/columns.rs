@@ -13,6 +13,8 @@ pub struct Columns {
     pub dialect: Dialect,
     pub header: Option<Vec<u8>>,
     names: Vec<Vec<u8>>,
+    /// The header's columns in the order of their names, which is the same in every file.
+    by_name: Vec<usize>,
     /// From 0. With none, every field is a part of the key.
     pub picks: Vec<usize>,
     /// The first file's dialect, and where each of its columns is here, if either differs.
@@ -51,60 +53,60 @@ impl Columns {
             _ => position(column, &row),
         };
         let picks = reading.key.iter().map(pick).collect::<Outcome<_>>()?;
-        let conversion = match first.filter(|_| has_header) {
-            Some(first) => first.conversion_from(dialect, &row, reading.prints)?,
-            None => None,
-        };
-        let (header, names) = (has_header.then_some(row.text), row.names);
-        let columns = Self {
+        let names = if has_header { row.names } else { Vec::new() };
+        let mut by_name: Vec<_> = (0..names.len()).collect();
+        by_name.sort_by_cached_key(|&it| (folded(&names[it]), &names[it]));
+        let mut columns = Self {
             dialect,
-            header,
+            header: has_header.then_some(row.text),
             names,
+            by_name,
             picks,
-            conversion,
+            conversion: None,
         };
+        if let Some(first) = first.filter(|_| has_header) {
+            let fitted = columns.fit_under(first, reading);
+            fitted.map_err(|cause| fault(row.line, cause))?;
+        }
         Ok(Some((columns, if has_header { row.after } else { 0 })))
     }
 
-    /// How to print the records under another header as if they stood under this one.
-    fn conversion_from(
-        &self,
-        dialect: Dialect,
-        header: &Row,
-        needed: bool,
-    ) -> Outcome<Option<(Dialect, Vec<usize>)>> {
-        let [ours, theirs] = [&self.names, &header.names].map(|names| {
-            let mut sorted: Vec<_> = names.iter().map(|it| folded(it)).zip(0..).collect();
-            sorted.sort();
-            sorted
-        });
-        if !ours
-            .iter()
-            .map(|it| &it.0)
-            .eq(theirs.iter().map(|it| &it.0))
+    /// Works out how to print the records as if they stood under the first file's header.
+    fn fit_under(&mut self, first: &Self, reading: &Reading) -> std::result::Result<(), String> {
+        let [ours, theirs] =
+            [&*self, first].map(|it| it.names.iter().map(|it| folded(it)).collect::<Vec<_>>());
+        let has_moved = |at: usize, from: &[Vec<u8>], to: &[Vec<u8>]| {
+            from.get(at)
+                .is_some_and(|name| to.get(at) != Some(name) && to.contains(name))
+        };
+        for (column, &at) in reading.key.iter().zip(&self.picks) {
+            let is_numbered = *column == Column::Number(at + 1);
+            if is_numbered && (has_moved(at, &ours, &theirs) || has_moved(at, &theirs, &ours)) {
+                return Err(format!(
+                    "the columns are in another order than the first file's, so column {} is ambiguous; give the key by its name",
+                    at + 1
+                ));
+            }
+        }
+        let pairs = || first.by_name.iter().zip(&self.by_name);
+        if ours.len() != theirs.len() || pairs().any(|(&there, &here)| theirs[there] != ours[here])
         {
-            let (theirs, ours) = (listed(&header.names), listed(&self.names));
+            let (ours, theirs) = (listed(&self.names), listed(&first.names));
             let cause = format!(
-                "the columns are {theirs}, so they do not fit under the first file's header of {ours}"
+                "the columns are {ours}, so they do not fit under the first file's header of {theirs}"
             );
-            return if needed {
-                Err(fault(header.line, cause))
-            } else {
-                Ok(None)
-            };
+            return if reading.prints { Err(cause) } else { Ok(()) };
         }
         let mut order = vec![0; ours.len()];
-        for (ours, theirs) in ours.iter().zip(&theirs) {
-            order[ours.1] = theirs.1;
-        }
-        let is_same = order.is_sorted() && dialect.delimiter == self.dialect.delimiter;
-        Ok((!is_same).then_some((self.dialect, order)))
+        pairs().for_each(|(&there, &here)| order[there] = here);
+        let is_same = order.is_sorted() && self.dialect.delimiter == first.dialect.delimiter;
+        self.conversion = (!is_same).then_some((first.dialect, order));
+        Ok(())
     }
 
     /// A short row that is put in another order needs its empty fields.
     fn width_of(&self, row: &csv::Row) -> usize {
-        let least = self.conversion.as_ref().map_or(0, |it| it.1.len());
-        row.width().max(least)
+        row.width().max(self.names.len())
     }
 
     /// Where the first file's column is in this one.
@@ -129,7 +131,7 @@ impl Columns {
         match self.picks.len() {
             0 => join(
                 self.width_of(&row),
-                |it| row.field(self.place_of(it)),
+                |it| row.field(self.by_name.get(it).copied().unwrap_or(it)),
                 rules,
                 key,
             ),

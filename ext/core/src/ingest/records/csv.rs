@@ -21,6 +21,7 @@ pub enum Quotes {
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Dialect {
+    /// With one column it is the terminator, which no record has outside quotes.
     pub delimiter: u8,
     pub terminator: u8,
     pub quotes: Quotes,
@@ -97,8 +98,8 @@ impl Dialect {
                 at += ahead + 2;
                 match text[at - 1..] {
                     [b'"', ..] => {}
-                    [byte, ..] if byte == self.delimiter => break,
                     [byte, ..] if byte == self.terminator => return End::At(at - 1),
+                    [byte, ..] if byte == self.delimiter => break,
                     [b'\r', b'\n', ..] if self.terminator == b'\n' => return End::At(at),
                     [] | [b'\r'] => return or_wait(End::At(text.len())),
                     _ => {

@@ -1,6 +1,9 @@
 //! Finds the delimiter and the header of a CSV file in its first rows.
+//!
+//! Nothing is decided while more text could change it, so it does not matter how the bytes arrive.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::csv::{Dialect, Fields, Quotes};
 use super::{Column, Format, Reading, fault, shown};
@@ -8,6 +11,9 @@ use crate::Result;
 use crate::hash::KeyRules;
 use crate::ingest::Outcome;
 use crate::ingest::cutter::count_lines;
+
+const MAY_BE_TITLE: &str = "this row may be a title or the header; give the key by its name, \
+    or remove the title";
 
 const SAMPLED_ROWS: usize = 32;
 const SAMPLED_BYTES: usize = 4 << 20;
@@ -21,15 +27,14 @@ pub struct Sample<'a> {
     pub text: &'a [u8],
     pub terminator: u8,
     pub is_all: bool,
-    /// The source is a pipe whose writer has paused.
-    pub is_all_for_now: bool,
 }
 
 /// A row that is not blank.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Row {
     pub text: Vec<u8>,
     pub line: u64,
+    start: usize,
     /// Where the next row starts.
     pub after: usize,
     pub names: Vec<Vec<u8>>,
@@ -37,12 +42,11 @@ pub struct Row {
 }
 
 /// The first rows, as one delimiter splits them.
-pub struct Table {
-    pub dialect: Dialect,
+struct Table {
+    dialect: Dialect,
     rows: Vec<Row>,
-    /// The commonest number of fields, and how many rows have it.
-    width: usize,
-    agreeing: usize,
+    /// More text would add no row.
+    is_complete: bool,
 }
 
 /// A name as it is compared: in any letter case, and with any spaces around it.
@@ -52,84 +56,161 @@ pub fn folded(name: &[u8]) -> Vec<u8> {
     written.map_or(Vec::new(), |()| key)
 }
 
-/// The table that suits a file best, and its header or first row. `None` if more has to come.
+/// A file's dialect, and its header or first row. `None` if more has to come.
 pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>> {
-    let delimiters = match (reading.delimiter, reading.format) {
+    let (stated, start) = stated_delimiter(sample);
+    let delimiters = match (reading.delimiter.or(stated), reading.format) {
         (Some(delimiter), _) => vec![delimiter],
         (None, Format::Tsv) => b"\t,;".to_vec(),
         (None, _) => b",;\t|".to_vec(),
     };
-    let read = |&delimiter: &u8| Table::read(delimiter, sample);
-    let mut tables: Vec<_> = delimiters.iter().map(read).collect::<Result<_>>()?;
-    // A TSV file with any tab in it has no other delimiter.
-    let has_tabs =
-        reading.format == Format::Tsv && tables[0].rows.iter().any(|it| it.names.len() > 1);
-    tables.truncate(if has_tabs { 1 } else { delimiters.len() });
-    let merit = |it: &Table| {
-        (
-            it.named_row(reading).is_some(),
-            it.width > 1,
-            it.agreeing,
-            it.width,
-        )
+    let tables = read_tables(&delimiters, sample, start)?;
+    let has_come = |row: usize| {
+        tables
+            .iter()
+            .all(|it| it.is_complete || row < it.rows.len())
     };
-    tables.sort_by_cached_key(|it| Reverse(merit(it)));
+    let names = reading
+        .key
+        .iter()
+        .filter(|it| matches!(it, Column::Name(_)));
+    let names: Vec<_> = names.map(|it| folded(&it.text())).collect();
+    let heading = |row: usize| -> Vec<_> {
+        tables
+            .iter()
+            .filter(|it| it.may_be_header(row, &names))
+            .collect()
+    };
+    let is_lone = |row: usize| heading(row).iter().all(|it| it.rows[row].filled < 2);
 
-    let best = &tables[0];
-    let is_long = sample.text.len() > SAMPLED_BYTES && !best.rows.is_empty();
-    let has_enough = sample.is_all || is_long || best.rows.len() == SAMPLED_ROWS;
-    let named = best.named_row(reading);
-    let is_clear = match named {
-        Some(row) => best.rows[row].filled > 1 || sample.is_all_for_now,
-        None if !reading.has_header => sample.is_all_for_now && !best.rows.is_empty(),
-        None => sample.is_all_for_now && best.agreeing > 1 && best.width > 1,
+    let Some(mut row) = (0..SAMPLED_ROWS).find(|&it| !heading(it).is_empty()) else {
+        // The caller lists this row's names in its error.
+        let wide = |it: usize| {
+            tables
+                .iter()
+                .find_map(|all| all.rows.get(it).filter(|it| it.filled > 1))
+        };
+        let row = (0..SAMPLED_ROWS).find_map(wide).or(tables[0].rows.first());
+        let found = (tables[0].dialect, row.cloned().unwrap_or_default());
+        return Ok(has_come(SAMPLED_ROWS).then_some(found));
     };
-    if !has_enough && !is_clear {
+    let needs_next = reading.has_header && (names.is_empty() || is_lone(row));
+    if !has_come(row + usize::from(needs_next)) {
         return Ok(None);
     }
-    if let Some(other) = tables
-        .get(1)
-        .filter(|it| it.width > 1 && merit(it) == merit(best))
-    {
-        let [one, other] = [best, other].map(|it| shown(&[it.dialect.delimiter]));
-        let cause = format!(
-            "the delimiter could be {one} or {other}; say which with --delimiter, or delimiter: in Ruby"
-        );
-        return Err(fault(best.rows[0].line, cause));
+    // A title may be the name of a column too.
+    row += usize::from(!names.is_empty() && is_lone(row) && !is_lone(row + 1));
+
+    let mut fitting = heading(row);
+    let is_wide = |it: &Table| it.rows[row].names.len() > 1;
+    let is_narrow = !fitting.iter().any(|it| is_wide(it));
+    let wants_more = reading
+        .key
+        .iter()
+        .any(|it| matches!(it, Column::Number(2..)));
+    if !is_narrow {
+        fitting.retain(|it| is_wide(it));
     }
-    let is_header = |&row: &usize| !reading.has_header || !best.is_title(row);
-    let row = named.or_else(|| (0..best.rows.len()).find(is_header));
-    let Table { dialect, rows, .. } = tables.swap_remove(0);
-    let row = rows.into_iter().nth(row.unwrap_or(0));
-    Ok(Some((dialect, row.unwrap_or_default())))
+    let has_tabs =
+        reading.format == Format::Tsv && !is_narrow && fitting[0].dialect.delimiter == b'\t';
+    if has_tabs || is_narrow && (reading.has_header || !wants_more) {
+        fitting.truncate(1);
+    }
+    if fitting.len() > 1 && !has_come(SAMPLED_ROWS) {
+        return Ok(None);
+    }
+    let best = best_of(fitting, row)?;
+    if reading.has_header && names.is_empty() && best.may_have_title(&tables) {
+        return Err(fault(best.rows[0].line, MAY_BE_TITLE));
+    }
+    let mut dialect = best.dialect;
+    if is_narrow && reading.has_header && delimiters.len() > 1 {
+        dialect.delimiter = dialect.terminator;
+    }
+    Ok(Some((dialect, best.rows[row].clone())))
+}
+
+/// The delimiter that a first line such as `sep=;` gives Excel, and where the rows start.
+fn stated_delimiter(sample: Sample) -> (Option<u8>, usize) {
+    let mut lines =
+        sample.text[..sample.text.len().min(7)].split_inclusive(|&it| it == sample.terminator);
+    match lines.next().unwrap_or_default() {
+        line @ (&[b's', b'e', b'p', b'=', delimiter, end]
+        | &[b's', b'e', b'p', b'=', delimiter, b'\r', end])
+            if end == sample.terminator && !b"\"\r".contains(&delimiter) =>
+        {
+            (Some(delimiter), line.len())
+        }
+        _ => (None, 0),
+    }
+}
+
+/// Looks no further than `SAMPLED_BYTES`, unless that is too little for one row.
+fn read_tables(delimiters: &[u8], sample: Sample, start: usize) -> Result<Vec<Table>> {
+    let mut most = SAMPLED_BYTES;
+    loop {
+        let read = |&it: &u8| Table::read(it, delimiters, sample, start..most);
+        let tables: Vec<_> = delimiters.iter().map(read).collect::<Result<_>>()?;
+        if most >= sample.text.len() || tables.iter().any(|it| !it.rows.is_empty()) {
+            return Ok(tables);
+        }
+        most *= 2;
+    }
+}
+
+/// The table whose rows, from `row` on, agree best on how many fields there are.
+fn best_of(mut tables: Vec<&Table>, row: usize) -> Outcome<&Table> {
+    let merit = |table: &Table| {
+        let widths = || table.rows[row..].iter().map(|it| it.names.len());
+        let shared = widths().map(|width| (widths().filter(|&it| it == width).count(), width));
+        let (agreeing, width) = shared.max().unwrap_or_default();
+        (width > 1).then_some((agreeing, width))
+    };
+    tables.sort_by_cached_key(|it| Reverse(merit(it)));
+    match tables[..] {
+        [best, other, ..] if merit(best).is_some() && merit(best) == merit(other) => {
+            let [one, other] = [best, other].map(|it| shown(&[it.dialect.delimiter]));
+            let cause = format!(
+                "the delimiter could be {one} or {other}; say which with --delimiter, or delimiter: in Ruby"
+            );
+            Err(fault(best.rows[row].line, cause))
+        }
+        _ => Ok(tables[0]),
+    }
 }
 
 impl Table {
-    fn read(delimiter: u8, sample: Sample) -> Result<Self> {
+    /// A row is blank or not whichever of `all` is the delimiter, so the tables' rows correspond.
+    fn read(delimiter: u8, all: &[u8], sample: Sample, within: Range<usize>) -> Result<Self> {
         // A title's quotes need not be in order.
         let mut dialect = Dialect {
             delimiter,
             terminator: sample.terminator,
             quotes: Quotes::WhereValid,
         };
-        let (mut rows, mut fields, mut after, mut line) = (Vec::new(), Fields::default(), 0, 1);
-        while rows.len() < SAMPLED_ROWS && after < sample.text.len() {
-            let rest = &sample.text[after..];
-            let Ok(Some(end)) = dialect.record_end(rest, sample.is_all) else {
+        let is_cut = sample.text.len() > within.end;
+        let sampled = &sample.text[..sample.text.len().min(within.end)];
+        let is_filler = |it: &u8| all.contains(it) || *it == b'"' || it.is_ascii_whitespace();
+        let (mut rows, mut fields, mut after) = (Vec::new(), Fields::default(), within.start);
+        let mut line = 1 + u64::from(after > 0);
+        while rows.len() < SAMPLED_ROWS && after < sampled.len() {
+            let (start, rest) = (after, &sampled[after..]);
+            let Ok(Some(end)) = dialect.record_end(rest, sample.is_all && !is_cut) else {
                 break;
             };
             let text = rest[..end].strip_suffix(b"\r").unwrap_or(&rest[..end]);
-            after = sample.text.len().min(after + end + 1);
-            let row = fields.split(dialect, text, MOST_NAMES)?;
-            let names: Vec<_> = (0..row.width())
-                .map(|it| row.field(it).trim_ascii().to_vec())
-                .collect();
-            let filled = names.iter().filter(|it| !it.is_empty()).count();
-            if filled > 0 {
+            after = sampled.len().min(after + end + 1);
+            if !text.iter().all(is_filler) {
+                let row = fields.split(dialect, text, MOST_NAMES)?;
+                let names: Vec<_> = (0..row.width())
+                    .map(|it| row.field(it).trim_ascii().to_vec())
+                    .collect();
+                let filled = names.iter().filter(|it| !it.is_empty()).count();
                 let text = text.to_vec();
                 rows.push(Row {
                     text,
                     line,
+                    start,
                     after,
                     names,
                     filled,
@@ -137,54 +218,37 @@ impl Table {
             }
             line += 1 + count_lines(sample.terminator, text);
         }
-        let sharing = |width| rows.iter().filter(|it| it.names.len() == width).count();
-        let widths = rows
-            .iter()
-            .map(|it| (sharing(it.names.len()), it.names.len()));
-        let (agreeing, width) = widths.max().unwrap_or_default();
         if delimiter != b'\t' {
             dialect.quotes = Quotes::Strict;
         }
+        let is_complete = sample.is_all || is_cut || rows.len() == SAMPLED_ROWS;
         Ok(Self {
             dialect,
             rows,
-            width,
-            agreeing,
+            is_complete,
         })
     }
 
-    /// Whether a row has too few cells to be the header of the rows below it. A spreadsheet pads
-    /// a title with empty cells.
-    fn is_title(&self, index: usize) -> bool {
-        let row = &self.rows[index];
-        let fullest = self.rows[index..]
-            .iter()
-            .map(|it| it.filled)
-            .max()
-            .unwrap_or(0);
-        // The column of an index often has no name.
-        let is_sparse = row.filled * 2 <= fullest && !(fullest == 2 && row.names[0].is_empty());
-        self.width > 1 && (is_sparse || row.names.len() < self.width && row.filled < fullest)
+    /// Whether a row has all these names. One with a number, under a row as full, has them as values.
+    fn may_be_header(&self, index: usize, names: &[Vec<u8>]) -> bool {
+        self.rows.get(index).is_some_and(|row| {
+            let has = |name: &Vec<u8>| row.names.iter().any(|it| folded(it) == *name);
+            let is_number = |it: &Vec<u8>| !it.is_empty() && it.iter().all(u8::is_ascii_digit);
+            let is_under_header = index > 0 && self.rows[index - 1].filled >= row.filled;
+            names.iter().all(has) && !(is_under_header && row.names.iter().any(is_number))
+        })
     }
 
-    /// The row that has every name of the key, with nothing but titles above it.
-    fn named_row(&self, reading: &Reading) -> Option<usize> {
-        let names = reading
-            .key
-            .iter()
-            .filter(|it| matches!(it, Column::Name(_)));
-        let names: Vec<_> = names.map(|it| folded(&it.text())).collect();
-        let has_names = |row: &Row| {
-            let has = |name: &Vec<u8>| row.names.iter().any(|it| folded(it) == *name);
-            !names.is_empty() && names.iter().all(has)
+    /// Whether the second row looks more like a header than the first: it is fuller, and the first
+    /// is one cell or stands apart; or only another delimiter splits it.
+    fn may_have_title(&self, all: &[Self]) -> bool {
+        let [first, second, ..] = &self.rows[..] else {
+            return false;
         };
-        let may_be_header = |&index: &usize| {
-            let is_above = |it: usize| self.is_title(it) || self.rows[it].filled == 1;
-            has_names(&self.rows[index]) && (0..index).all(is_above)
-        };
-        // A title may be the name of a column too, and a value may be in a file of one column.
-        let mut rows = (0..self.rows.len()).filter(may_be_header);
-        let wide = rows.clone().find(|&it| self.rows[it].filled > 1);
-        wide.or_else(|| rows.next())
+        // The column of an index often has no name.
+        let is_lone = first.filled == 1 && !first.names[0].is_empty();
+        let is_split = |table: &Self| table.rows.get(1).is_some_and(|it| it.filled > 1);
+        second.filled > first.filled && (is_lone || second.start > first.after)
+            || second.names.len() == 1 && all.iter().any(is_split)
     }
 }

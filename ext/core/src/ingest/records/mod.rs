@@ -9,6 +9,7 @@ pub use header::Sample;
 
 use self::columns::Columns;
 use self::csv::{Dialect, Fields};
+use super::cutter::UTF8_MARK;
 use super::{Fault, Outcome};
 use crate::Result;
 use crate::hash::{KeyRules, write_parts};
@@ -138,6 +139,11 @@ impl Picker {
         scratch: &mut Scratch,
         key: &mut Vec<u8>,
     ) -> Outcome<Found> {
+        let record = match self {
+            // Files that were joined with `cat` have a mark each.
+            Self::Json(_) => record.strip_prefix(UTF8_MARK).unwrap_or(record),
+            _ => record,
+        };
         Ok(match self {
             Self::Columns(columns) => columns.write_key(record, rules, &mut scratch.fields, key)?,
             Self::Json(_) if record.trim_ascii_start().is_empty() => Found::Blank,
