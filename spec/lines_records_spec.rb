@@ -61,6 +61,11 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
     expect(filter.add_lines(StringIO.new(%(\uFEFF{"a":1}\n\uFEFF{"a":2}\n{"a":2}\n)), format: :jsonl, key: "a")).to eq 2
   end
 
+  it "gives a broken record the same line when the IO is tried again" do
+    io = StringIO.new(%({"a":1}\n{"a":2}\n{"a":))
+    3.times { expect { filter.add_lines(io, format: :jsonl, key: "a") }.to raise_error(/line 3: /) }
+  end
+
   it "takes a quote in TSV as text where it quotes nothing" do
     filter.add_lines(file_with("said\tn\n\"Hi\" all\t1\n\"a\tb\"\t2\n\"open\t3\n", "said.tsv"), key: "said")
     expect(filter.reject_included(["\"Hi\" all", "a\tb", "\"open"])).to be_empty

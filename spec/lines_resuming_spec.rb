@@ -48,6 +48,39 @@ RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
     end
   end
 
+  # As a Timeout does that comes just as a read returns.
+  def interrupt_reads(io)
+    reads = 0
+    io.define_singleton_method(:readpartial) do |*arguments|
+      super(*arguments).tap { Thread.current.raise(Timeout::Error) if (reads += 1).odd? && reads < 30 }
+    end
+    io
+  end
+
+  plain.merge(others).except("an object with only read").each do |name, source|
+    it "loses nothing of #{name} to interrupts within its reads" do
+      io = interrupt_reads(instance_exec(&source))
+      taken = []
+      interrupts = 0
+      begin
+        filter.add_lines(io) { |line| taken << line }
+      rescue Timeout::Error
+        interrupts += 1
+        retry
+      end
+      expect([taken == lines, interrupts]).to match [true, be_positive]
+    end
+  end
+
+  it "can be interrupted on an idle pipe, and goes on within a line" do
+    IO.pipe do |reader, writer|
+      writer.write("ab")
+      expect { Timeout.timeout(0.05) { take(reader, 1) } }.to raise_error(Timeout::Error)
+      writer.write("c\n")
+      expect(take(reader, 1)).to eq %w[abc]
+    end
+  end
+
   it "keeps a compressed IO from its end while it has lines to come" do
     io = file_of(Zlib.gzip("a\nb\nc\n"))
     expect(Array.new(3) { take(io, 1) unless io.eof? }).to eq [%w[a], %w[b], %w[c]]

@@ -1,18 +1,16 @@
 # frozen_string_literal: true
 
-require "io/wait"
 require_relative "../base/errors"
+require_relative "interrupts"
 
 class BloomFilter
   # The bytes of a path or an IO, a chunk at a time.
   class Input
     # An IO can take this much back, even from a pipe.
     SMALL_CHUNK = 8192
-    # How often an idle pipe lets its reader see whether it should stop.
-    PATIENCE = 0.1
     UTF16 = [Encoding::UTF_16LE, Encoding::UTF_16BE].freeze
     COMPRESSED_NAME = /\.(gz|zst|bz2|xz)\z/ni
-    # Where an IO that cannot take its bytes back keeps the lines that were not used.
+    # Where an IO keeps the lines that it could not take back, or else the number of those used.
     LEFT_OVER = :@bloom_filter_lines
 
     # +size+ is that of a regular file that was opened here.
@@ -31,8 +29,8 @@ class BloomFilter
 
     def name = (@io.path if @io.respond_to?(:path))
 
-    # What to start with, so that an IO that names UTF-16 has one byte-order mark.
-    def mark = UTF16.include?(encoding) ? ["\uFEFF".encode(encoding).b, @io.read(2)].uniq.join : +""
+    # What to start with, so that an IO that names UTF-16 has a byte-order mark.
+    def mark = UTF16.include?(encoding) ? "\uFEFF".encode(encoding).b : +""
 
     # The IO, if native code can read it directly: a file or a pipe, with nothing in Ruby's buffer.
     def descriptor
@@ -45,8 +43,8 @@ class BloomFilter
       nil
     end
 
-    # Waits a moment for bytes, and tells whether +read+ would return.
-    def ready? = !@io.is_a?(IO) || !@io.wait_readable(PATIENCE).nil?
+    # Waits a moment for bytes, and yields if +read+ may be called.
+    def when_ready(&) = Interrupts.when_ready(@io, &)
 
     # Fills +chunk+, or returns false at the end of a file. ARGF gives "" between two files.
     def read(length)
@@ -76,10 +74,10 @@ class BloomFilter
       false
     end
 
-    # Leaves +state+ with the IO for the next reader. One byte goes back, so that the IO is not at
-    # its end while there are lines to come.
+    # Leaves +state+ with the IO for the next reader. With a pipeline, one byte goes back, so that the
+    # IO is not at its end while there are lines to come.
     def suspend(reading, state)
-      owed = @last_byte if @last_byte && give_back(@last_byte.dup)
+      owed = @last_byte if @last_byte && !state.is_a?(Integer) && give_back(@last_byte.dup)
       @io.instance_variable_set(LEFT_OVER, [state, reading, position, owed]) unless @io.frozen?
     end
 
@@ -87,10 +85,10 @@ class BloomFilter
     def resume(reading)
       return unless @io.instance_variable_defined?(LEFT_OVER)
 
-      state, *circumstances, @last_byte = @io.remove_instance_variable(LEFT_OVER)
+      state, *circumstances, owed = @io.remove_instance_variable(LEFT_OVER)
       return unless circumstances == [reading, position]
 
-      @io.read(1) if @last_byte
+      @io.read(1) if (@last_byte = owed)
       state
     end
 

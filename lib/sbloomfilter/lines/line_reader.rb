@@ -14,7 +14,8 @@ class BloomFilter
       @reading, _, @parcel_size = setup
       @sparing = sparing && !input.own?
       @stopped = stopped
-      @pipeline = input.resume(@reading) || Native::Pipeline.new(*setup).tap { |fresh| fresh.supply(input.mark) }
+      left = input.resume(@reading)
+      @pipeline = left.is_a?(Native::Pipeline) ? left : start(setup, left || 0)
     end
 
     def encoding = pipeline.transcoded? ? Encoding::UTF_8 : @input.encoding
@@ -46,12 +47,21 @@ class BloomFilter
       count
       return pipeline.close if @done || @input.own? || !pipeline.ours?
 
-      pipeline.supply(@input.chunk)
-      rest = pipeline.unread
-      rest && @input.give_back(rest) ? pipeline.close : @input.suspend(@reading, pipeline)
+      rest = pipeline.unread if @input.mark.empty?
+      return @input.suspend(@reading, pipeline) unless rest && @input.give_back(rest)
+
+      @input.suspend(@reading, pipeline.lines_used)
+      pipeline.close
     end
 
     private
+
+    def start(setup, lines_used)
+      Native::Pipeline.new(*setup).tap do |fresh|
+        fresh.supply(@input.mark)
+        fresh.count_from(lines_used)
+      end
+    end
 
     def naming
       yield
@@ -69,11 +79,13 @@ class BloomFilter
     def last_file? = @attached || @input.ended?
 
     def feed
-      return if !@input.ready? || @attached
-      return pipeline.end_file unless @input.read(@sparing ? Input::SMALL_CHUNK : @parcel_size)
+      @input.when_ready do
+        next if @attached
+        next pipeline.end_file unless @input.read(@sparing ? Input::SMALL_CHUNK : @parcel_size)
 
-      pipeline.supply(@input.chunk)
-      attach
+        pipeline.supply(@input.chunk)
+        attach
+      end
     end
   end
   private_constant :LineReader

@@ -75,16 +75,17 @@ class BloomFilter
     # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
     # here is closed, and an IO stands just after the last record that was consumed.
     def read(answers, prints: false, sparing: false)
+      reader = nil
       input = Input.new(@source)
       setup = [@reading.for(input.name), prints, answers.parcel_size]
-      reader = @reader = LineReader.new(input, setup, sparing) { @stopped }
+      Thread.handle_interrupt(Interrupts::HELD) { reader = LineReader.new(input, setup, sparing) { @stopped } }
+      @reader = reader
       reader.pipeline.follow(@earlier) if @earlier
       answers.start(reader.pipeline, sparing ? 1 : @threads)
       yield reader
       reader.picked
     ensure
-      reader&.leave
-      input&.close
+      Thread.handle_interrupt(Interrupts::HELD) { [reader&.leave, input&.close] }
     end
   end
 end

@@ -177,10 +177,14 @@ impl Parcel {
 
     fn locate(&self, mut fault: Fault, record: usize) -> Fault {
         if let Fault::Input { line, .. } = &mut fault {
-            let before = &self.text[..self.start_of(record)];
-            *line += self.lines_before + count_lines(self.terminator, before);
+            *line += self.lines_before(record);
         }
         fault
+    }
+
+    pub(super) fn lines_before(&self, record: usize) -> u64 {
+        let before = &self.text[..self.start_of(record).min(self.len)];
+        self.lines_before + count_lines(self.terminator, before)
     }
 
     fn hash_keys(&mut self, hasher: Hasher, count: usize) -> Result<()> {

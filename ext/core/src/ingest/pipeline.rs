@@ -91,6 +91,17 @@ impl Pipeline {
         Ok(Some(bytes))
     }
 
+    /// How many lines come before the first record that is not consumed.
+    pub fn lines_used(&self) -> u64 {
+        let front = self.belt.slots.front().and_then(|it| it.parcel.as_ref());
+        front.map_or(self.cutter.lines_cut, |it| it.lines_before(it.next.record))
+    }
+
+    /// For an input that an earlier pipeline has used some lines of.
+    pub fn count_from(&mut self, lines_used: u64) {
+        self.cutter.lines_cut = lines_used;
+    }
+
     /// Frees all but what `follow` needs.
     pub fn close(&mut self) {
         self.belt = Belt::default();

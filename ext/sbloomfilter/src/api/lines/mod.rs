@@ -182,6 +182,15 @@ impl Pipeline {
         bytes.map(|it| append(text, &it).map(|()| text)).transpose()
     }
 
+    fn lines_used(&self) -> Result<u64> {
+        Ok(self.lock()?.lines.lines_used())
+    }
+
+    fn count_from(&self, lines_used: u64) -> Result<()> {
+        self.lock()?.lines.count_from(lines_used);
+        Ok(())
+    }
+
     /// The bytes read, the records picked, and those with and without a key.
     fn counts(&self) -> Result<(u64, u64, u64, u64)> {
         let State {
@@ -219,6 +228,8 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_method("close", method!(Pipeline::close, 0))?;
     class.define_method("transcoded?", method!(Pipeline::is_transcoded, 0))?;
     class.define_method("unread", method!(Pipeline::unread, 0))?;
+    class.define_method("lines_used", method!(Pipeline::lines_used, 0))?;
+    class.define_method("count_from", method!(Pipeline::count_from, 1))?;
     class.define_method("counts", method!(Pipeline::counts, 0))?;
     class.define_method("take_text", method!(Pipeline::take_text, 1))?;
     answers::define(ruby, native, class)
