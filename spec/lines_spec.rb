@@ -91,6 +91,23 @@ RSpec.describe BloomFilter, "#add_lines" do
     end
   end
 
+  it "writes to an IO that has an encoding" do
+    %w[rb r:UTF-8 r:US-ASCII].each do |mode|
+      File.open(file_with("café\n\xFF\n"), mode) do |source|
+        File.open(path_to("out"), "w:UTF-8") { |into| filter.clear.add_lines(source, into:) }
+      end
+      expect(File.binread(path_to("out"))).to eq "café\n\xFF\n".b
+    end
+  end
+
+  it "lets a writer keep its Strings" do
+    [true, false].each do |claim|
+      into = [].tap { |queue| queue.singleton_class.alias_method(:write, :push) }
+      filter.clear.add_lines(StringIO.new(text(1..100_000)), into:, claim:)
+      expect([into.size, into.join == text(1..100_000)]).to match [be > 1, true]
+    end
+  end
+
   it "takes a line of 64 MiB, and refuses a longer one after adding those before" do
     longest = "x" * (64 << 20)
     expect(filter.add_lines(StringIO.new("#{longest}\r\n"))).to eq 1

@@ -7,10 +7,18 @@ class BloomFilter
   module CLI
     # Standard output, with its errors told apart from those of the input.
     module Output
+      # For many lines. Each piece is freed at once, where the GC would let them pile up.
+      module Streamed
+        def self.write(text)
+          Output.write(text)
+          text.clear
+        end
+      end
+
       # For lines that will be remembered. What is still in a pipe may never be read.
       module Received
         def self.write(text)
-          Output.write(text)
+          Streamed.write(text)
           Pipes.drain($stdout) if $stdout.stat.pipe?
         end
       end
@@ -21,7 +29,7 @@ class BloomFilter
         # Yields what to write many lines to.
         def stream
           Pipes.widen($stdout)
-          yield self
+          yield Streamed
         end
 
         # Lines should not be remembered on the disk before they are on it themselves.

@@ -21,6 +21,7 @@ class BloomFilter
       check_output(into, block)
       @into = into
       @lines.__send__(:read, @answers, prints: !into.nil?, sparing: !block.nil?) do |reader|
+        @reader = reader
         @pipeline = reader.pipeline
         next reader.each_parcel { @answers.each_picked(reader.encoding, &block) } if block
         next reader.each_round { @answers.round } unless into
@@ -59,8 +60,19 @@ class BloomFilter
     def write
       return if @text.empty? || !@pipeline.ours?
 
-      @into.write(@text)
+      text = @text.force_encoding(encoding)
+      # Any other writer may keep its String.
+      @text = String.new unless @into.is_a?(IO)
+      @into.write(text)
       @into.flush if @into.respond_to?(:flush)
+    end
+
+    # Bytes of no known encoding are taken to be in the writer's, so that it does not convert them.
+    def encoding
+      return @reader.encoding unless [Encoding::BINARY, Encoding::US_ASCII].include?(@reader.encoding)
+
+      wanted = @into.external_encoding if @into.respond_to?(:external_encoding)
+      wanted&.ascii_compatible? ? wanted : @reader.encoding
     end
 
     def quick?
