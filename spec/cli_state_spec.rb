@@ -91,6 +91,11 @@ RSpec.describe "sbloomfilter, with a filter that others share" do
     expect(stored("seen")).to be_empty
   end
 
+  it "prints no line that a full state cannot store" do
+    runs = Array.new(2) { attempt(*uniq, "--capacity", "10000", file_with(text(1..30_000))) }
+    expect(runs).to match [[text(stored("seen").select_included(1..30_000)), /--grow/, 2], ["", /--grow/, 2]]
+  end
+
   it "advises --grow for a full state, which then works" do
     expect_failure("--grow", *uniq, "--capacity", "100", input: text(1..5000))
     expect(run(*uniq, "--capacity", "100", "--grow", input: text(1..5000))).to end_with "5000\n"

@@ -108,6 +108,17 @@ RSpec.describe BloomFilter, "#add_lines" do
     end
   end
 
+  [[BloomFilter, {}], [BloomFilter::Counting, {}], [BloomFilter::Expiring, { window: 1e9 }],
+   [BloomFilter::Expiring, { window: 1e9, renew: false }]].each do |kind, options|
+    it "writes no line that a #{kind} with #{options} has no room for" do
+      small = kind.new(capacity: 1000, error_rate: 1e-9, on_full: :raise, **options)
+      path = file_with(text(1..5000))
+      into = StringIO.new
+      2.times { expect { small.add_lines(path, into:) }.to raise_error(BloomFilter::FullError) }
+      expect(into.string).to eq(text(small.select_included(1..5000))).and include("\n1000\n")
+    end
+  end
+
   it "takes a line of 64 MiB, and refuses a longer one after adding those before" do
     longest = "x" * (64 << 20)
     expect(filter.add_lines(StringIO.new("#{longest}\r\n"))).to eq 1

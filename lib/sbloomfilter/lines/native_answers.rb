@@ -22,8 +22,8 @@ class BloomFilter
     # Yields the front parcel's picked records, and adds none before the block has had the last.
     def each_picked(encoding, &) = @pipeline.each_picked(@filter, encoding, &)
 
-    # Looks for +count+ keys, yields, and then adds and consumes them. A key that was found may
-    # expire meanwhile, and must not start a new life unseen.
+    # Looks for as many of +count+ keys as there is room for, yields, and then adds and consumes them. A key
+    # that was found may expire meanwhile, and must not start a new life unseen.
     def before_adding(count)
       @pipeline.look(@filter, count)
       yield

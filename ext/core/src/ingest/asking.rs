@@ -12,6 +12,7 @@ use crate::filter::{Filter, Hashed, Lane, Progress};
 use crate::hash::Hasher;
 use crate::kind::Repeats;
 use crate::machine::Stop;
+use crate::plan::OnFull;
 
 /// A round ends when it has this much to write.
 const OUTPUT: usize = 2 << 20;
@@ -97,11 +98,30 @@ impl Pipeline {
         self.step()
     }
 
-    /// Looks for the next `count` keys of the front parcel.
+    /// Looks for up to `count` keys of the front parcel: no more than could surely be added.
     pub fn look_ahead(&mut self, filter: &Filter, count: usize) -> Result<()> {
         let hasher = self.keying().hasher;
-        self.front()
-            .map_or(Ok(()), |parcel| look(filter, parcel, hasher, count))
+        let Some(parcel) = self.front() else {
+            return Ok(());
+        };
+        let (start, room) = (parcel.answered, room_in(filter)?);
+        // To renew a key takes room too.
+        let renews = room > 0 && filter.params().window.is_some_and(|it| it.renews);
+        look(
+            filter,
+            parcel,
+            hasher,
+            if renews { count.min(room) } else { count },
+        )?;
+        if room < count {
+            let mut absent = (start..parcel.answered).filter(|&it| !parcel.answers[it]);
+            parcel.answered = absent.nth(room).unwrap_or(parcel.answered);
+            if parcel.answered == start {
+                // It may not grow, so this is the error that an add would give.
+                filter.plan().make_room()?;
+            }
+        }
+        Ok(())
     }
 
     /// Adds the keys that the front parcel owes, while the other threads prepare the next parcels.
@@ -162,6 +182,24 @@ fn lane_station<'a>(lane: &'a mut Lane, mut room: Option<usize>) -> Station<'a> 
         lane.add(&parcel.digests[keys.clone()], &mut parcel.answers[keys]);
         parcel.unanswered().is_empty()
     })
+}
+
+/// How many new keys surely fit.
+fn room_in(filter: &Filter) -> Result<usize> {
+    if filter.params().on_full() != OnFull::Raise {
+        return Ok(usize::MAX);
+    }
+    filter.tick();
+    let (plan, used) = (filter.plan(), filter.used()?);
+    let mut tables = plan.tables().iter().zip(used);
+    let newest = tables.rfind(|it| it.0.period() == plan.period());
+    // A period's first key is given an empty table.
+    Ok(newest.map_or(1, |(table, used)| {
+        let free = plan.limit_of(table).0.checked_sub(used);
+        free.map_or(0, |it| {
+            (it / u64::from(table.shape.k())).saturating_add(1) as usize
+        })
+    }))
 }
 
 fn look(filter: &Filter, parcel: &mut Parcel, hasher: Hasher, count: usize) -> Result<()> {

@@ -101,7 +101,7 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Answers the next `count` keys with whether they are found.
+    /// Answers up to `count` keys, as many as there is room to add, with whether they are found.
     fn look(&self, filter: FilterObject, count: usize) -> Result<()> {
         filter.read_own_clock()?;
         filter.scan(|it, _| self.lock()?.lines.look_ahead(it, count))
