@@ -71,6 +71,13 @@ RSpec.describe "sbloomfilter --key" do
     %w[uniq count].each { expect_failure("p2.csv: line 1: .*ambiguous.*name", _1, "-k", "2", *files) }
   end
 
+  it "prints a file's records before a broken one" do
+    path = file_with(%({"a":1}\n{"a":2}\n{"a":), "broken.jsonl")
+    [[], %w[--state seen]].each do |state|
+      expect(attempt("uniq", "-k", "a", *state, path)).to match [%({"a":1}\n{"a":2}\n), /line 3/, 2]
+    end
+  end
+
   it "takes fields by number, with no header" do
     expect(run("uniq", "-t", ":", "-k", "2", input: "\"a:1\nb:1\nc\nc\n")).to eq "\"a:1\nc\nc\n"
     expect(run("uniq", "--tsv", "--no-header", "-k", "1", input: "a\t1\na\t2\n")).to eq "a\t1\n"

@@ -42,7 +42,14 @@ class BloomFilter
       def distinct
         return @distinct if defined?(@distinct)
 
-        @distinct = (@exact ? first_pass : sampled || (first_pass if @input.plain_files?)) if @input.regular_files?
+        @distinct = (@exact ? first_pass : estimated) if @input.regular_files?
+      end
+
+      def estimated
+        sampled || (first_pass if @input.plain_files?)
+      rescue Failure, SystemCallError
+        # The real pass meets the fault too, after the records before it.
+        nil
       end
 
       def sampled = Sample.new(@input.paths, @options.reading, @rules).distinct
