@@ -59,6 +59,19 @@ RSpec.describe "sbloomfilter, given what the user did not mean" do
     end
   end
 
+  it "gives the next step for a missing filter, and for an option that a stored one lacks" do
+    expect_failure("thu: No such file.*build", "add", "thu")
+    expect_failure("mon: .*no window; leave out --window", "uniq", "--state", "mon", "--window", "1d")
+  end
+
+  it "fails and leaves nothing behind at the limit on a file's size" do
+    [%w[build big], %w[uniq --state big]].each do |arguments|
+      _, errors, status = Open3.capture3(*command, *arguments, "--capacity", "1M",
+                                         stdin_data: "a\n", chdir: directory, rlimit_fsize: 100_000)
+      expect([errors, status.exitstatus, Dir.children(directory).sort]).to match [/too large/, 2, %w[mon tue wed]]
+    end
+  end
+
   it "names a zip or a Parquet file" do
     expect_failure("data: .*zip", "count", file_with("PK\x03\x04\x14\0\n", "data"))
     expect_failure("standard input: .*Parquet", "uniq", input: "PAR1\x15\x04\n")

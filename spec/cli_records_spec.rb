@@ -78,6 +78,13 @@ RSpec.describe "sbloomfilter --key" do
     end
   end
 
+  it "looks up the fields of a key of several parts" do
+    run("build", "--csv", "-k", "a,b", "pairs", input: "a,b\n1,2\n")
+    expect(run("check", "-k", "a,b", "-e", "1,2", "-e", "2,1", "pairs")).to eq "1,2\n"
+    expect_failure("2 fields", "check", "-k", "a,b", "-e", "1", "pairs")
+    expect_failure("--key", "check", "--csv", "-e", "1,2", "pairs")
+  end
+
   it "takes fields by number, with no header" do
     expect(run("uniq", "-t", ":", "-k", "2", input: "\"a:1\nb:1\nc\nc\n")).to eq "\"a:1\nc\nc\n"
     expect(run("uniq", "--tsv", "--no-header", "-k", "1", input: "a\t1\na\t2\n")).to eq "a\t1\n"

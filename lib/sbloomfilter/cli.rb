@@ -12,6 +12,8 @@ class BloomFilter
       # Returns the exit status.
       def run(arguments)
         $stdout.binmode.sync = true
+        # A write past ulimit -f then fails, and is cleared up as any other.
+        trap("XFSZ", "IGNORE")
         # File names need not be valid text in the locale's encoding.
         dispatch(*arguments.map(&:b))
       rescue Errno::EPIPE

@@ -93,14 +93,14 @@ class BloomFilter
         wanted.delete(:capacity) if @options[:grow]
         stats = wanted.empty? ? {} : filter.stats
         name, value = wanted.find { |key, given| stats[key] != given }
-        raise Failure, "#{file.path}: the stored filter has #{name} #{stats[name].inspect}, not #{value}" if name
+        file.refuse_option(name, stats[name], value) if name
 
         filter.on_full = :grow if @options[:grow] && !filter.is_a?(Scalable)
         filter
       end
 
       def check_values(filter)
-        picked = @options[:value].select { |value| filter.include?(value) == !@options[:invert] }
+        picked = @options[:value].select { |value| filter.include?(@options.key_of(value)) == !@options[:invert] }
         Output.write(picked.map { |value| value + (@options[:zero] ? "\0" : "\n") }.join) unless @options[:quiet]
         picked.size
       end

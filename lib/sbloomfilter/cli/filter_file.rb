@@ -31,7 +31,18 @@ class BloomFilter
         File.pipe?(path) ? yield(load) : about { BloomFilter.open(path, readonly: true, verify:, &block) }
       end
 
-      def share(&block) = about { BloomFilter.open(path, &block) }
+      def share(&block)
+        about do
+          raise Error, "No such file or directory; make it first, with sbloomfilter build" unless exist?
+
+          BloomFilter.open(path, &block)
+        end
+      end
+
+      def refuse_option(name, stored, given)
+        has = stored.nil? ? "no #{name}" : "#{name} #{stored}, not #{given}"
+        raise Failure, "#{path}: the stored filter has #{has}; leave out --#{name.to_s.tr("_", "-")}, or use a new file"
+      end
 
       # Makes the file, unless another run has just made it.
       def create(kind, **keywords)

@@ -66,6 +66,18 @@ class BloomFilter
           **@values.slice(:key, :delimiter, :threads) }
       end
 
+      # The key that -e stands for. One of several parts has the delimiter between them.
+      def key_of(value)
+        delimiter = self[:delimiter] || (self[:tsv] ? "\t" : ",")
+        parts = value.split(Regexp.new(Regexp.escape(delimiter)), -1)
+        case self[:key]&.size
+        when 1 then value
+        when nil then whole_value(value, parts)
+        when parts.size then parts
+        else raise Failure, "-e needs the key's #{self[:key].size} fields, with #{delimiter.inspect} between them"
+        end
+      end
+
       def operands(counts)
         counts.cover?(@operands.size) ? @operands : wrong_usage
       end
@@ -73,6 +85,12 @@ class BloomFilter
       def wrong_usage = raise(Failure, "usage: #{Help.usage(@command)}")
 
       private
+
+      def whole_value(value, parts)
+        return value unless parts.size > 1 && @values.keys.intersect?(%i[csv tsv delimiter])
+
+        raise Failure, "-e has several fields, so it needs --key to name them"
+      end
 
       def parser
         about = Help::COMMANDS.fetch(@command)
