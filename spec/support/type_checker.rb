@@ -33,7 +33,8 @@ module TypeChecker
   def call(receiver, trace)
     super if TypeChecker.due?([self_class, trace.method_name])
   rescue RBS::Test::Tester::TypeError => e
-    LOG.puts(e.message[0, 300]) unless REFUSALS.any? { |refusal| trace.method_call.exception.is_a?(refusal) }
+    raised = trace.method_call.exception if trace.method_call.exception?
+    LOG.puts(e.message[0, 300]) unless REFUSALS.any? { |refusal| raised.is_a?(refusal) }
   end
 
   # RBS takes a private constant for a class that does not exist.
