@@ -16,9 +16,19 @@ class BloomFilter
     # +size+ is that of a regular file that was opened here.
     attr_reader :chunk, :encoding, :size
 
+    # False for a path. Anything else is refused.
+    def self.io?(source)
+      return true if source.respond_to?(:readpartial)
+      # A Pathname can read too, but starts again at each call.
+      return false if source.respond_to?(:to_path) || source.respond_to?(:to_str)
+      return true if source.respond_to?(:read)
+
+      raise TypeError, "lines must come from a path or an IO, not #{source.class}"
+    end
+
     def initialize(source)
       @chunk = String.new
-      @io = io?(source) ? source : open_path(source)
+      @io = Input.io?(source) ? source : open_path(source)
       # readpartial hands over what a pipe has now, where read would wait for a whole chunk.
       @reader = @io.respond_to?(:readpartial) ? :readpartial : :read
       @encoding = (@io.external_encoding if @io.respond_to?(:external_encoding)) || Encoding.default_external
@@ -93,15 +103,6 @@ class BloomFilter
     end
 
     private
-
-    def io?(source)
-      return true if source.respond_to?(:readpartial)
-      # A Pathname can read too, but starts again at each call.
-      return false if source.respond_to?(:to_path) || source.respond_to?(:to_str)
-      return true if source.respond_to?(:read)
-
-      raise TypeError, "lines must come from a path or an IO, not #{source.class}"
-    end
 
     def open_path(path)
       @file = File.new(path, File::RDONLY, binmode: true, external_encoding: Encoding.default_external)

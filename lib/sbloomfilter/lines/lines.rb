@@ -35,7 +35,7 @@ class BloomFilter
     # [after:] The Lines that was read before, whose header stands for this one's too.
     # [threads:] The default is the cores there are, up to 8.
     def initialize(source, threads: nil, after: nil, **reading)
-      @source = source
+      @source = source.tap { Input.io?(source) }
       @threads = threads ? Arguments.whole(:threads, threads, 1) : [Etc.nprocessors, USUAL_THREADS].min
       raise ArgumentError, "threads must be at most #{MOST_THREADS}" if @threads > MOST_THREADS
       raise TypeError, "after must be a Lines, not #{after.class}" unless after.nil? || after.is_a?(Lines)
