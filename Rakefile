@@ -15,6 +15,9 @@ INSTALLS = "spec/install_spec.rb"
 # The slowest files come first, so that the processors finish together.
 SPECS = (%w[benchmark_2007 cli* redis* *].flat_map { Dir["spec/#{_1}_spec.rb"] }.uniq - [INSTALLS]).freeze
 
+# These race against clocks and signals, which the type checker slows too much.
+TIMED = /benchmark_2007|accuracy|interruption|seams|faults|concurrency|long_calls|threads|resuming|update|sidekiq/
+
 # The calls that hold pointers into Ruby objects, which a collection or a compaction could spoil.
 STRESSED = %w[spec/kinds_spec.rb spec/lines_spec.rb].freeze
 
@@ -36,8 +39,8 @@ namespace :spec do
     %w[stress compact].each { |mode| run_specs(STRESSED, "--tag", "gc", GC_MODE: mode) }
   end
 
-  desc "Run the specs with each call checked against its signature"
-  task(types: :compile) { run_specs(SPECS, "--tag", "~unwrapped", CHECK_TYPES: "1", SLOW: nil) }
+  desc "Run most specs with each call checked against its signature"
+  task(types: :compile) { run_specs(SPECS.grep_v(TIMED), "--tag", "~unwrapped", CHECK_TYPES: "1", SLOW: nil) }
 
   desc "Install the gem in each way, and use it"
   task(install: :compile) { ruby(*RSPEC, INSTALLS) }

@@ -21,16 +21,6 @@ RSpec.describe "Every kind of filter" do
         copies = [saved.dup, BloomFilter.load(path_to("saved")), BloomFilter.open(path_to("saved"))]
         expect(copies).to all be_an_instance_of(kind) & satisfy { _1.include?("A") }
       end
-
-      it "passes keys on to the new filter at once, and closes that afterwards" do
-        filter = build(capacity: 9)
-        yielded = []
-        filter.rebuild do |fresh|
-          filter << "a"
-          yielded << fresh if fresh.include?("a")
-        end
-        expect(yielded).to match [be_closed]
-      end
     end
   end
 

@@ -13,8 +13,6 @@ RSpec.describe "Every kind of filter in Redis" do
     define_method(:build) { |**options| kind.new(client, "f#{@built = @built.to_i + 1}", **needed, **options) }
 
     it_behaves_like "any filter"
-    it_behaves_like "a filter with key rules"
-    it_behaves_like "a filter that is rebuilt"
     it_behaves_like "a filter that fills up" unless kind == remote::Scalable
     it_behaves_like "a filter that can grow" if [remote, remote::Expiring].include?(kind)
 

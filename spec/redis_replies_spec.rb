@@ -29,7 +29,7 @@ RSpec.describe BloomFilter::Redis, "when a reply is not an answer" do
       expect([replies, filter.select_included(%w[present new])]).to eq [%w[PONG], %w[present]]
     end
 
-    it "refuses the queue of #{block} as a client" do
+    it "refuses the queue of #{block} as a client", :unwrapped do
       client.public_send(block) do |queue|
         expect { described_class.new(queue, "seen") }.to raise_error(BloomFilter::Error, /multi or pipelined/)
       end

@@ -24,7 +24,8 @@ require_relative "support/local_filter"
 
 RSpec.configure do |config|
   config.disable_monkey_patching!
-  config.fail_if_no_examples = true
+  # Some files are wholly slow, or need Debian's Ruby.
+  config.fail_if_no_examples = ENV.key?("SLOW") && !ENV.key?("SECOND_RUBY")
   config.filter_run_excluding :slow unless ENV.key?("SLOW")
   config.include Helpers
   config.include Processes

@@ -45,6 +45,10 @@ RSpec.shared_examples "any filter" do
       same = [%w[1 23], [:"12", Helpers::Stringish.new("3")], [123], [[["a"]]]]
       expect([filter.add_new(same), same.all? { filter.include?(_1) }]).to eq [[], true]
       expect { filter << ["a", nil] }.to raise_error(TypeError, /not NilClass/)
+    end
+
+    # The type checker would follow it for ever.
+    it "refuses an Array that holds itself", :unwrapped do
       expect { filter << [].tap { _1 << _1 } }.to raise_error(ArgumentError, /nested/)
     end
   end

@@ -62,6 +62,33 @@ RSpec.shared_examples "a filter that is rebuilt" do
     expect(filter.select_included(%w[dropped kept])).to eq %w[kept]
   end
 
+  it "passes keys on to the new filter at once, and closes that afterwards" do
+    yielded = []
+    filter.rebuild do |fresh|
+      filter << "a"
+      yielded << fresh if fresh.include?("a")
+    end
+    expect { yielded.first.clear }.to raise_error(IOError, /closed/)
+  end
+
+  it "hands a timeout every key that add_new has put into the new filter" do
+    large = build(capacity: 3000, error_rate: 1e-12)
+    won = []
+    large.rebuild do
+      delays(10, 0.004).zip((0..).each_slice(200)) do |delay, slice|
+        # Only the call itself may be cut.
+        Thread.handle_interrupt(Object => :never) do
+          cut = Thread.new(Thread.current) { |caller| sleep(delay) && caller.raise(Timeout::Error) }
+          result = outcome { Thread.handle_interrupt(Object => :on_blocking) { large.add_new(slice) } }
+          won.concat(result.is_a?(Array) ? result : result.new_keys)
+          cut.join
+          outcome { Thread.handle_interrupt(Object => :immediate) { Thread.pass } }
+        end
+      end
+    end
+    expect(large.select_included(0...2000)).to match_array won
+  end
+
   it "is filled by populate:" do
     expect(build(capacity: 100, populate: ->(fresh) { fresh << "a" }).select_included(%w[a b])).to eq %w[a]
   end

@@ -35,7 +35,7 @@ class BloomFilter
       return if @request.plan && !File.exist?(target) && create(target)
 
       filter = Paths.naming(@path) { attach }
-      Paths.holding(target) { sleep POLL until strengthen(filter) }
+      Paths.holding(target) { sleep POLL until strengthen(filter) } if shortfall(filter).any?
       filter.on_full = @request.on_full unless [nil, filter.on_full].include?(@request.on_full)
     end
 
@@ -73,14 +73,14 @@ class BloomFilter
       Thread.handle_interrupt(Object => :never) { job&.stop(nil, filled ? nil : fresh) }
     end
 
+    def shortfall(filter) = @request.shortfall(Native.plan(filter))
+
     # Tells whether the filter keeps the promise. It may not while another process rebuilds it.
     def strengthen(filter)
-      shortfall = -> { @request.shortfall(Native.plan(filter)) }
-      return true if shortfall.call.empty?
-
-      filter.__send__(:try_rebuild, shortfall.call) do |fresh|
+      keywords = shortfall(filter)
+      keywords.empty? || filter.__send__(:try_rebuild, keywords) do |fresh|
         # Another process may have finished just before this one began.
-        return true if shortfall.call.empty?
+        return true if shortfall(filter).empty?
 
         @request.populate.call(fresh)
       end

@@ -91,7 +91,7 @@ class BloomFilter
     def to_local = Contents.new(@store).download
 
     # One line, with the name and the parameters as they were at the last call.
-    def inspect = "#<#{self.class} #{@store.shards.name.inspect} #{parameter_summary(@store.state.side.plan)}>"
+    def inspect = "#<#{self.class} #{@store.shards.name.inspect} #{parameter_summary(@store.plan)}>"
     alias to_s inspect
 
     # Raises Error, as the keys are on the server. Serialize +to_local+ instead.

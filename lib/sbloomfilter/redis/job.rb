@@ -56,11 +56,18 @@ class BloomFilter
 
       def add_to_both(state)
         setback = pass(state.view, Remote::TRIAL)
-        whole = mirror(state)
-        whole = add_to_old(state) && whole
+        whole = mirror_and_add(state)
         return recover(setback, state) if setback
 
         @store.state unless whole
+      end
+
+      # Whatever cuts this short, the keys that are in the successor have to get their answers.
+      def mirror_and_add(state)
+        done = [mirror(state), add_to_old(state)]
+        done.all?
+      ensure
+        if_possible { add_to_old(state) } if @salvage && !done
       end
 
       # Tells whether every key reached the successor while it was one.
@@ -88,13 +95,15 @@ class BloomFilter
 
       def retired?(first, state) = state.manifest.retired&.id == first.side.id
 
-      # There is none if the rebuild was given up, or another has followed it.
+      # There is none if the rebuild was given up, and then the keys can start again.
       def old_view(first, state)
         manifest = state.manifest
         id = first.manifest.successor.id
         return state.view if manifest.successor&.id == id
 
-        @store.view_of(manifest.retired, state.reading) if manifest.current.id == id && retired?(first, state)
+        raise overtaken unless manifest.current.id == first.side.id || retired?(first, state)
+
+        @store.view_of(manifest.retired, state.reading) if manifest.current.id == id
       end
 
       def pass(view, stage)
@@ -129,22 +138,21 @@ class BloomFilter
       end
 
       # The keys may be added though the replies were never read, and then the receipts have the
-      # answers. Timeout unwinds the stack with no exception that can be rescued.
+      # answers. An interrupt may be any exception, or none that can be rescued.
       def exchange_despite_interrupts(line, commands)
         settled = exchange(line, commands)
-      rescue StandardError
-        settled = true
-        raise
       ensure
-        exchange_if_possible(line, commands) if @salvage && !settled
+        if_possible { exchange(line, commands) } if @salvage && !settled
       end
 
-      def exchange_if_possible(line, commands)
-        exchange(line, commands)
+      def if_possible
+        yield
       rescue StandardError
         # The interrupt is what the caller has to hear of.
         nil
       end
+
+      def overtaken = Error.new("an add was paused for a whole rebuild, so nothing can tell whether its keys were new")
 
       def too_late
         Error.new("a write to Redis took over #{Tokens::RECEIPT_SECONDS} seconds, and the client may have sent " \

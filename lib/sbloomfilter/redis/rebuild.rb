@@ -60,8 +60,9 @@ class BloomFilter
         plan, used = Contents.new(store).tally
         Native::Remote.check_not_overfull(plan, used) if store.state.manifest.current
         switch(store)
-        store.built
         @done = true
+      ensure
+        store.close
       end
 
       # The shards of a new filter stop expiring first, so that none that is ready can lose them.

@@ -15,7 +15,7 @@ class BloomFilter
         def manifest = reading.manifest
       end
 
-      attr_reader :root, :state, :connection
+      attr_reader :root, :connection
 
       # What has fallen due by the time of a reading: a dead rebuilder's end, and new periods.
       # The caller is not dead if it is +building+ the successor itself.
@@ -30,7 +30,7 @@ class BloomFilter
 
       def self.lease_end(reading) = [reading.beat, reading.manifest.successor.since].max + PATIENCE
 
-      # With +building+, it stands for that successor, until +built+.
+      # With +building+, it stands for that successor, until it is closed.
       def initialize(root, reading, building = nil)
         @root = root
         @connection = root.shards.connection
@@ -42,13 +42,18 @@ class BloomFilter
 
       def shards = root.shards
 
-      def built
-        @building = nil
+      def state = @closed ? raise(IOError, "closed filter") : @state
+
+      # As it was at the last call.
+      def plan = @state.side.plan
+
+      def close
+        @closed = true
       end
 
       # Makes the changes that the block gives for a manifest, and returns the new state.
       def update
-        keep(root.update { |reading| yield ours(reading), reading })
+        state && keep(root.update { |reading| yield ours(reading), reading })
       end
 
       def refresh = update { |_, reading| Store.upkeep(reading, @building) }
@@ -92,7 +97,11 @@ class BloomFilter
         Native::Remote::View.new(side.plan, shards.escaped_name, places, ends.min, @one_server)
       end
 
-      def destroy = root.destroy { |manifest| manifest.id == @id }
+      def destroy
+        raise Error, "a filter that is being filled cannot be destroyed; raise to give it up" if state && @building
+
+        root.destroy { |manifest| manifest.id == @id }
+      end
 
       private
 
