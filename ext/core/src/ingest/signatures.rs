@@ -60,7 +60,8 @@ pub fn check_not_wide(first_line: &[u8], rest: &[u8]) -> Result<()> {
         0 => rest.starts_with(b"\n\0"),
         _ => first_line.ends_with(b"\0") && !rest.is_empty(),
     };
-    let wide = has_wide_end
+    let is_hole = first_line.len() > 3 && first_line.iter().all(|&byte| byte == 0);
+    let wide = (has_wide_end && !is_hole)
         || WIDE_MARKS.iter().any(|mark| first_line.starts_with(mark))
         || (units.len() >= 2 && units.chunks(2).all(is_ascii));
     let cause = "the text is UTF-32, or UTF-16 with no byte-order mark; convert it to UTF-8";
