@@ -96,7 +96,7 @@ impl Filter {
         let before = self.tally();
         let ours = self.calls.kind_mut().table_mut(0).store.as_memory_mut();
         let ours = ours.ok_or(Error::Unsupported("the filter is shared"))?;
-        ours.join(Cell::Bit, theirs, |ours, theirs| ours & theirs);
+        ours.join(theirs, || Cell::Bit, |_, ours, theirs| ours & theirs);
         let overlap = Overlap::new(before, other.tally(), before.used + theirs.used - ours.used);
         let keys = keys_behind(&before.shape, ours.used);
         self.set_phantoms(keys - overlap.real_keys_in_both())

@@ -147,15 +147,20 @@ impl Memory {
 
     /// Joins each word with that of `other`, and counts the cells again.
     #[inline(always)]
-    pub fn join(&mut self, cell: Cell, other: &Self, join: impl Fn(u64, u64) -> u64) {
+    pub fn join(
+        &mut self,
+        other: &Self,
+        cell: impl Fn() -> Cell,
+        join: impl Fn(Cell, u64, u64) -> u64,
+    ) {
         let ours = self.words_mut();
         self.used = Cpu::detect().run(
             #[inline(always)]
             |_| {
                 let mut used = 0;
                 for (ours, &theirs) in ours.iter_mut().zip(other.words()) {
-                    *ours = join(*ours, theirs);
-                    used += cell.used_in(*ours);
+                    *ours = join(cell(), *ours, theirs);
+                    used += cell().used_in(*ours);
                 }
                 used
             },
@@ -211,8 +216,11 @@ impl Cells for Memory {
     fn unite(&mut self, shape: &Shape, limit: Limit, other: &Memory, stop: &Stop) -> Result<bool> {
         let (cell, has_room_for) = (shape.cell(), |more| limit.has_room(shape, self.used, more));
         let fits = has_room_for(other.used) || has_room_for(count_gain(cell, self, other, stop)?);
-        if fits {
-            self.join(cell, other, |ours, theirs| cell.united(ours, theirs));
+        // Each kind of cell gets a loop of its own, which the compiler can turn into vectors.
+        match cell {
+            _ if !fits => {}
+            Cell::Bit => self.join(other, || Cell::Bit, Cell::united),
+            Cell::Counter => self.join(other, || Cell::Counter, Cell::united),
         }
         Ok(fits)
     }
