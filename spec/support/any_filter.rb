@@ -76,6 +76,12 @@ RSpec.shared_examples "any filter" do
     expect { filter.include_each([1, nil]) }.to raise_error(TypeError)
   end
 
+  it "takes several values that are yielded together as one item" do
+    pairs = %w[a a].each_with_index
+    expect([filter.add_new(pairs), filter.include_each(pairs)]).to eq [pairs.to_a, [true, true]]
+    expect(filter.add_new(pairs) { |letter, index| "#{letter}#{index}" }).to eq pairs.to_a
+  end
+
   it "rounds its capacity up, and tells how much of that is used" do
     small = build(capacity: 333 * 1.5)
     expect(small).to have_attributes(capacity: 500, load_factor: 0.0, full?: false, to_s: small.inspect)

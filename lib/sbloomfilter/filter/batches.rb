@@ -57,7 +57,7 @@ class BloomFilter
       slice = []
       flush = -> { yield keys.slice!(0..), slice.slice!(0..) }
       gathering(flush) do
-        Arguments.enumerable(items).each do |item|
+        Arguments.enumerable(items).enum_for(:each).each_entry do |item|
           # An enumerator or a block may hand out one String again and again.
           keys << Native.held(key_of ? key_of.call(item) : item)
           slice << (items.is_a?(Array) || !item.is_a?(String) || item.frozen? ? item : item.dup)

@@ -50,14 +50,19 @@ pub fn pick_each<M: KeyMethod>(
 unsafe extern "C" fn on_item<M: KeyMethod>(
     item: VALUE,
     state: VALUE,
-    _: c_int,
-    _: *const VALUE,
+    count: c_int,
+    values: *const VALUE,
     _: VALUE,
 ) -> VALUE {
     let (nil, yes): (VALUE, VALUE) = (rb_sys::Qnil.into(), rb_sys::Qtrue.into());
     // SAFETY: the state has five values, which are copied to the stack. No destructor is pending.
     unsafe {
         let [this, wanted, key_of, picked] = *RARRAY_CONST_PTR(state).cast::<[VALUE; COUNT]>();
+        // Several values are one item, as they are for `to_a`.
+        let item = match count {
+            2.. => rb_sys::rb_ary_new_from_values(count.into(), values),
+            _ => item,
+        };
         let key = match key_of == nil {
             true => item,
             false => rb_sys::rb_proc_call_with_block(key_of, 1, &item, nil),
