@@ -13,10 +13,10 @@ RSPEC = ["-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--"].freeze
 INSTALLS = "spec/install_spec.rb"
 
 # The slowest files come first, so that the processors finish together.
-SPECS = (%w[benchmark_2007 cli* redis* *].flat_map { Dir["spec/#{_1}_spec.rb"] }.uniq - [INSTALLS]).freeze
+SPECS = (%w[benchmark_2007 soak/* cli* redis* *].flat_map { Dir["spec/#{_1}_spec.rb"] }.uniq - [INSTALLS]).freeze
 
 # These race against clocks and signals, which the type checker slows too much.
-TIMED = /benchmark_2007|accuracy|interruption|seams|faults|concurrency|long_calls|threads|resuming|update|sidekiq/
+TIMED = /benchmark_2007|soak|accuracy|interruption|seams|faults|concurrency|long_calls|threads|resuming|update|sidekiq/
 
 # The calls that hold pointers into Ruby objects, which a collection or a compaction could spoil.
 STRESSED = %w[spec/kinds_spec.rb spec/lines_spec.rb].freeze
@@ -44,6 +44,13 @@ namespace :spec do
 
   desc "Install the gem in each way, and use it"
   task(install: :compile) { ruby(*RSPEC, INSTALLS) }
+end
+
+desc "Run the randomized specs for some minutes, 10 by default. SEED=n repeats a run"
+task :soak, [:minutes] => :compile do |_, arguments|
+  files = SPECS.grep(/soak/)
+  rounds = files.size.fdiv(Etc.nprocessors).ceil
+  run_specs(files, SOAK: (Float(arguments.minutes || 10) * 60 / rounds).to_s)
 end
 
 desc "Run the Rust tests"

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use magnus::value::ReprValue;
 use magnus::{
-    Error, Module, Object, RArray, RModule, RString, Ruby, Symbol, TryConvert, function, method,
+    Error, Module, Object, RArray, RModule, RString, Ruby, Symbol, TryConvert, Value, function,
+    method,
 };
 use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::filter::BATCH;
-use sbloomfilter_core::hash::Digest;
-use sbloomfilter_core::machine::memory;
 use sbloomfilter_core::remote::{self as core, Action, Call, Script, Setback, Stage};
 
+use super::keys;
 use crate::api::define_class;
 use crate::api::plan::Plan;
-use crate::runtime::{KeyBatch, Result, with_bytes, with_key_bytes};
+use crate::runtime::{KeyBatch, Result, with_bytes};
 
 /// Ruby names each of these by its index, as a constant of `Remote`.
 const ACTIONS: [(&str, Action); 4] = [
@@ -50,24 +50,6 @@ impl View {
     fn slice_size(&self) -> usize {
         self.0.slice_size()
     }
-
-    /// Appends the digests of `keys`, as far as the first bad one.
-    fn hash(&self, ruby: &Ruby, keys: RArray, digests: &mut Vec<Digest>) -> Result<()> {
-        let (hasher, rules) = (self.0.hasher, self.0.rules);
-        memory::reserve(digests, keys.len())?;
-        if keys.len() == 1 {
-            let push = |key: &[u8]| digests.push(hasher.digest(key));
-            return with_key_bytes(keys.entry(0)?, rules, push);
-        }
-        KeyBatch::on_stack(ruby, |batch| {
-            while batch.load(keys, None, digests.len()) {
-                batch.with_bytes(rules, |keys| {
-                    digests.extend(keys.iter().map(|key| hasher.digest(key)));
-                })?;
-            }
-            Ok(())
-        })
-    }
 }
 
 /// No Ruby code runs while the batch is borrowed.
@@ -85,12 +67,12 @@ impl Batch {
         ruby: &Ruby,
         this: &Self,
         view: &View,
-        keys: RArray,
+        keys: Value,
         stage: usize,
         timed: bool,
     ) -> Result<()> {
         let (mut digests, stage) = (Vec::new(), STAGES[stage % STAGES.len()].1);
-        let hashed = view.hash(ruby, keys, &mut digests);
+        let hashed = keys::hash(ruby, keys, &view.0, &mut digests);
         (this.0.borrow_mut()).start(view.0.clone(), digests, stage, timed);
         hashed
     }

@@ -1,6 +1,7 @@
 //! `Native::Remote`: what a filter in Redis needs of the core.
 
 mod batch;
+mod keys;
 mod plans;
 
 use magnus::{Error, Module, RModule, Ruby};
