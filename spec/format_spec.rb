@@ -14,39 +14,46 @@ RSpec.describe "The file format" do
 
   let(:probes) { Golden::KEYS + keys(3000, "absent") }
 
-  Golden::FILTERS.merge(Golden::SAVED_IN_FORMAT_2).each_key do |name|
-    it "opens the golden #{name} file, and still writes it byte for byte" do
-      filter = BloomFilter.load(Golden.path(name), clock: Golden::CLOCK)
-      expect(filter.select_included(Golden::KEYS)).to eq Golden::KEYS
+  Dir["#{__dir__}/fixtures/format-*/*.bloom"].each do |golden|
+    name = File.basename(golden, ".bloom")
+
+    describe "of the golden file #{golden[/format-.*/]}" do
+      let(:path) { path_to(name) }
+
+      it "opens, and has the cells that its keys still give" do
+        filter = BloomFilter.load(golden, clock: Golden::CLOCK)
+        Golden::MAPPED.key?(name) ? Golden.map(name, path) : Golden.build(name).save(path)
+        expect(filter.select_included(Golden::KEYS)).to eq Golden::KEYS
+        expect(BloomFilter.load(path, clock: Golden::CLOCK).to_bytes == filter.to_bytes).to be true
+        expect([golden, path].map { read_independently(_1, probes) }).to all eq filter.select_included(probes)
+      end
+
+      it "is shared, with a reader that came first, and grows if it can" do
+        FileUtils.cp(golden, path)
+        reader = BloomFilter.open(path, readonly: true, clock: Golden::CLOCK)
+        added = BloomFilter.open(path, clock: Golden::CLOCK) do |filter|
+          filter.on_full = :grow if filter.capacity && !filter.is_a?(BloomFilter::Counting)
+          keys(filter.on_full == :grow ? 20_000 : 9, "more").tap { filter.merge(_1) }.last(9)
+        end
+        all_keys = Golden::KEYS + added
+        expect([read_independently(path, all_keys), reader.select_included(all_keys)]).to all eq all_keys
+      end
+    end
+  end
+
+  Golden::SAVED_IN_FORMAT_2.each_key do |name|
+    it "still writes the golden #{name} file byte for byte" do
       expect(Golden.build(name).to_bytes == File.binread(Golden.path(name))).to be true
-      expect(read_independently(Golden.path(name), probes)).to eq filter.select_included(probes)
     end
   end
 
   Golden::MAPPED.each_key do |name|
-    it "opens the golden #{name} file, and still writes it byte for byte" do
-      filter = BloomFilter.load(Golden.path(name), clock: Golden::CLOCK)
-      expect(filter.select_included(Golden::KEYS)).to eq Golden::KEYS
+    it "still writes the golden #{name} file byte for byte, but for its stamp and its control block" do
       Golden.map(name, path_to(name))
-      expect(FileUtils.identical?(path_to(name), Golden.path(name))).to be true
-      expect(read_independently(Golden.path(name), probes)).to eq filter.select_included(probes)
+      ours, golden = [path_to(name), Golden.path(name, 3)].map { File.binread(_1) }
+      control = (0...golden.size).step(64).find { golden[_1, 16].match?(/\A\0{12}[^\0]/n) && golden[_1 + 16, 16].sum.zero? }
+      expect([ours, golden].map { [_1[0...60], _1[64...control], _1[(control + 4160)..]] }.uniq.size).to eq 1
     end
-  end
-
-  (Golden::FILTERS.keys + Golden::SAVED_IN_FORMAT_2.keys + Golden::MAPPED.keys).each do |name|
-    it "shares the golden #{name} file, and lets it grow if it can" do
-      FileUtils.cp(Golden.path(name), path = path_to(name))
-      added = BloomFilter.open(path, clock: Golden::CLOCK) do |filter|
-        filter.on_full = :grow if filter.capacity && !filter.is_a?(BloomFilter::Counting)
-        keys(filter.on_full == :grow ? 20_000 : 9, "more").tap { filter.merge(_1) }.last(9)
-      end
-      expect(read_independently(path, Golden::KEYS + added)).to eq Golden::KEYS + added
-    end
-  end
-
-  it "stays in version 1, which the first release reads, unless it needs more" do
-    BloomFilter.open(path_to("open"), capacity: 99) { _1.add("a").clear.merge(_1.dup).rebuild { nil } }
-    expect(File.binread(path_to("open"), 1, 7)).to eq "\1"
   end
 
   it "gives the bytes of an Array key and of the key rules" do
@@ -80,7 +87,7 @@ RSpec.describe "The file format" do
   it "allocates nothing for a header that claims a huge size" do
     bytes = BloomFilter.new(64).to_bytes
     bytes[64, 8] = [2**36].pack("Q<")
-    bytes[12, 4] = [Zlib.crc32(bytes[0, 12] + bytes[16, 40] + bytes[64, 56])].pack("V")
+    bytes[12, 4] = [Zlib.crc32(bytes[0, 12] + bytes[16, 40] + bytes[57, 3] + bytes[64, 32])].pack("V")
     code = "begin; BloomFilter.from_bytes($stdin.binmode.read); rescue => e; print e.message; end"
     message = script(code, stdin_data: bytes, binmode: true, rlimit_as: 2**31)
     expect(message).to eq "truncated filter: 136 bytes of #{(2**33) + 128}"

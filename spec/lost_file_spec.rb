@@ -15,14 +15,29 @@ RSpec.describe BloomFilter, "whose file is taken away while it is open" do
     end
 
     it "hands the filter of a block to the error when it was #{name}" do
-      error = outcome { described_class.open(path) { |filter| instance_exec(&lose) && (filter << "a") } }
+      error = outcome { described_class.open(path) { |filter| (filter << "a") && instance_exec(&lose) } }
       expect(error).to be_a(BloomFilter::MissingError)
-      expect(error.filter.select_included(["a", 1])).to eq ["a", 1]
+      expect(error.filter.dup.select_included(["a", 1])).to eq ["a", 1]
+    end
+
+    it "soon stops taking and answering for keys when it was #{name}, until it is reloaded" do
+      filter = described_class.open(path) << "a"
+      instance_exec(&lose)
+      sleep 0.05
+      calls = [[:add?, "b"], [:include?, "b"], [:add_all, %w[b]], [:reject_included, %w[b]],
+               [:add_lines, StringIO.new("b")]]
+      expect(calls.map { |call| outcome { filter.public_send(*call) } }).to all be_a(BloomFilter::MissingError)
+      FileUtils.rm_f(path) && holding(%w[b], capacity: 9).save(path)
+      expect([filter.reload, filter.add_new(%w[a b])]).to eq [true, %w[a]]
     end
   end
 
   it "loses nothing when it was only moved" do
-    described_class.open(path) { |filter| File.rename(path, path_to("moved")) && filter.add("a").flush }
+    described_class.open(path) do |filter|
+      File.rename(path, path_to("moved"))
+      sleep 0.05
+      filter.add("a").flush
+    end
     expect(described_class.load(path_to("moved")).include?("a")).to be true
   end
 
@@ -46,6 +61,21 @@ RSpec.describe BloomFilter, "whose file is taken away while it is open" do
       end
       expect(using.call).to match [/truncated or overwritten/] * calls.size
       expect(File.binread(path) == bytes).to be true
+    end
+  end
+
+  it "raises after cp of another shared file, or of an earlier state of its own" do
+    copies = [path_to("other"), path_to("earlier")]
+    described_class.open(copies.first, capacity: 100_000).close
+    described_class.open(path).close
+    FileUtils.cp(path, copies.last)
+    described_class.open(path) { _1 << "later" }
+    FileUtils.cp(path, original = path_to("original"))
+    copies.each do |copy|
+      filter = FileUtils.cp(original, path).then { described_class.open(path, readonly: true) }
+      FileUtils.cp(copy, path)
+      expect { filter.include?("later") }.to raise_error(BloomFilter::MissingError, /overwritten/)
+      expect([filter.reload, filter.include?("later")]).to eq [true, false]
     end
   end
 

@@ -116,7 +116,7 @@ RSpec.describe BloomFilter, "#save and .load" do
     {
       "" => /truncated/, bytes[0, 100] => /truncated/, bytes[0..-2] => /truncated/, "#{bytes}x" => /trailing/,
       bytes.dup.tap { _1[5000, 1024] = "\0" * 1024 } => /checksum/, Marshal.dump(old) => /not a Bloom filter/,
-      bytes.dup.tap { _1.setbyte(7, 3) } => /version 3 is newer/
+      bytes.dup.tap { _1.setbyte(7, 4) } => /version 4 is newer/
     }.each do |content, cause|
       File.binwrite(path, content)
       %i[load open].each do |method|

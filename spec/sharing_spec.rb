@@ -155,6 +155,6 @@ RSpec.describe BloomFilter, ".open" do
     described_class.open(path, capacity: 1000) do |filter|
       expect(filter.merge(local)).to eq(local).and have_attributes(fill_ratio: local.fill_ratio)
     end
-    expect(File.binread(path)).to eq local.to_bytes
+    expect([described_class.load(path).to_bytes, sealed?(path)]).to eq [local.to_bytes, true]
   end
 end

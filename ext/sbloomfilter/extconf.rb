@@ -43,10 +43,13 @@ library = "sbloomfilter.#{CONFIG["DLEXT"]}"
 variables = { "RUBY" => RbConfig.ruby }
 variables.update(appended("BINDGEN_EXTRA_CLANG_ARGS", "-idirafter #{"#{__dir__}/include".shellescape}"))
 
-# The extension is for this machine, whichever target cargo is set to build for.
+# The extension is for this Ruby, whichever target cargo is set to build for.
 if RUBY_PLATFORM.include?("musl")
   # Without this, rustc makes no shared library. Bindgen needs it too, and would not get it if a target were named.
   variables.update(appended("RUSTFLAGS", "-C target-feature=-crt-static"))
+elsif RUBY_PLATFORM.include?("darwin")
+  # Under Rosetta, Ruby's processor is not cargo's.
+  variables["CARGO_BUILD_TARGET"] = "#{RUBY_PLATFORM.include?("x86_64") ? "x86_64" : "aarch64"}-apple-darwin"
 else
   variables["CARGO_BUILD_TARGET"] = IO.popen([cargo, "--version", "--verbose"], &:read)[/^host: (.+)/, 1]
 end

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# How the files in fixtures/format-1 and fixtures/format-2 were made. Every later version must open them.
+# How the files in the folders fixtures/format-* were made. Every later version must open them.
 module Golden
   DIRECTORY = File.expand_path("../fixtures/format-1", __dir__)
   KEYS = Array.new(3000) { |index| "#{"key" * (index % 100)}#{index}" }.freeze
@@ -25,7 +25,7 @@ module Golden
     }
   }.freeze
 
-  # Files that have grown while they were mapped, and have dropped tables too.
+  # Files that have grown while they were mapped, and have dropped tables too. They are in formats 2 and 3.
   MAPPED = {
     "mapped-scalable" => ->(path) { BloomFilter::Scalable.open(path, capacity: 100).merge(-9000..0).clear },
     "mapped-expiring" => lambda { |path|
@@ -39,5 +39,7 @@ module Golden
 
   def self.map(name, path) = MAPPED.fetch(name).call(path).merge(KEYS).close
 
-  def self.path(name) = File.expand_path("../format-#{FILTERS.key?(name) ? 1 : 2}/#{name}.bloom", DIRECTORY)
+  def self.path(name, format = FILTERS.key?(name) ? 1 : 2)
+    File.expand_path("../format-#{format}/#{name}.bloom", DIRECTORY)
+  end
 end

@@ -17,7 +17,7 @@ data = open(sys.argv[1], "rb").read()
 magic, version, kind, hash_code, _, table_count, header_crc, seed, _, _, _, latest, seal = struct.unpack_from(
     "<7s5BIQQddq8s", data
 )
-assert magic == b"\x89SBLOOM" and version in (1, 2)
+assert magic == b"\x89SBLOOM" and version in (1, 2, 3)
 places = [(64 + 64 * i) for i in range(table_count)]
 if version == 1:
     covered, appended, sealed = b"".join(data[at : at + 56] for at in places), 0, seal != b"UNSEALED"
@@ -27,13 +27,17 @@ assert header_crc == zlib.crc32(data[:12] + data[16:56] + covered)
 
 cell_bits = 4 if kind == 3 else 1
 per_word = 64 // cell_bits
-tables, contents, notes = [], b"", b""
+tables, contents, notes, checksum = [], b"", b"", seal[4:]
 end = 64 + 64 * table_count
 for index in range(table_count + appended):
     if index >= table_count:
         places.append(-(-end // 64) * 64)
         end = places[index] + 64
     record = data[places[index] : places[index] + 64]
+    if record[:8] == bytes(8):
+        assert version == 3
+        end, checksum = end + 4096, record[32:36]
+        continue
     m, k, width, segments, _, period, second, third = struct.unpack_from("<QIIQQqQQ", record)
     assert index < table_count or second == zlib.crc32(record[:32])
     size = -(-m // per_word) * 8
@@ -46,7 +50,7 @@ for index in range(table_count + appended):
         tables.append((m, k, width, segments, cells))
 if sealed:
     assert end == len(data) and seal.startswith(b"DONE" if version == 1 else b"S")
-    assert seal[4:] == struct.pack("<I", zlib.crc32(contents if version == 1 else contents + notes))
+    assert checksum == struct.pack("<I", zlib.crc32(contents if version == 1 else contents + notes))
 
 
 def fold(a, b):

@@ -27,6 +27,8 @@ pub enum Error {
     Gone,
     /// The mapped pages are no longer the filter's.
     Overwritten,
+    /// The work was begun by a process of which this one is a fork.
+    Forked,
     Os(i32),
 
     NotAFilter,
@@ -80,16 +82,19 @@ impl fmt::Display for Error {
             Self::OpenForWriting => out.write_str("the filter is open for writing; close it first"),
             Self::Unlinked => out.write_str(
                 "the filter's file was deleted or replaced while it was open for writing; \
-                 the filter is still open, so save its keys to another path",
+                 save its keys to another path, or reload it",
             ),
             Self::Gone => out.write_str(
-                "the filter's file was moved or deleted, so this process cannot follow its \
-                 rebuild; open the filter again",
+                "the filter's file was moved or deleted, so this process cannot find it or its \
+                 replacement; open the filter again",
             ),
             Self::Overwritten => out.write_str(
                 "the filter's file was truncated or overwritten while it was open, or its disk \
                  is full or has failed; reload it, and replace such a file with save or mv",
             ),
+            Self::Forked => {
+                out.write_str("a forked process cannot finish its parent's rebuild or update")
+            }
             Self::Os(code) => io::Error::from_raw_os_error(code).fmt(out),
             Self::NotAFilter => out.write_str("not a Bloom filter file: wrong magic number"),
             Self::NewerVersion(version) => write!(

@@ -13,7 +13,10 @@ const UNSEALED_TRIES: u32 = 8;
 
 /// All the records, as they were in one state of the file.
 pub fn header(file: &File) -> Result<Header> {
-    despite_writers(file, || header_of(file))
+    header_of(file).or_else(|error| match error {
+        Error::Damaged(_) | Error::WrongLength { .. } => despite_writers(file, || header_of(file)),
+        other => Err(other),
+    })
 }
 
 /// Checks the cells against the header, and puts them into a new `R`.
@@ -63,9 +66,8 @@ fn first_record(file: &File) -> Result<[u8; RECORD]> {
 /// goes can leave the same header, but not the same time of change.
 fn despite_writers<T>(file: &File, read: impl Fn() -> Result<T>) -> Result<T> {
     let state = || -> Result<_> {
-        let (mut start, metadata) = ([0; 2 * RECORD], file.metadata()?);
-        disk::read_at(file, 0, &mut start)?;
-        Ok((start, metadata.ctime(), metadata.ctime_nsec()))
+        let metadata = file.metadata()?;
+        Ok((header_of(file), metadata.ctime(), metadata.ctime_nsec()))
     };
     let mut unsealed_tries = 0;
     loop {
@@ -74,7 +76,7 @@ fn despite_writers<T>(file: &File, read: impl Fn() -> Result<T>) -> Result<T> {
             Err(Error::Damaged(_) | Error::WrongLength { .. })
                 if unsealed_tries < UNSEALED_TRIES && state()? != before =>
             {
-                unsealed_tries += u32::from(!Header::looks_sealed(&before.0));
+                unsealed_tries += u32::from(!before.0.is_ok_and(|it| it.state.sealed));
             }
             outcome => return outcome,
         }

@@ -1,128 +1,138 @@
 //! A hidden file beside a target, which takes the target's name only once it is whole and on
 //! the disk. So whenever its writer stops, the name leads to a whole file: the old or the new.
 //!
-//! Its writer keeps it locked. So an unlocked draft is what a killed process left, and the next
-//! draft for that target takes its place.
+//! Its writer keeps it locked. So an unlocked draft is what a killed process left, and anyone may
+//! remove it.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::ErrorKind;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::process;
 
 use super::Target;
-use crate::machine::disk;
-use crate::machine::locks::{self, Lock};
+use crate::machine::locks::{self, Lock, MigrationLock};
+use crate::machine::{PrivateFile, disk, system};
 use crate::{Error, Result};
 
 pub struct Draft {
-    file: File,
+    file: PrivateFile,
     path: PathBuf,
-    /// A signal handler may fork, and the child must leave its parent's draft alone.
-    owner: u32,
 }
 
 impl Draft {
     pub fn beside(target: &Target) -> Result<Self> {
         // Until it has the old file's mode, a draft shows its contents to no one else.
         let mode = if target.exists() { 0o600 } else { 0o666 };
-        let mut slots = (0..)
-            .map(|slot| Self::claim(disk::beside(target.path(), &format!("{slot}.tmp")), mode));
-        slots.find_map(Result::transpose).expect("slots never end")
+        Self::remove_abandoned(target.path());
+        let mut drafts = names_beside(target.path()).map(|name| Self::create(name, mode));
+        drafts.find_map(Result::transpose).expect("names never end")
+    }
+
+    /// A draft takes the first free name, so a long gap means that there are no more.
+    pub(super) fn remove_abandoned(target: &Path) {
+        const LONGEST_GAP: u32 = 4;
+        let mut gap = 0;
+        for name in names_beside(target) {
+            gap = match name.symlink_metadata() {
+                Ok(found) => {
+                    // On any error it is in use, or is another user's.
+                    let _ = found.is_file().then(|| remove_if_abandoned(&name));
+                    0
+                }
+                Err(_) if gap < LONGEST_GAP => gap + 1,
+                Err(_) => return,
+            };
+        }
     }
 
     /// `None` if the name is in use.
-    fn claim(path: PathBuf, mode: u32) -> Result<Option<Self>> {
-        remove_if_abandoned(&path);
+    fn create(path: PathBuf, mode: u32) -> Result<Option<Self>> {
         let mut options = OpenOptions::new();
-        let file = match options
-            .read(true)
-            .write(true)
-            .create_new(true)
-            .mode(mode)
-            .open(&path)
-        {
+        options.read(true).write(true).create_new(true).mode(mode);
+        let file = match PrivateFile::new(|| options.open(&path)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
             outcome => outcome?,
         };
-        let owner = process::id();
-        Ok(take_over(&file, &path)?.then(|| Self { file, path, owner }))
+        // Until it is locked, another process may take it for an abandoned one.
+        let locked = locks::set(file.get()?, Lock::Exclusive);
+        if locked == Err(Error::Busy) {
+            return Ok(None);
+        }
+        let draft = Self { file, path };
+        locked?;
+        Ok(disk::is_at(draft.file.get()?, &draft.path)?.then_some(draft))
     }
 
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        match self.is_ours() {
-            true => Ok(self.file.write_all_at(bytes, offset)?),
-            false => Ok(()),
-        }
+        Ok(self.file.get()?.write_all_at(bytes, offset)?)
     }
 
     /// Pads the draft with zeros, which have their place on the disk.
     pub fn reserve(&self, len: u64) -> Result<()> {
-        self.file.set_len(len)?;
-        disk::reserve(&self.file, 0..len)
+        self.file.get()?.set_len(len)?;
+        Ok(system::reserve(self.file.get()?, 0..len)?)
     }
 
     /// A descriptor with locks of its own.
-    pub(super) fn reopen(&self) -> Result<File> {
-        disk::reopen(&self.file, &self.path)?.ok_or(Error::Busy)
+    pub(super) fn reopen(&self) -> Result<PrivateFile> {
+        let file = self.file.get()?;
+        Ok(PrivateFile::new(|| disk::reopen(file, &self.path))?)
     }
 
     /// Gives the draft the target's name. Returns false, having done nothing, if the target is no
-    /// longer as it was found.
+    /// longer as it was found. Writers wait for the file until the draft is dropped.
     pub fn publish(&self, target: &Target) -> Result<bool> {
-        if !self.is_ours() {
-            return Ok(false);
-        }
         if let Some(old) = target.metadata()? {
             self.take_on(&old)?;
         }
-        disk::sync(&self.file)?;
+        system::sync(self.file.get()?)?;
         let published = target.replace_with(&self.path)?;
         if published {
-            // The draft's lock is now the target's, and would keep the next save out.
-            locks::set(&self.file, Lock::Free)?;
             disk::sync_folder_of(target.path())?;
         }
         Ok(published)
     }
 
     pub(super) fn take_on(&self, old: &Metadata) -> Result<()> {
+        let file = self.file.get()?;
         for (owner, group) in [(None, Some(old.gid())), (Some(old.uid()), None)] {
-            match fchown(&self.file, owner, group).map_err(Error::from) {
+            match fchown(file, owner, group).map_err(Error::from) {
                 // Only root may give a file away.
                 Err(Error::Os(libc::EPERM | libc::EINVAL)) => {}
                 outcome => outcome?,
             }
         }
-        Ok(self.file.set_permissions(old.permissions())?)
-    }
-
-    fn is_ours(&self) -> bool {
-        self.owner == process::id()
+        Ok(file.set_permissions(old.permissions())?)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if self.is_ours() && disk::is_at(&self.file, &self.path) == Ok(true) {
-            let _ = fs::remove_file(&self.path);
-        }
+        let _ = self.file.get().and_then(|it| remove(it, &self.path));
     }
 }
 
-/// On any error there is none, or it is another user's, and then the next name will do.
-fn remove_if_abandoned(path: &Path) {
-    if path.symlink_metadata().is_ok_and(|it| it.is_file())
-        && let Ok(file) = disk::open_to_lock(path)
-        && take_over(&file, path) == Ok(true)
-    {
-        let _ = fs::remove_file(path);
-    }
+fn names_beside(target: &Path) -> impl Iterator<Item = PathBuf> {
+    (0..).map(|number| disk::beside(target, &format!("{number}.tmp")))
 }
 
-fn take_over(file: &File, path: &Path) -> Result<bool> {
-    match locks::set(file, Lock::Exclusive) {
-        Err(Error::Busy) => Ok(false),
-        outcome => outcome.and_then(|()| disk::is_at(file, path)),
+fn remove_if_abandoned(path: &Path) -> Result<()> {
+    let holder = PrivateFile::new(|| disk::open_to_lock(path))?;
+    let file = holder.get()?;
+    if file.metadata()?.nlink() == 1 {
+        locks::set(file, Lock::Exclusive)?;
+        return remove(file, path);
     }
+    // It has the target's name too, so writers may have it open, and only its maker may not.
+    locks::set(file, Lock::Shared)?;
+    let _only_remover = MigrationLock::take(file, || disk::reopen(file, path))?;
+    remove(file, path)
+}
+
+/// The caller's lock keeps the name from going to another file meanwhile.
+pub(super) fn remove(file: &File, path: &Path) -> Result<()> {
+    if disk::is_at(file, path)? {
+        fs::remove_file(path)?;
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ pub(crate) mod contents;
 mod draft;
 mod opening;
 pub(crate) mod reshaping;
+mod sealing;
 mod successor;
 mod target;
 mod writer;

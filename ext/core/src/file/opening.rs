@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Successor, Writer, contents};
 use crate::error::{Error, Result, require};
-use crate::format::Header;
-use crate::machine::{Stop, disk};
-use crate::store::{OpenFile, Origin, View};
+use crate::format::Slot;
+use crate::machine::{InheritedFile, Stop, disk};
+use crate::store::{Counted, OpenFile, Origin, View};
 
 pub struct Opened {
     pub view: Arc<View>,
@@ -46,9 +46,9 @@ impl Opened {
         let View { file, header, .. } = &*opened.view;
         // Only a bind mount keeps leading to a file that has no name.
         require(file.names()? > 0 || !file.is_at(at)?, Error::Gone)?;
-        if !header.state.sealed {
-            file.checked.store(true, Relaxed);
-            file.unsealed.store(file.origin.writable, Relaxed);
+        if !header.state.sealed && header.control.is_some() {
+            let _ = file.checked.set(Vec::new());
+            file.prepared.store(file.origin.writable, Relaxed);
             opened.view = View::new(file.clone(), header.clone(), Some(&opened.view))?;
         } else if file.origin.checks {
             check_cells(file, stop)?;
@@ -57,18 +57,10 @@ impl Opened {
     }
 
     fn map(at: &Path, origin: Origin) -> Result<Self> {
-        let file = disk::open(at, origin.writable)?;
-        let lock = origin
-            .writable
-            .then(|| Writer::join(&file, at))
-            .transpose()?;
-        let header = contents::header(&file)?;
-        let file = OpenFile {
-            file,
-            origin,
-            checked: false.into(),
-            unsealed: false.into(),
-        };
+        let file = OpenFile::open(at, origin)?;
+        let join = || InheritedFile::new(Writer::join(&file)?);
+        let lock = file.origin.writable.then(join).transpose()?;
+        let header = contents::header(&*file.get()?)?;
         // From the first view on, an overwrite is noticed. The second notices one just before.
         let view = renewed(&*View::new(Arc::new(file), header, None)?)?;
         let writer = lock.map(|lock| Arc::new(Writer::new(lock, view.clone())));
@@ -78,29 +70,25 @@ impl Opened {
 
 /// The same file as it is now.
 pub fn renewed(view: &View) -> Result<Arc<View>> {
-    let header = contents::header(&view.file.file);
+    let header = contents::header(&*view.file.get()?);
     let header = view.check_intact().and(header)?;
-    let identity = |it: &Header| {
-        (
-            it.kind,
-            it.params.hasher,
-            it.params.rules,
-            it.slots[0].spec.shape,
-        )
-    };
-    require(
-        identity(&header) == identity(&view.header),
-        Error::Overwritten,
-    )?;
+    require(header.descends_from(&view.header), Error::Overwritten)?;
     let renewed = View::new(view.file.clone(), header, Some(view));
     view.check_intact().and(renewed)
 }
 
 /// Checks the cells against the header, unless that is done.
 pub fn check_cells(file: &OpenFile, stop: &Stop) -> Result<()> {
-    if !file.checked.load(Relaxed) {
-        contents::survey(&file.file, stop)?;
-        file.checked.store(true, Relaxed);
+    if file.checked.get().is_none() {
+        let (header, survey) = contents::survey(&*file.get()?, stop)?;
+        let counted = |(slot, found): (&Slot, u64)| Counted {
+            record_at: slot.record_at,
+            stored: slot.used,
+            found,
+        };
+        let _ = file
+            .checked
+            .set(header.tables().zip(survey.used()).map(counted).collect());
     }
     Ok(())
 }

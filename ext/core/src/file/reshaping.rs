@@ -1,56 +1,133 @@
 //! Changing the tables of a file that other processes are using.
 //!
-//! A new state is published by one write of the first record, which a kill cannot cut. Tables are
-//! made ready before that, where no one looks. If their records have to change too, a state that
-//! stops all adds comes first. Any part of those changes leaves a sound filter, so if the process
-//! dies, the next writer only has to publish what it finds.
+//! A new state is published by one write of the first record, which neither a kill nor a power cut
+//! can tear. Tables are made ready before that, where no one looks. If their records have to change
+//! too, a state that stops all adds comes first. Any subset of those changes leaves a sound filter,
+//! so if the process or the machine dies, the next writer only has to publish what it finds.
+//!
+//! The disk keeps writes in any order, so two rules need a sync. A table is on the disk before any
+//! state names it, and a record says that its table may be empty before any of that is erased.
 
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use super::writer::write_notes;
-use crate::Result;
+use super::contents;
+use crate::error::{Error, Result, require};
 use crate::format::{Header, RECORD, Rebuild, word_at};
-use crate::machine::locks::Turn;
-use crate::machine::{Mapping, disk};
+use crate::machine::locks::MigrationLock;
+use crate::machine::{disk, system};
 use crate::plan::{Reshape, Source, TableSpec};
 use crate::store::View;
 
-/// `view` must be the latest, and from after the turn was taken.
-pub fn apply(view: &View, _: &Turn, change: &Reshape, rebuild: Rebuild) -> Result<()> {
-    let (file, mut published) = (&view.file.file, view.header.clone());
-    let (mut wanted, emptied) = lay_out(&published, change)?;
+/// `view` must be the latest, and from after the lock was taken.
+pub fn apply(view: &View, _: &MigrationLock, change: &Reshape, rebuild: Rebuild) -> Result<()> {
+    let before = &view.header;
+    require(!before.state.sealed, Error::Unready)?;
+    let (mut wanted, emptied) = lay_out(before, change)?;
     (wanted.state.rebuild, wanted.state.changing) = (rebuild, false);
-    if wanted == published && emptied.is_empty() {
-        return Ok(());
+    let file = &*view.file.get()?;
+    finish_unsealing(file, before)?;
+    let drops_tables = wanted.tables().count() - change.new_tables() < before.tables().count();
+    let outcome = migrate(view, file, wanted, &emptied);
+    if outcome.is_err() || drops_tables || before.state.changing {
+        let reclaimed = view
+            .check_intact()
+            .and_then(|()| reclaim(file, &contents::header(file)?));
+        return outcome.and(reclaimed);
     }
-    let before = published.clone();
-    let mut publish = |mut header: Header| -> Result<()> {
-        (header.version, header.state.stamp) = (2, published.state.stamp.wrapping_add(1));
+    outcome
+}
+
+fn migrate(view: &View, file: &File, mut wanted: Header, emptied: &[usize]) -> Result<()> {
+    for &slot in emptied {
         view.check_intact()?;
-        file.write_all_at(&header.encode()?[..RECORD], 0)?;
-        published = header;
-        Ok(())
-    };
-    if wanted.slots != before.slots || !emptied.is_empty() {
-        if before.version == 1 {
-            publish(before.clone())?;
-        }
-        empty_tables(view, &wanted, &emptied)?;
-        let mut changing = wanted.clone();
-        changing.state.changing = true;
-        publish(changing)?;
+        empty_table(file, &view.header, &wanted, slot)?;
+    }
+    if wanted.slots != view.header.slots || !emptied.is_empty() {
+        wanted.state.changing = true;
+        publish(view, file, &mut wanted)?;
         // From the end, so that a chain that is being dropped has no gap.
         for slot in (0..wanted.slots.len()).rev() {
             write_notes(file, &wanted, slot, word_at::USED * 8)?;
         }
+        wanted.state.changing = false;
     }
-    publish(wanted.clone())?;
-    let mut dropped = before
-        .slots
-        .iter()
-        .zip(&wanted.slots)
-        .filter(|(old, new)| new.vacant && !old.vacant);
-    dropped.try_for_each(|(slot, _)| disk::release(file, slot.cells()).map(drop))
+    publish(view, file, &mut wanted)
+}
+
+/// A file that is changing may have been sealed a moment ago, and nothing else in it may change
+/// while the disk still says so.
+pub(super) fn finish_unsealing(file: &File, header: &Header) -> Result<()> {
+    if header.state.changing {
+        system::sync_range(file, 0..RECORD as u64)?;
+    }
+    Ok(())
+}
+
+/// Gives `header` the next stamp, and makes it the file's.
+pub(super) fn publish(view: &View, file: &File, header: &mut Header) -> Result<()> {
+    header.state.stamp = header.state.stamp.wrapping_add(1);
+    write_first_record(view, file, header)
+}
+
+pub(super) fn write_first_record(view: &View, file: &File, header: &Header) -> Result<()> {
+    view.check_intact()?;
+    Ok(file.write_all_at(&header.encode()?[..RECORD], 0)?)
+}
+
+/// Writes the part of a table's record from its notes up to byte `end`.
+pub(super) fn write_notes(file: &File, header: &Header, slot: usize, end: usize) -> Result<()> {
+    let (start, at) = (word_at::NOTES * 8, header.slots[slot].record_at);
+    Ok(file.write_all_at(&header.record(slot)[start..end], at + start as u64)?)
+}
+
+/// Gives back the space that no table of `header` uses. It must be the file's, under a lock.
+pub(super) fn reclaim(file: &File, header: &Header) -> Result<()> {
+    cut_tail(file, header)?;
+    for slot in header.slots.iter().filter(|it| it.vacant) {
+        system::sync_range(file, slot.record())?;
+        system::punch_hole(file, slot.cells())?;
+    }
+    Ok(())
+}
+
+/// Removes what a failed or dead writer had begun to append.
+pub(super) fn cut_tail(file: &File, header: &Header) -> Result<()> {
+    if file.metadata()?.len() > header.file_len() {
+        file.set_len(header.file_len())?;
+    }
+    Ok(())
+}
+
+/// Puts a record at or past the end of the file, and zeros from there to `end`, durably.
+pub(super) fn append(file: &File, record: &[u8], at: u64, end: u64) -> Result<()> {
+    file.set_len(end)?;
+    system::reserve(file, at..end)?;
+    file.write_all_at(record, at)?;
+    Ok(system::sync_range(file, at..end)?)
+}
+
+/// Leaves a table empty, and as vacant as it was. A new one is vacant.
+fn empty_table(file: &File, before: &Header, wanted: &Header, index: usize) -> Result<()> {
+    let slot = wanted.slots[index];
+    if index < before.slots.len() {
+        let count_at = slot.record_at + word_at::USED as u64 * 8;
+        file.write_all_at(&[0; 8], count_at)?;
+        system::sync_range(file, slot.record())?;
+        disk::zero(file, slot.cells())?;
+        return Ok(system::sync_range(file, slot.cells())?);
+    }
+    if index == before.slots.len() {
+        cut_tail(file, before)?;
+    }
+    let mut unused = wanted.clone();
+    unused.slots[index].vacant = true;
+    append(
+        file,
+        &unused.record(index),
+        slot.record_at,
+        slot.cells().end,
+    )
 }
 
 /// The header that has the plan's tables, and the slots among them that are to start empty.
@@ -83,31 +160,4 @@ fn vacancy_for(spec: &TableSpec, old: &Header, new: &Header) -> Option<usize> {
         let slot = &old.slots[at];
         slot.vacant && (slot.spec.shape, slot.spec.limit) == (spec.shape, spec.limit)
     })
-}
-
-/// They reach the disk before any state names them, so a crash finds no table missing.
-fn empty_tables(view: &View, wanted: &Header, slots: &[usize]) -> Result<()> {
-    let file = &view.file.file;
-    for &at in slots {
-        let mut unused = wanted.clone();
-        let slot = &mut unused.slots[at];
-        (slot.vacant, slot.used) = (true, 0);
-        let (slot, record) = (*slot, unused.record(at));
-        view.check_intact()?;
-        let start = if at < view.header.slots.len() {
-            word_at::USED * 8
-        } else {
-            0
-        };
-        file.write_all_at(&record[start..], slot.record_at + start as u64)?;
-        if file.metadata()?.len() < slot.cells().end {
-            file.set_len(slot.cells().end)?;
-        }
-        disk::zero(file, slot.cells())?;
-        let record = slot.record_at..slot.record_at + RECORD as u64;
-        Mapping::shared(file, record.end, true)?
-            .part(record)
-            .sync()?;
-    }
-    Ok(())
 }

@@ -1,13 +1,14 @@
 //! New files for a path: an empty one, or one that is filled under a hidden name first.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Draft, Target};
+use super::Target;
+use super::draft::{Draft, remove};
 use crate::error::{Error, Result, require};
 use crate::format::Header;
-use crate::machine::disk;
-use crate::machine::locks::{Claim, Turn};
+use crate::machine::locks::{self, MigrationLock};
+use crate::machine::{PrivateFile, clock, disk, system};
 use crate::plan::Plan;
 use crate::store::Origin;
 
@@ -22,16 +23,18 @@ pub fn create(path: &Path, plan: &Plan) -> Result<()> {
 }
 
 fn empty_draft(target: &Target, plan: &Plan) -> Result<Draft> {
-    let (draft, header) = (Draft::beside(target)?, Header::unsealed(plan.clone()));
+    let (draft, mut header) = (Draft::beside(target)?, Header::unsealed(plan.clone()));
+    let control = header.append_control(clock::nonce() as u32)?;
     draft.write_at(&header.encode()?, 0)?;
-    draft.reserve(header.file_len()).map(|()| draft)
+    draft.reserve(header.file_len())?;
+    draft.write_at(&control.record(), control.record_at)?;
+    Ok(draft)
 }
 
 /// The file that is to take a path once it is filled. There is at most one for each path. If its
-/// process dies, the claim on it ends, and whoever notices removes it.
+/// process dies, the builder's lock on it ends, and whoever notices removes it.
 pub struct Successor {
-    file: File,
-    claim: Claim,
+    file: PrivateFile,
     path: PathBuf,
 }
 
@@ -43,15 +46,16 @@ impl Successor {
         }
         let (old, next) = (Target::find(path)?, Target::missing(Origin::next_to(path)));
         let draft = empty_draft(&old, plan)?;
-        let (file, claim) = (draft.reopen()?, Claim::take(draft.reopen()?)?);
+        let (file, path) = (draft.reopen()?, path.to_owned());
+        locks::lock_as_builder(&file)?;
+        let successor = Self { file, path };
         old.metadata()?.map_or(Ok(()), |old| draft.take_on(&old))?;
-        let path = path.to_owned();
-        Ok(draft.publish(&next)?.then(|| Self { file, claim, path }))
+        Ok(draft.publish(&next)?.then_some(successor))
     }
 
     pub fn is_being_filled(path: &Path) -> Result<bool> {
         let next = disk::if_found(disk::open(&Origin::next_to(path), false))?;
-        next.map_or(Ok(false), |file| Claim::is_on(&file))
+        next.map_or(Ok(false), |file| locks::has_builder(&file))
     }
 
     /// Removes what a dead process left. Returns false if a live one is at work.
@@ -60,18 +64,15 @@ impl Successor {
         let Some(file) = disk::if_found(disk::open_to_lock(&next))? else {
             return Ok(true);
         };
-        if Claim::is_on(&file)? {
+        if locks::has_builder(&file)? {
             return Ok(false);
         }
-        let _only_remover = match Turn::take(&file, &[&next]) {
+        let _only_remover = match MigrationLock::take(&file, || disk::reopen(&file, &next)) {
             // Another user's file can be removed, but not locked.
             Err(Error::Os(libc::EBADF)) => None,
             outcome => Some(outcome?),
         };
-        if disk::is_at(&file, &next)? {
-            fs::remove_file(&next)?;
-        }
-        Ok(true)
+        remove(&file, &next).map(|()| true)
     }
 
     pub fn path(&self) -> &Path {
@@ -81,9 +82,13 @@ impl Successor {
     /// Takes a path that has no file. Returns false if one has come meanwhile.
     pub fn fill_vacancy(&self) -> Result<bool> {
         let next = self.hidden_path()?;
-        disk::sync(&self.file)?;
+        system::sync(self.file.get()?)?;
         let filled = Target::missing(self.path.clone()).replace_with(&next)?;
         disk::sync_folder_of(&self.path).map(|()| filled)
+    }
+
+    pub(crate) fn check_in_place(&self) -> Result<()> {
+        self.hidden_path().map(drop)
     }
 
     pub(crate) fn replace(&self) -> Result<()> {
@@ -91,14 +96,13 @@ impl Successor {
     }
 
     fn hidden_path(&self) -> Result<PathBuf> {
-        let (next, forked) = (
-            Origin::next_to(&self.path),
-            "a forked process cannot finish its parent's rebuild",
-        );
-        require(self.claim.is_ours(), Error::Unsupported(forked))?;
-        let gone =
-            Error::Unsupported("the new filter's hidden file was removed before it was finished");
-        require(disk::is_at(&self.file, &next)?, gone).map(|()| next)
+        let next = Origin::next_to(&self.path);
+        let gone = "the new filter's hidden file was removed before it was finished";
+        require(
+            disk::is_at(self.file.get()?, &next)?,
+            Error::Unsupported(gone),
+        )
+        .map(|()| next)
     }
 }
 

@@ -1,93 +1,145 @@
-//! One process's place among a file's writers. The first lifts the seal, and the last seals.
+//! One process's place among a file's writers.
 
 use std::fs::File;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::contents;
+use portable_atomic::AtomicU128;
+
+use super::{Draft, Successor, contents, renewed, sealing};
 use crate::error::{Error, Result, require};
-use crate::format::{Header, RECORD, word_at};
-use crate::machine::locks::{self, Exclusive, Lock};
-use crate::machine::{Stop, disk};
-use crate::store::{OpenFile, View};
+use crate::format::Rebuild;
+use crate::machine::locks::{self, Lock};
+use crate::machine::system::{self, FileSystem};
+use crate::machine::{InheritedFile, PrivateFile, Stop, disk, threads};
+use crate::store::{Mapped, OpenFile, View};
 
 const ON_NETWORK: Error = Error::Unsupported(
-    "a filter on a network file system cannot be opened for writing, because machines would \
-     overwrite each other's keys; keep it on a local disk, or use load and save, or Redis",
+    "a filter on a network or FUSE file system cannot be opened for writing, because machines \
+     would overwrite each other's keys; keep it on a local disk, or use load and save, or Redis",
 );
 
+const NO_ATOMICS: Error =
+    Error::Unsupported("this processor has no 128-bit atomics, which a shared filter needs");
+
 pub struct Writer {
-    /// `None` once it has left.
-    lock: Mutex<Option<File>>,
+    /// A mapping can keep its descriptor's lock alive, so the lock has a descriptor of its own.
+    lock: InheritedFile,
     view: Arc<View>,
+    has_durable_name: AtomicBool,
     warned: AtomicBool,
 }
 
 impl Writer {
-    /// A mapping keeps its descriptor's lock alive, so the lock has a descriptor of its own.
-    pub(super) fn join(file: &File, path: &Path) -> Result<File> {
-        require(!disk::is_on_network(file)?, ON_NETWORK)?;
-        let lock = disk::reopen(file, path)?.ok_or(Error::Busy)?;
+    /// A descriptor with the shared lock. It is `Busy` if the file has just been replaced.
+    pub(super) fn join(open: &OpenFile) -> Result<File> {
+        require(open.file_system != FileSystem::Network, ON_NETWORK)?;
+        require(AtomicU128::is_lock_free(), NO_ATOMICS)?;
+        let lock = disk::if_found(open.reopen())?.ok_or(Error::Busy)?;
         locks::set(&lock, Lock::Shared)?;
         // A save may have replaced the file just before we had the lock.
-        require(disk::is_at(&lock, path)?, Error::Busy)?;
-        Ok(lock)
+        let is_named = open.is_at(&open.origin.next_path())? || open.is_at(&open.origin.path)?;
+        require(is_named, Error::Busy).map(|()| lock)
     }
 
-    pub(super) fn new(lock: File, view: Arc<View>) -> Self {
+    pub(super) fn new(lock: InheritedFile, view: Arc<View>) -> Self {
         Self {
-            lock: Some(lock).into(),
+            lock,
             view,
+            has_durable_name: false.into(),
             warned: false.into(),
         }
     }
 
-    /// Checks the file, and marks it on the disk as one that is being written, unless that is done.
-    /// No cell changes before that, so whenever this stops, the file has its true checksum or none.
-    /// The counts are checked too, as the last writer may have died.
-    pub(crate) fn lift_seal(&self, stop: &Stop) -> Result<()> {
+    /// Takes the lock again if this process has closed its descriptor.
+    pub(crate) fn keep_lock(&self) -> Result<()> {
         let open = &self.view.file;
-        if open.unsealed.load(Relaxed) {
+        let rejoin = || require(open.has_its_path()?, Error::Gone).and_then(|()| Self::join(open));
+        self.lock.get_or_reopen(rejoin).map(drop)
+    }
+
+    /// Checks the file, lifts its seal and mends its counts, unless that is done. `view` must be
+    /// from after `keep_lock`.
+    pub(crate) fn prepare(&self, view: &View, stop: &Stop) -> Result<()> {
+        let open = &view.file;
+        if open.prepared.load(Relaxed) && !view.header.state.sealed {
             return Ok(());
         }
-        let (stored, survey) = contents::survey(&open.file, stop)?;
-        self.view.check_intact()?;
+        let file = &*open.get()?;
+        let (stored, survey) = contents::survey(file, stop)?;
+        view.check_intact()?;
+        let _ = open.checked.set(Vec::new());
+        Draft::remove_abandoned(&open.origin.path);
+        let _ = Successor::clear_away(&open.origin.path);
         // A copy of a filter may be sparse.
-        disk::reserve(&open.file, 0..stored.size() as u64)?;
-        (stored.tables()).try_for_each(|slot| disk::reserve(&open.file, slot.cells()))?;
-        let mut lifted = stored.clone();
-        lifted.state.sealed = false;
-        // Another writer may have been quicker, and have changed the state since.
-        let (from, to) = (stored.state_word(), lifted.state_word());
-        let _ = self
-            .view
-            .state_word()
-            .compare_exchange(from, to, SeqCst, SeqCst);
-        self.view.mapping.part(0..RECORD as u64).sync()?;
-        let tables = View::new(open.clone(), lifted, Some(&self.view))?.tables();
-        open.checked.store(true, Relaxed);
-        open.unsealed.store(true, Relaxed);
-        for ((table, slot), found) in tables.iter().zip(stored.tables()).zip(survey.used()) {
-            table.compare_count(slot.used, found);
+        system::reserve(file, 0..stored.size() as u64)?;
+        let parts = stored.tables().map(|it| it.cells());
+        let mut parts = parts.chain(stored.control.map(|it| it.claim_slots()));
+        parts.try_for_each(|bytes| system::reserve(file, bytes))?;
+        if stored.state.sealed || stored.control.is_none() {
+            sealing::unseal(view, &open.lock()?, &survey)?;
+        } else {
+            let tables = View::new(open.clone(), stored.clone(), Some(view))?.tables();
+            for ((table, slot), found) in tables.iter().zip(stored.tables()).zip(survey.used()) {
+                table.compare_count(slot.used, found)?;
+            }
         }
-        Ok(())
+        open.prepared.store(true, Relaxed);
+        match stored.state.sealed {
+            true => self.mark_flushed(),
+            false => Ok(()),
+        }
     }
 
     /// Waits until all keys so far are on the disk, in the file that the path leads to.
     pub fn flush(&self) -> Result<()> {
+        let (view, origin) = (&self.view, &self.view.file.origin);
+        system::sync(&*view.file.get()?)?;
+        view.check_intact()?;
+        let is_rebuilding = view.rebuild_now() != Rebuild::None;
+        // The successor has those keys too, and may take the path at any moment.
+        for path in [origin.next_path(), origin.path.clone()]
+            .iter()
+            .filter(|_| is_rebuilding)
+        {
+            disk::if_found(disk::open(path, false))?.map_or(Ok(()), |it| system::sync(&it))?;
+        }
+        // Whoever gave the file its name may have died before that was durable.
+        if is_rebuilding || !self.has_durable_name.load(Relaxed) {
+            let has_name = view.file.has_its_path() == Ok(true);
+            disk::sync_folder_of(&origin.path)?;
+            self.has_durable_name.store(has_name, Relaxed);
+        }
+        self.mark_flushed()?;
+        view.check_linked()
+    }
+
+    /// Marks the tables that now have bits in every page, so that a later check can miss one. No table
+    /// can be emptied under the lock. If another process has that, a later flush sees to this.
+    fn mark_flushed(&self) -> Result<()> {
         let open = &self.view.file;
-        disk::sync(&open.file)?;
-        self.view.check_intact()?;
-        if open.is_at(&open.origin.next_path())? || super::renewed(&self.view)?.is_replaced()? {
+        let due = || -> Result<Vec<Mapped>> {
+            let view = renewed(&self.view)?;
+            let is_open = open.prepared.load(Relaxed) && !view.header.state.sealed;
+            Ok(view
+                .tables()
+                .into_iter()
+                .filter(|it| is_open && it.awaits_flush())
+                .collect())
+        };
+        if due()?.is_empty() {
             return Ok(());
         }
-        let ours = open.file.metadata()?;
-        // A file that was only moved has lost nothing.
-        let replaced = (open.origin.path.metadata()).is_ok_and(|it| !disk::is_same(&it, &ours));
-        require(ours.nlink() > 0 && !replaced, Error::Unlinked)
+        let lock = match open.lock() {
+            Err(Error::Busy) => return Ok(()),
+            outcome => outcome?,
+        };
+        let tables = due()?;
+        system::sync(&*open.get()?)?;
+        self.view.check_intact()?;
+        tables.iter().for_each(|it| it.mark_flushed(&lock));
+        Ok(())
     }
 
     /// As `flush`, but a lost file is reported once, so that the filter can be closed after that.
@@ -98,65 +150,40 @@ impl Writer {
         }
     }
 
-    /// Waits until all keys so far are on the disk, wherever the file now is.
-    pub fn sync(&self) -> Result<()> {
-        disk::sync(&self.view.file.file)
-    }
-
-    /// Stores the checksum if no other writer is left. Whenever this stops, the file is either
-    /// still unsealed, or has a seal that vouches only for what is on the disk.
+    /// Seals the file if no other writer is left.
     pub fn leave(&self, stop: &Stop) -> Result<()> {
         // Only closed, not unlocked: processes that were forked from this one share the lock.
-        *self.lock.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        let OpenFile { file, origin, .. } = &*self.view.file;
-        let Some(file) = disk::reopen(file, &origin.path)? else {
-            return Ok(());
-        };
-        let _alone = match Exclusive::take(&file) {
-            Err(Error::Busy) => return Ok(()),
-            outcome => outcome?,
-        };
-        if self.view.check_intact().is_err() || contents::header(&file)?.state.sealed {
-            return Ok(());
-        }
-        let (header, survey) = contents::survey(&file, stop)?;
-        self.write_seal(&file, &survey.sealed(&at_rest(header)))
+        self.lock.close();
+        let seal = |file: PrivateFile| sealing::seal(&self.view, file.get()?, stop);
+        self.lock_if_last()?.map_or(Ok(()), seal)
     }
 
-    fn write_seal(&self, file: &File, sealed: &Header) -> Result<()> {
-        self.view.check_intact()?;
-        if file.metadata()?.len() > sealed.file_len() {
-            file.set_len(sealed.file_len())?;
+    fn lock_if_last(&self) -> Result<Option<PrivateFile>> {
+        let open = &self.view.file;
+        if open.has_its_path() != Ok(true) {
+            return Ok(None);
         }
-        (0..sealed.slots.len()).try_for_each(|slot| write_notes(file, sealed, slot, RECORD))?;
-        disk::sync(file)?;
-        self.view.check_intact()?;
-        file.write_all_at(
-            &sealed.state_word().to_le_bytes(),
-            word_at::STATE as u64 * 8,
-        )?;
-        disk::sync(file)
+        let file = PrivateFile::new(|| open.reopen()).map_err(Error::from);
+        match file.and_then(|it| locks::set(it.get()?, Lock::Exclusive).map(|()| it)) {
+            Err(Error::Busy | Error::Os(libc::ENOENT | libc::EACCES)) => Ok(None),
+            outcome => outcome.map(Some),
+        }
     }
-}
-
-/// Writes the part of a table's record from its notes up to byte `end`.
-pub(super) fn write_notes(file: &File, header: &Header, slot: usize, end: usize) -> Result<()> {
-    let (start, at) = (word_at::NOTES * 8, header.slots[slot].record_at);
-    Ok(file.write_all_at(&header.record(slot)[start..end], at + start as u64)?)
-}
-
-fn at_rest(mut header: Header) -> Header {
-    let mut plan = header.plan();
-    (plan.kind.put_to_rest)(&mut plan);
-    (header.tables_mut().zip(plan.tables)).for_each(|(slot, spec)| slot.spec = spec);
-    header
 }
 
 impl Drop for Writer {
-    /// For a filter that was never closed. There is no one to tell of an error.
+    /// For a filter that was never closed. There is no one to tell of an error, and the caller may
+    /// be a garbage collector, which must not wait for the whole file to be read.
     fn drop(&mut self) {
-        if self.lock.get_mut().is_ok_and(|lock| lock.is_some()) {
-            let _ = self.leave(&Stop::default());
+        if self.lock.close()
+            && let Ok(Some(file)) = self.lock_if_last()
+        {
+            let view = self.view.clone();
+            threads::in_background(move || {
+                let _ = file
+                    .get()
+                    .and_then(|it| sealing::seal(&view, it, &Stop::default()));
+            });
         }
     }
 }

@@ -4,7 +4,7 @@
 use super::batch::{self, Progress};
 use crate::Result;
 use crate::hash::{BatchItem, Digest, HashedKey, Hasher};
-use crate::kind::{Adding, Kind, PerKey, Repeats, UsesKind};
+use crate::kind::{Adding, Kind, PerKey, Repeats, UsesKind, shared};
 use crate::machine::Cpu;
 use crate::store::Store;
 
@@ -53,7 +53,7 @@ macro_rules! calls {
 }
 
 // The calls for one key give `None` for anything unusual, and a batch of that key says what it is.
-// After an add, the caller has to see that the tables were still the filter's.
+// After an add, the caller has to see that the file was not overwritten.
 calls! { kind, hasher, cpu:
     fn contains([&], key: &[u8]) -> Option<bool> {
         let found = kind.contains_cold(cpu, HashedKey::of_bytes(hasher, key));
@@ -67,7 +67,23 @@ calls! { kind, hasher, cpu:
     fn add_ahead([&mut], slot: &mut Digest, is_due: bool, key: &[u8]) -> bool {
         let due = HashedKey::of_digest(std::mem::replace(slot, hasher.digest(key)));
         kind.prefetch(HashedKey::of_digest(*slot));
-        is_due && kind.add(cpu, due, Repeats::Count.into()) == Ok(Some(true))
+        is_due && kind.add(cpu, due, Repeats::Count.into()) == Some(true)
+    }
+
+    fn has_room([&]) -> bool {
+        let _ = (hasher, cpu);
+        kind.has_room(false)
+    }
+
+    fn retract([&mut], key: &[u8]) -> () {
+        kind.retract(cpu, HashedKey::of_bytes(hasher, key));
+    }
+
+    fn barrier([&mut]) -> () {
+        let _ = (hasher, cpu);
+        if K::Store::SHARED {
+            shared::barrier(kind);
+        }
     }
 
     fn count([&], key: &[u8]) -> Result<u64> {
@@ -104,8 +120,10 @@ calls! { kind, hasher, cpu:
 
 #[inline(always)]
 fn add<K: PerKey>(kind: &mut K, cpu: Cpu, key: K::Key<'_>, how: Adding) -> Result<Option<bool>> {
-    kind.store().check_writable()?;
-    kind.add(cpu, key, how)
+    match K::Store::SHARED {
+        true => shared::add(kind, cpu, key, how),
+        false => Ok(kind.add(cpu, key, how)),
+    }
 }
 
 #[inline(always)]

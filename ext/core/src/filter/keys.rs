@@ -1,7 +1,5 @@
 //! The calls on keys, one at a time and in batches.
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
-
 use super::compiled::Compiled;
 use super::{BATCH, Filter, Place, Progress};
 use crate::error::{Error, Result, require};
@@ -33,11 +31,11 @@ impl Filter {
 
     #[inline(never)]
     fn try_add_elsewhere(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
-        if self.is_rebuilding() {
+        if self.is_rebuilding() || self.check_lease().is_err() {
             return None;
         }
         let new = self.calls.add(key, repeats.into())?;
-        self.settle(key, repeats, new).ok()
+        self.check_intact().ok().map(|()| new)
     }
 
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
@@ -50,6 +48,7 @@ impl Filter {
 
     /// Returns whether the key was new.
     pub fn add(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
+        self.check_lease()?;
         self.add_as(key, repeats.into())
     }
 
@@ -115,7 +114,8 @@ impl Filter {
     /// `None` for anything unusual, and `delete` can then take over.
     #[inline(always)]
     pub fn try_delete(&mut self, key: &[u8]) -> Option<bool> {
-        let present = (!self.is_rebuilding()).then(|| self.calls.delete(key))?;
+        let is_usual = !self.is_rebuilding() && self.check_lease().is_ok();
+        let present = is_usual.then(|| self.calls.delete(key))?;
         present.ok().filter(|_| self.check_intact().is_ok())
     }
 
@@ -127,6 +127,7 @@ impl Filter {
     /// Undoes one add of `key`, unless it is absent. Returns whether it was present.
     /// A successor that is being filled keeps the key.
     pub fn delete(&mut self, key: &[u8]) -> Result<bool> {
+        self.check_lease()?;
         self.follow()?;
         require(!self.is_replaced()?, Error::Unready)?;
         let present = self.calls.delete(key)?;
@@ -155,13 +156,12 @@ impl Filter {
         let mut add_all = || {
             while done < answers.len() {
                 if !self.is_rebuilding() {
+                    self.check_lease()?;
                     let hasher = self.params().hasher;
                     let added = add_from(hasher, &mut self.calls, done, &mut answers[done..]).done;
-                    if let Some(last) = added.checked_sub(1) {
-                        // Each key before the last was followed by a look at the state.
-                        done += last;
-                        answers[done] = self.settle(key(done), repeats, answers[done])?;
-                        done += 1;
+                    if added > 0 {
+                        self.check_intact()?;
+                        done += added;
                         continue;
                     }
                 }
@@ -181,12 +181,11 @@ impl Filter {
         loop {
             let outcome = match self.is_mapped() && self.is_rebuilding() {
                 true => self.add_to_both(key, how),
-                false => {
-                    (self.add_here(key, how)).and_then(|new| self.settle(key, how.repeats, new))
-                }
+                false => self.add_here(key, how),
             };
-            if let (Ok(_), Place::Journaled(journal)) = (outcome, &mut self.place) {
-                journal.push(key, how.repeats);
+            if let (Ok(new), Place::Journaled(journal)) = (outcome, &mut self.place) {
+                // A key that is called new is counted, even if it seems present in the successor.
+                journal.push(key, if new { Repeats::Count } else { how.repeats });
             }
             if outcome != Err(Error::Unready) || !self.follow()? {
                 return outcome;
@@ -196,44 +195,13 @@ impl Filter {
 
     /// Adds a key to the present tables, and makes room if that needs no waiting.
     pub(super) fn add_here(&mut self, key: &[u8], how: Adding) -> Result<bool> {
-        if let Some(new) = self.calls.add(key, how) {
-            return Ok(new);
-        }
         let mut answer = [false];
         loop {
             let Progress { done, outcome } = self.calls.add_each(&[key], how, &mut answer);
             if done == 1 {
-                return Ok(answer[0]);
+                return self.check_intact().map(|()| answer[0]);
             }
             outcome.and_then(|()| self.find_room())?;
-        }
-    }
-
-    /// Finishes an add that another process's change of the file may have overtaken.
-    #[inline(always)]
-    fn settle(&mut self, key: &[u8], repeats: Repeats, won: bool) -> Result<bool> {
-        match self
-            .link()
-            .is_none_or(|it| it.view.check_writable().is_ok())
-        {
-            true => Ok(won),
-            false => (self.confirm(key, won)).and_then(|won| self.pass_on_late(key, repeats, won)),
-        }
-    }
-
-    /// Follows the file until it holds still, and tells whether the key is still won.
-    #[cold]
-    pub(super) fn confirm(&mut self, key: &[u8], mut won: bool) -> Result<bool> {
-        loop {
-            // The look at the state must come after our writes.
-            fence(SeqCst);
-            self.check_intact()?;
-            let known = self.plan.tables().len();
-            if !self.follow()? {
-                return Ok(won);
-            }
-            let digest = self.params().hasher.digest(key);
-            won = won && self.calls.kind_mut().confirm(digest, known);
         }
     }
 }

@@ -5,13 +5,14 @@
 
 use std::ops::Deref;
 use std::path::{self, Path};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::{Filter, Place};
 use crate::error::{Error, Result};
 use crate::file::{self, Opened, Successor, Writer};
 use crate::format::Rebuild;
-use crate::machine::{Cpu, Stop};
+use crate::machine::fork::ForkSafe;
+use crate::machine::{Cpu, Lease, Stop};
 use crate::store::{Origin, View};
 
 pub(super) struct Link {
@@ -19,9 +20,9 @@ pub(super) struct Link {
     pub writer: Option<Arc<Writer>>,
     /// The successor that a rebuild is filling, once this process has had a key for it.
     pub next: Option<Filter>,
-    /// How many more keys go to the successor before the next look at whether its process lives.
-    pub adds_until_look: u32,
-    newer: Mutex<Option<Arc<Filter>>>,
+    /// Stands for the last look at whether the successor's process lives.
+    pub builder: Lease,
+    newer: ForkSafe<Option<Arc<Filter>>>,
 }
 
 /// A filter, or a newer copy of it.
@@ -65,8 +66,8 @@ impl Filter {
             view,
             writer,
             next: None,
-            adds_until_look: 0,
-            newer: None.into(),
+            builder: Lease::default(),
+            newer: ForkSafe::new(None),
         };
         Self::new(plan, stores, Cpu::detect(), Place::File(Box::new(link)))
     }
@@ -92,10 +93,14 @@ impl Filter {
         self.link().map(|link| &link.view.file.origin)
     }
 
+    pub(super) fn writer(&self) -> Option<Arc<Writer>> {
+        self.link()?.writer.clone()
+    }
+
     /// This process's place among the file's writers, and then among its successor's.
     pub fn writers(&self) -> Vec<Arc<Writer>> {
-        let links = std::iter::successors(self.link(), |link| link.next.as_ref()?.link());
-        links.filter_map(|link| link.writer.clone()).collect()
+        let filters = std::iter::successors(Some(self), |it| it.link()?.next.as_ref());
+        filters.filter_map(Self::writer).collect()
     }
 
     #[inline(always)]
@@ -113,6 +118,12 @@ impl Filter {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn check_lease(&self) -> Result<()> {
+        self.link().map_or(Ok(()), |link| link.view.check_lease())
+    }
+
+    #[inline(always)]
     pub(super) fn check_intact(&self) -> Result<()> {
         self.link().map_or(Ok(()), |link| link.view.check_intact())
     }
@@ -128,9 +139,18 @@ impl Filter {
             .is_some_and(|link| link.view.check_current() == Err(Error::Unready))
     }
 
+    /// Whether the next call would have to open another file, and perhaps to check all of it.
+    pub fn needs_reopening(&self) -> bool {
+        let Some(link) = self.link().filter(|_| self.is_behind()) else {
+            return false;
+        };
+        let newer = link.newer.with(|it| it.clone());
+        newer.as_deref().unwrap_or(self).is_replaced() == Ok(true)
+    }
+
     /// Takes on the latest shape of the same file, and tells whether that is a new one.
     /// It waits for nothing.
-    pub(super) fn follow(&mut self) -> Result<bool> {
+    pub fn follow(&mut self) -> Result<bool> {
         let Some(link) = self.link().filter(|link| link.view.is_outdated()) else {
             return Ok(false);
         };
@@ -142,20 +162,16 @@ impl Filter {
             Place::Memory,
         ))?;
         let link = self.link_mut().expect("the place stays");
-        let (origin, rebuild) = (&view.file.origin, view.header.state.rebuild);
-        // One rebuild may have ended and another begun.
-        let is_successor =
-            |next: &Self| next.is_at(&origin.next_path()) || next.is_at(&origin.path);
-        (link.next).take_if(|next| rebuild == Rebuild::None || !is_successor(next));
-        (link.view, link.newer) = (view, None.into());
+        // A rebuild may have been given up, and another begun.
+        (link.next).take_if(|next| !next.is_successor_of(&view.file.origin));
+        (link.view, link.newer) = (view, ForkSafe::new(None));
         Ok(true)
     }
 
     /// As `follow`, and moves to each file that has taken the place of this one.
     pub fn catch_up(&mut self, stop: &Stop) -> Result<()> {
         loop {
-            self.follow()?;
-            if !self.is_replaced()? {
+            if !self.is_replaced()? && (!self.follow()? || !self.is_replaced()?) {
                 return Ok(());
             }
             let link = self.link_mut().expect("only a file is replaced");
@@ -167,6 +183,16 @@ impl Filter {
             heir.tick_with(self);
             drop(std::mem::replace(self, heir));
         }
+    }
+
+    /// Whether it is being filled, has taken the path, or has had that and been rebuilt in its turn.
+    /// It can move on between the looks, so they are in that order.
+    fn is_successor_of(&self, origin: &Origin) -> bool {
+        self.is_at(&origin.next_path())
+            || self.is_at(&origin.path)
+            || self
+                .link()
+                .is_some_and(|it| it.view.rebuild_now() != Rebuild::None)
     }
 
     pub(super) fn is_at(&self, path: &Path) -> bool {
@@ -181,7 +207,8 @@ impl Filter {
         };
         let origin = &view.file.origin;
         let is_successor = view.file.is_at(&origin.next_path())?;
-        Ok(!is_successor && (view.check_intact().is_err() || !view.file.is_at(&origin.given)?))
+        let is_overwritten = || file::renewed(view).err() == Some(Error::Overwritten);
+        Ok(!is_successor && (!view.file.is_at(&origin.given)? || is_overwritten()))
     }
 
     /// Becomes `heir`, which was opened at the same path, and returns the filter that it was.
@@ -201,14 +228,13 @@ impl Filter {
 
     #[cold]
     fn newer(&self, link: &Link) -> Result<Arc<Self>> {
-        let kept = || link.newer.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = kept().clone();
+        let known = link.newer.with(|it| it.clone());
         let newer = match known {
             Some(newer) if !newer.is_behind() => newer,
             _ => {
                 let view = &known.as_deref().and_then(Self::link).unwrap_or(link).view;
                 let newer = Arc::new(self.heir(latest(view)?)?);
-                let outdated = kept().replace(newer.clone());
+                let outdated = link.newer.with(|it| it.replace(newer.clone()));
                 drop(outdated);
                 newer
             }
@@ -238,8 +264,8 @@ impl Filter {
 
 /// For reading only, so that it need not wait for a place among the writers.
 fn latest(view: &View) -> Result<Opened> {
-    let (view, writer) = (file::renewed(view)?, None);
     if !view.is_replaced()? {
+        let (view, writer) = (file::renewed(view)?, None);
         return Ok(Opened { view, writer });
     }
     let origin = Origin {

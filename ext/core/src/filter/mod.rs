@@ -54,11 +54,7 @@ impl Filter {
 
     /// As `empty`, with the code for `cpu`.
     pub fn empty_for(plan: &Plan, cpu: Cpu) -> Result<Self> {
-        Ok(Self::in_memory(
-            plan.clone(),
-            allocate(plan, Memory::zeroed)?,
-            cpu,
-        ))
+        Ok(Self::in_memory(plan.clone(), allocate(plan)?, cpu))
     }
 
     fn in_memory(plan: Plan, stores: Vec<Memory>, cpu: Cpu) -> Self {
@@ -162,14 +158,14 @@ impl Filter {
         let pinned = self.pinned(stop)?;
         let original = pinned.as_ref().unwrap_or(self);
         let plan = original.plan_with_time(true);
-        let (mut stores, mut scratch) = (allocate(&plan, Memory::to_fill)?, Vec::new());
+        let (mut stores, mut scratch) = (allocate(&plan)?, Vec::new());
         for span in plan.spans() {
             stop.check()?;
             let (words, store) = (
                 original.words(&span, &mut scratch)?,
                 &mut stores[span.table],
             );
-            store.words_mut()[span.words].copy_from_slice(words);
+            store.words_to_fill(span.words).copy_from_slice(words);
             store.used += plan.kind.cell.count_used(words);
         }
         Ok(Self::in_memory(plan, stores, self.cpu))
@@ -200,7 +196,7 @@ impl Filter {
     }
 }
 
-fn allocate(plan: &Plan, make: fn(usize) -> Result<Memory>) -> Result<Vec<Memory>> {
+fn allocate(plan: &Plan) -> Result<Vec<Memory>> {
     check_fits(plan.bytes())?;
-    plan.shapes().map(|it| make(it.words())).collect()
+    plan.shapes().map(|it| Memory::zeroed(it.words())).collect()
 }

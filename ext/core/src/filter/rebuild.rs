@@ -1,7 +1,8 @@
 //! Filling a successor while the filter stays in use. Keys that are added meanwhile reach both.
 
-use std::mem;
 use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
 
 use super::{Filter, Place};
 use crate::error::{Error, Result, require};
@@ -11,8 +12,9 @@ use crate::kind::{Adding, Repeats};
 use crate::machine::{Stop, disk, memory};
 use crate::plan::{OnFull, Reshape};
 
-/// A look at whether the rebuilder lives costs about as much as twenty adds.
-const ADDS_PER_LOOK: u32 = 1024;
+/// How often, and how long at a time, an add that is in the successor waits for a change of shape.
+const WAITS: u32 = 1000;
+const WAIT: Duration = Duration::from_micros(100);
 
 /// The keys that a filter in memory has yet to pass on to its successor.
 #[derive(Default)]
@@ -60,12 +62,15 @@ impl Filter {
             return Ok(());
         }
         self.get_ready(stop)?;
-        let turn = self.take_turn()?;
+        let lock = self.lock()?;
         self.check_only_name()?;
-        // A dead rebuilder may have left the state as it is wanted, and everyone must see a change.
-        for rebuild in [Rebuild::None, Rebuild::Filling] {
-            self.publish(&turn, &Reshape::of(self.plan_with_time(true)), rebuild)?;
-        }
+        self.publish(
+            &lock,
+            &Reshape::of(self.plan_with_time(true)),
+            Rebuild::Filling,
+        )?;
+        // Each key is now either whole in this file, where the block can see it, or goes to both.
+        self.calls.barrier();
         Ok(())
     }
 
@@ -116,24 +121,21 @@ impl Filter {
         stop: &Stop,
     ) -> Result<()> {
         self.get_ready(stop)?;
-        let turn = self.take_turn()?;
+        let lock = self.lock()?;
         self.check_only_name()?;
         let unseen = "a process that shares the filter cannot see into its folder, and so gave up \
                       the rebuild; share the whole folder with it";
         require(self.is_rebuilding(), Error::Unsupported(unseen))?;
         let choice = self.choice_since(before);
-        if let Some(next) = self.next()? {
-            next.follow()?;
-            choice.map_or(Ok(()), |it| next.set_on_full(it, stop))?;
-            next.check_not_overfull()?;
-        }
-        self.publish(
-            &turn,
-            &Reshape::of(self.plan_with_time(true)),
-            Rebuild::Switching,
-        )?;
+        successor.check_in_place()?;
+        let next = self.next()?;
+        next.follow()?;
+        choice.map_or(Ok(()), |it| next.set_on_full(it, stop))?;
+        next.check_not_overfull()?;
+        let unchanged = Reshape::of(self.plan_with_time(true));
+        self.publish(&lock, &unchanged, Rebuild::Switching)?;
         successor.replace()?;
-        drop(turn);
+        drop(lock);
         disk::sync_folder_of(successor.path())
     }
 
@@ -173,99 +175,97 @@ impl Filter {
 
     /// The successor goes first, and the old file decides. After the switch, only a caller that has
     /// won in the successor goes on to the old file. So a key has one winner across the switch.
+    ///
+    /// Whoever may win the key counts it in the successor, and takes that back if it does not.
     pub(super) fn add_to_both(&mut self, key: &[u8], how: Adding) -> Result<bool> {
         self.check_rebuild_goes_on()?;
-        if !how.past_limit && !self.kind().has_room() {
+        let is_absent = !self.calls.contains(key).ok_or(Error::Unready)?;
+        if !how.past_limit && !self.calls.has_room() {
             match self.find_room() {
-                Err(Error::Full { .. }) if self.contains(key)? => {}
+                Err(Error::Full { .. }) if !is_absent => {}
                 outcome => outcome?,
             }
         }
-        if let Some(next) = self.next()? {
-            next.follow()?;
-            next.make_room_if_allowed()?;
-        }
-        let in_next = self.add_to_next(key, how.repeats)?;
-        if in_next != Some(true) && self.is_replaced()? {
-            return in_next.ok_or(Error::Unready);
-        }
-        let won = loop {
-            match self.add_here(key, insisting(how.repeats)) {
-                Err(Error::Unready) if self.follow()? => {}
-                outcome => break outcome?,
-            }
+        let next = self.next()?;
+        next.follow()?;
+        next.make_room_if_allowed()?;
+        let repeats = if is_absent {
+            Repeats::Count
+        } else {
+            how.repeats
         };
-        let has_reached_next = self.link().is_some_and(|link| link.next.is_some());
-        let won = self.confirm(key, won)?;
-        match has_reached_next && self.link().is_some_and(|link| link.next.is_some()) {
-            true => Ok(won),
-            false => self.pass_on_late(key, how.repeats, won),
+        let won_next = next.insist(key, repeats)?;
+        let outcome = self.decide(key, how.repeats, won_next);
+        let is_counted = match outcome {
+            Ok(won) => won || how.repeats == Repeats::Count || !is_absent,
+            Err(_) => repeats == Repeats::Ignore && !won_next,
+        };
+        if let Some(next) = self
+            .link_mut()
+            .and_then(|it| it.next.as_mut())
+            .filter(|_| !is_counted)
+        {
+            next.calls.retract(key);
         }
+        outcome
     }
 
-    /// For a key that went into the file just as a rebuild began.
-    pub(super) fn pass_on_late(&mut self, key: &[u8], repeats: Repeats, won: bool) -> Result<bool> {
-        if !self.is_rebuilding() {
-            return Ok(won);
+    /// Adds a key that is in the successor to the old file, even if that has been replaced.
+    fn decide(&mut self, key: &[u8], repeats: Repeats, won_next: bool) -> Result<bool> {
+        if !won_next && self.is_replaced()? {
+            // A successor that was given up has nothing to say.
+            self.follow()?;
+            return self.check_has_next().map(|()| false);
         }
-        let in_next = self.add_to_next(key, repeats)?;
-        match self.is_replaced()? {
-            true => in_next.map(|new| won && new).ok_or(Error::Unready),
-            false => Ok(won),
+        for _ in 0..WAITS {
+            match self.add_here(key, insisting(repeats)) {
+                Err(Error::Unready) if self.follow()? => self.check_has_next()?,
+                // To start again would be to find the key in the successor, and so perhaps to lose it.
+                Err(Error::Unready) if self.is_changing() => thread::sleep(WAIT),
+                outcome => return outcome,
+            }
         }
+        Err(Error::Unready)
     }
 
-    /// Tells whether the key was new there, or `None` if the successor is gone.
-    fn add_to_next(&mut self, key: &[u8], repeats: Repeats) -> Result<Option<bool>> {
-        let new = self
-            .next()?
-            .map(|next| next.insist(key, repeats))
-            .transpose()?;
-        self.follow()?;
-        Ok(new.filter(|_| self.link().is_some_and(|link| link.next.is_some())))
+    fn check_has_next(&self) -> Result<()> {
+        require(
+            self.link().is_some_and(|it| it.next.is_some()),
+            Error::Unready,
+        )
     }
 
-    fn check_rebuild_goes_on(&mut self) -> Result<()> {
-        let link = self.link_mut().expect("only a file has a state");
+    fn check_rebuild_goes_on(&self) -> Result<()> {
+        let link = self.link().expect("only a file has a state");
         link.view.check_writable()?;
         require(!link.view.is_replaced()?, Error::Unready)?;
-        let left = mem::replace(&mut link.adds_until_look, 0);
-        require(left > 0 || !self.has_lost_rebuilder()?, Error::Unready)?;
-        let link = self.link_mut().expect("the place stays");
-        link.adds_until_look = left.checked_sub(1).unwrap_or(ADDS_PER_LOOK);
-        Ok(())
+        link.builder
+            .renew(|| require(!self.has_lost_rebuilder()?, Error::Unready))
     }
 
-    /// The successor's filter, or `None` if its file is gone.
-    fn next(&mut self) -> Result<Option<&mut Self>> {
-        while let Some(link) = self
-            .link()
-            .filter(|it| it.next.is_none() && self.is_rebuilding())
-        {
+    /// The successor's filter. It is `Unready` if that is gone, or if the state has changed.
+    fn next(&mut self) -> Result<&mut Self> {
+        let link = self.link().expect("only a file has a state");
+        if link.next.is_none() {
             let origin = link.view.file.origin.clone();
             let opened = match Opened::successor(&origin.next_path(), origin, &Stop::default()) {
-                Err(Error::Gone | Error::Busy) => None,
-                outcome => Some(outcome?),
-            };
-            // Only the state can tell that the file was this rebuild's, and not a later one's.
-            if self.follow()? {
-                continue;
-            }
-            let Some(opened) = opened.filter(|_| self.is_replaced() == Ok(false)) else {
-                return Ok(None);
+                Err(Error::Gone | Error::Busy) => return Err(Error::Unready),
+                outcome => outcome?,
             };
             let next = self.heir(opened)?;
+            // Only the state can tell that the file was this rebuild's, and not a later one's.
+            require(!link.view.is_outdated(), Error::Unready)?;
             self.link_mut().expect("the place stays").next = Some(next);
         }
-        self.link()
-            .and_then(|link| link.next.as_ref())
-            .inspect(|next| next.tick_with(self));
-        Ok(self.link_mut().and_then(|link| link.next.as_mut()))
+        (self.link().and_then(|it| it.next.as_ref())).inspect(|next| next.tick_with(self));
+        self.link_mut()
+            .and_then(|it| it.next.as_mut())
+            .ok_or(Error::Unready)
     }
 
     /// A full successor takes others' keys all the same, and it is the rebuild that fails.
     fn make_room_if_allowed(&mut self) -> Result<()> {
-        match self.kind().has_room() {
+        match self.calls.has_room() {
             true => Ok(()),
             false => (self.find_room()).or_else(|it| require(matches!(it, Error::Full { .. }), it)),
         }

@@ -4,7 +4,7 @@ use super::Filter;
 use crate::error::{Error, Result, require};
 use crate::layout::{Cell, Shape};
 use crate::machine::Stop;
-use crate::plan::{Limit, Reshape, Source};
+use crate::plan::{Limit, Reshape, TableSpec};
 use crate::store::Memory;
 
 const NO_ROOM: Error = Error::Full {
@@ -69,11 +69,14 @@ impl Filter {
                 }
             }
             if target == change.sources.len() {
-                change = change.adding(*spec);
+                // A table that was told to continue has gone past its limit, and costs that much more.
+                let reached = cells.used.saturating_sub(spec.shape.k().into());
+                let limit = Limit(spec.limit.0.max(reached));
+                change = change.adding(TableSpec { limit, ..*spec });
             }
             pairs.push((target, cells));
         }
-        if change.sources.contains(&Source::New) {
+        if change.new_tables() > 0 {
             require((self.plan.kind.can_adopt)(&change.plan), NO_ROOM)?;
             let (known, wanted) = (self.plan.clone(), change.plan.clone());
             self.reshape(|filter| require(filter.plan == known, Error::Unready).map(|()| change))?;

@@ -70,9 +70,9 @@ impl Room for Tables {
         if span.table == self.0.len() {
             let plan = header.plan();
             memory::check_fits(plan.bytes())?;
-            (self.0).push(Memory::to_fill(plan.tables()[span.table].shape.words())?);
+            (self.0).push(Memory::zeroed(plan.tables()[span.table].shape.words())?);
         }
-        Ok(&mut self.0[span.table].words_mut()[span.words.clone()])
+        Ok(self.0[span.table].words_to_fill(span.words.clone()))
     }
 }
 

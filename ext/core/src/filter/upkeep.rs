@@ -1,6 +1,6 @@
 //! Changing a filter's shape, in memory or in its file.
 //!
-//! In memory an add makes its own room. In a file that may wait for the disk or for the turn, so
+//! In memory an add makes its own room. In a file that may wait for the disk or for the lock, so
 //! the add is `Unready`, and its caller runs `upkeep` where waiting does no harm.
 
 use super::Filter;
@@ -8,7 +8,7 @@ use crate::error::{Error, Result, require};
 use crate::file::{Successor, reshaping};
 use crate::format::Rebuild;
 use crate::layout::Shape;
-use crate::machine::locks::Turn;
+use crate::machine::locks::MigrationLock;
 use crate::machine::{Stop, memory};
 use crate::plan::{OnFull, Plan, Reshape, Source};
 use crate::store::Memory;
@@ -21,12 +21,14 @@ impl Filter {
             next.tick();
             next.upkeep(stop)?;
         }
-        if self.kind().has_room() {
+        if self.calls.has_room() {
             return Ok(());
         }
-        let made = self.reshape(|filter| match filter.kind().has_room() {
-            true => Ok(Reshape::of(filter.plan.clone())),
-            false => filter.plan_with_time(true).make_room(),
+        let made = self.reshape_if(|filter| {
+            let is_due = !filter.calls.has_room();
+            is_due
+                .then(|| filter.plan_with_time(true).make_room())
+                .transpose()
         });
         // The next add says so, if its key is new.
         made.or_else(|error| require(matches!(error, Error::Full { .. }), error))
@@ -35,27 +37,30 @@ impl Filter {
     /// Lets a file be written: checks it, lifts its seal, and mends what a dead process left.
     pub fn get_ready(&mut self, stop: &Stop) -> Result<()> {
         self.catch_up(stop)?;
-        let Some(link) = self.link() else {
+        if !self.is_mapped() {
             return Ok(());
-        };
-        link.writer
-            .as_ref()
-            .ok_or(Error::ReadOnly)?
-            .lift_seal(stop)?;
+        }
+        let writer = self.writer().ok_or(Error::ReadOnly)?;
+        writer.keep_lock()?;
         self.follow()?;
-        let is_changing = self.link().is_some_and(|it| it.view.header.state.changing);
+        writer.prepare(&self.link().expect("the place stays").view, stop)?;
+        self.follow()?;
         let lacks_anchor = self.timeline().is_some_and(|it| it.lacks_anchor());
-        if is_changing || lacks_anchor || self.has_lost_rebuilder()? {
-            let turn = self.take_turn()?;
+        if self.is_changing() || lacks_anchor || self.has_lost_rebuilder()? {
+            let lock = self.lock()?;
             let over = self.is_rebuilding() && Successor::clear_away(&self.path()?)?;
             let rebuild = if over {
                 Rebuild::None
             } else {
                 self.rebuild_state()
             };
-            self.publish(&turn, &Reshape::of(self.plan_with_time(true)), rebuild)?;
+            self.publish(&lock, &Reshape::of(self.plan_with_time(true)), rebuild)?;
         }
         Ok(())
+    }
+
+    pub(super) fn is_changing(&self) -> bool {
+        self.link().is_some_and(|it| it.view.header.state.changing)
     }
 
     pub fn set_on_full(&mut self, on_full: OnFull, stop: &Stop) -> Result<()> {
@@ -66,6 +71,7 @@ impl Filter {
     /// If it stops, the filter has its old shape, and some or all of its keys are gone.
     pub fn clear(&mut self, stop: &Stop) -> Result<()> {
         self.get_ready(stop)?;
+        self.calls.barrier();
         for index in 0..self.plan.kind.lasting {
             let table = self.calls.kind_mut().table_mut(index);
             table.store.clear(&table.shape)?;
@@ -90,37 +96,46 @@ impl Filter {
         &mut self,
         decide: impl FnOnce(&mut Self) -> Result<Reshape>,
     ) -> Result<()> {
-        if !self.is_mapped() {
-            let change = decide(self)?;
-            return self.reshape_memory(change);
-        }
-        let turn = self.take_turn()?;
-        let change = decide(self)?;
-        self.publish(&turn, &change, self.rebuild_state())
+        self.reshape_if(|filter| decide(filter).map(Some))
     }
 
-    pub(super) fn take_turn(&mut self) -> Result<Turn> {
-        let turn = self.link().ok_or(Error::ReadOnly)?.view.file.take_turn()?;
+    fn reshape_if(
+        &mut self,
+        decide: impl FnOnce(&mut Self) -> Result<Option<Reshape>>,
+    ) -> Result<()> {
+        let lock = self.is_mapped().then(|| self.lock()).transpose()?;
+        match (decide(self)?, lock) {
+            (None, _) => Ok(()),
+            (Some(change), None) => self.reshape_memory(change),
+            (Some(change), Some(lock)) => self.publish(&lock, &change, self.rebuild_state()),
+        }
+    }
+
+    pub(super) fn lock(&mut self) -> Result<MigrationLock> {
+        let lock = self.link().ok_or(Error::ReadOnly)?.view.file.lock()?;
         self.follow()?;
-        require(!self.is_replaced()?, Error::Unready).map(|()| turn)
+        require(!self.is_replaced()?, Error::Unready).map(|()| lock)
     }
 
     pub(super) fn publish(
         &mut self,
-        turn: &Turn,
+        lock: &MigrationLock,
         change: &Reshape,
         rebuild: Rebuild,
     ) -> Result<()> {
+        // A dead process's key must not start its life in a later period.
+        self.calls.barrier();
         let view = &self.link().ok_or(Error::ReadOnly)?.view;
-        reshaping::apply(view, turn, change, rebuild)?;
+        reshaping::apply(view, lock, change, rebuild)?;
         self.follow().map(drop)
     }
 
-    fn reshape_memory(&mut self, Reshape { plan, sources }: Reshape) -> Result<()> {
-        if sources.contains(&Source::New) {
-            memory::check_fits(plan.bytes())?;
+    fn reshape_memory(&mut self, change: Reshape) -> Result<()> {
+        if change.new_tables() > 0 {
+            memory::check_fits(change.plan.bytes())?;
         }
-        let kept = sources.iter().filter(|&&it| it != Source::New).count();
+        let kept = change.sources.len() - change.new_tables();
+        let Reshape { plan, sources } = change;
         self.epoch += u64::from(kept < self.plan.tables().len());
         let stores = self.stores_for(&plan, &sources)?;
         self.take_tables(Self::in_memory(plan, stores, self.cpu))

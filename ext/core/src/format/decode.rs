@@ -1,7 +1,7 @@
 //! From bytes to a header that has been checked.
 
 use super::header::{HASHES, NEWEST_VERSION, REBUILDS, on_full_codes, option};
-use super::{Header, MAGIC, RECORD, State};
+use super::{Control, Header, MAGIC, RECORD, State};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hasher, KeyRules};
 use crate::layout::Shape;
@@ -35,8 +35,10 @@ const BAD_CHECKSUM: Error = Error::Damaged("the header fails its checksum");
 const UNKNOWN: Error = Error::Damaged("its kind, hash or options are unknown");
 
 impl Header {
-    pub fn looks_sealed(bytes: &[u8]) -> bool {
-        decode_state(bytes[MAGIC.len()], field(bytes, 56)).is_some_and(|state| state.sealed)
+    /// The state in a file's word for it, if that is readable.
+    pub fn state_in(word: u64) -> Option<State> {
+        let word = word.to_le_bytes();
+        decode_state(2, word).or_else(|| decode_state(1, word))
     }
 
     /// Parses the records at the start of `bytes`.
@@ -58,12 +60,14 @@ impl Header {
         Ok(decode(kinds, &bytes).map_err(as_damage)?)
     }
 
-    /// Reads the record of one more table, and tells whether there was one.
+    /// Reads one more record, and tells whether there was one.
     pub fn read_appended<E: From<Error>>(
         &mut self,
         read_at: &mut impl ReadAt<E>,
     ) -> std::result::Result<bool, E> {
         if self.is_complete() {
+            let mismatch = Error::Damaged("its records do not suit its version");
+            require(self.control.is_some() == (self.version > 2), mismatch)?;
             return Ok(false);
         }
         let (mut record, at) = ([0; RECORD], self.appended_at());
@@ -71,6 +75,15 @@ impl Header {
         require(len == RECORD, short_of(at + RECORD as u64, at + len as u64))?;
         let checksum = crc32fast::hash(&record[..32]).into();
         require(field::<u64>(&record, 40) == checksum, BAD_CHECKSUM)?;
+        if field::<u64>(&record, 0) == 0 && self.control.is_none() {
+            let (record_at, id, seal) = (at, field(&record, 8), field(&record, 32));
+            self.control = Some(Control {
+                record_at,
+                id,
+                seal,
+            });
+            return Ok(true);
+        }
         record[40..48].fill(0);
         let checked = self.take_table(&record).and_then(|()| self.plan().check());
         Ok(checked.map(|()| true).map_err(as_damage)?)
@@ -135,6 +148,7 @@ fn decode(kinds: &[&'static Blueprint], bytes: &[u8]) -> Result<Header> {
             .ok_or(Error::Damaged("the header's seal is unreadable"))?,
         leading: bytes[11].into(),
         slots: Vec::new(),
+        control: None,
     };
     for record in bytes[RECORD..].chunks(RECORD) {
         header.take_table(record)?;
@@ -177,7 +191,7 @@ fn decode_state(version: u8, word: [u8; 8]) -> Option<State> {
             ..State::default()
         }),
         (
-            2,
+            2..,
             &[
                 seal @ (b'S' | b'U'),
                 appended,

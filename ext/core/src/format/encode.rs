@@ -1,8 +1,9 @@
 //! From a header to its bytes.
 
 use super::header::{HASHES, REBUILDS, on_full_codes, option};
-use super::{Header, MAGIC, RECORD};
+use super::{Control, Header, MAGIC, RECORD};
 use crate::error::{Error, Result};
+use crate::plan::TableSpec;
 
 impl Header {
     /// The records at the start.
@@ -48,7 +49,7 @@ impl Header {
     pub fn record(&self, index: usize) -> [u8; RECORD] {
         let slot = &self.slots[index];
         let (shape, [period, second, third]) = (slot.spec.shape, slot.spec.notes);
-        let mut words = [
+        let words = [
             shape.m(),
             u64::from(shape.k()) | u64::from(shape.width().unwrap_or(0)) << 32,
             shape.segments(),
@@ -58,17 +59,34 @@ impl Header {
             third as u64 | u64::from(slot.vacant),
             slot.used,
         ];
-        if index >= self.leading {
-            words[5] = crc32fast::hash(bytemuck::cast_slice(&words[..4])).into();
+        match index < self.leading {
+            true => bytemuck::cast(words),
+            false => appended_record(words),
         }
-        bytemuck::cast(words)
     }
 
     /// Gives a new table a vacant place at the end of the file, and returns its slot's number.
-    pub(crate) fn append(&mut self, spec: crate::plan::TableSpec) -> Result<usize> {
-        self.state.appended = self.state.appended.checked_add(1).ok_or(TOO_MANY_TABLES)?;
+    pub(crate) fn append(&mut self, spec: TableSpec) -> Result<usize> {
+        self.count_appended()?;
         self.push(spec).vacant = true;
         Ok(self.slots.len() - 1)
+    }
+
+    /// Gives a header of version 2 a control block at the end of the file.
+    pub(crate) fn append_control(&mut self, random: u32) -> Result<Control> {
+        self.count_appended()?;
+        let control = Control {
+            record_at: self.appended_at(),
+            id: u64::from(random) << 32 | u64::from(self.state.stamp),
+            seal: 0,
+        };
+        (self.version, self.state.stamp) = (3, random);
+        Ok(*self.control.insert(control))
+    }
+
+    fn count_appended(&mut self) -> Result<()> {
+        self.state.appended = self.state.appended.checked_add(1).ok_or(TOO_MANY_TABLES)?;
+        Ok(())
     }
 
     fn options(&self) -> u8 {
@@ -78,6 +96,19 @@ impl Header {
             | (u8::from(params.rules.trim) * option::TRIM)
             | (u8::from(params.window.is_some_and(|it| !it.renews)) * option::NO_RENEWAL)
     }
+}
+
+impl Control {
+    /// It starts with an m of 0, which no table has.
+    pub fn record(&self) -> [u8; RECORD] {
+        appended_record([0, self.id, 0, 0, self.seal.into(), 0, 0, 0])
+    }
+}
+
+/// The header's checksum does not cover it, so it has its own.
+fn appended_record(mut words: [u64; RECORD / 8]) -> [u8; RECORD] {
+    words[5] = crc32fast::hash(bytemuck::cast_slice(&words[..4])).into();
+    bytemuck::cast(words)
 }
 
 const TOO_MANY_TABLES: Error = Error::Unsupported("the filter has too many tables; rebuild it");

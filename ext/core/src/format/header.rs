@@ -4,13 +4,18 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result, require};
-use crate::hash::{Hash, KeyRules};
+use crate::hash::Hash;
 use crate::plan::{Blueprint, OnFull, Params, Plan, TableSpec};
 
 pub const MAGIC: &[u8; 7] = b"\x89SBLOOM";
 pub const RECORD: usize = 64;
 
-pub(super) const NEWEST_VERSION: u8 = 2;
+pub const CLAIM_SLOTS: usize = 256;
+
+/// The unit in which disks lose data.
+pub const PAGE_WORDS: usize = 512;
+
+pub(super) const NEWEST_VERSION: u8 = 3;
 pub(super) const HASHES: [Hash; 3] = [Hash::Xxh3, Hash::WideXxh3, Hash::Crc32];
 pub(super) const REBUILDS: [Rebuild; 3] = [Rebuild::None, Rebuild::Filling, Rebuild::Switching];
 
@@ -25,7 +30,7 @@ pub(super) mod option {
 pub mod word_at {
     /// The seed, the capacity and the error rate, which never change.
     pub const CONSTANTS: [usize; 3] = [2, 3, 4];
-    /// The seal, which in version 2 also changes with every change of shape.
+    /// Changes with every change of shape, and in version 3 never comes back.
     pub const STATE: usize = 7;
 
     pub const NOTES: usize = 4;
@@ -46,12 +51,12 @@ pub enum Rebuild {
 /// What the processes that share a file tell each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct State {
-    /// The tables that lie behind the first ones, each just after its own record.
+    /// The records that lie behind the first tables, each just before its table or the claim slots.
     pub appended: u8,
     /// The tables' records are being changed, so no one may add a key.
     pub changing: bool,
     pub rebuild: Rebuild,
-    /// The checksum of the contents if the file is sealed, or else a count of its changes.
+    /// A count of the changes. In a sealed file with no control block, the checksum of the contents.
     pub stamp: u32,
     pub sealed: bool,
 }
@@ -68,8 +73,29 @@ pub struct Slot {
 }
 
 impl Slot {
+    pub fn record(&self) -> Range<u64> {
+        self.record_at..self.record_at + RECORD as u64
+    }
+
     pub fn cells(&self) -> Range<u64> {
         self.cells_at..self.cells_at + self.spec.shape.bytes()
+    }
+}
+
+/// What a file gets when it is first opened for writing: a record, and then the claim slots.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Control {
+    pub record_at: u64,
+    /// Random, but for its low half, which is the stamp that the file had before.
+    pub id: u64,
+    /// The checksum of the contents, if the file is sealed.
+    pub seal: u32,
+}
+
+impl Control {
+    pub fn claim_slots(&self) -> Range<u64> {
+        let start = self.record_at + RECORD as u64;
+        start..start + (CLAIM_SLOTS * size_of::<u128>()) as u64
     }
 }
 
@@ -83,19 +109,21 @@ pub struct Header {
     /// How many of the slots have their records at the start.
     pub(super) leading: usize,
     pub slots: Vec<Slot>,
+    /// Just in version 3.
+    pub control: Option<Control>,
 }
 
 impl Header {
-    /// In the oldest version that can hold the plan, so that more programs can read it.
     pub fn unsealed(plan: Plan) -> Self {
         let mut header = Self {
-            version: if suits_version_1(&plan) { 1 } else { 2 },
+            version: 2,
             kind: plan.kind,
             params: plan.params,
             note: plan.note,
             state: State::default(),
             leading: plan.tables.len(),
             slots: Vec::new(),
+            control: None,
         };
         plan.tables.iter().for_each(|&it| _ = header.push(it));
         header
@@ -146,14 +174,46 @@ impl Header {
         RECORD * (1 + self.leading)
     }
 
-    /// Where the last table ends, of those whose records have been read.
+    /// Where the last part ends, of those whose records have been read.
     pub fn file_len(&self) -> u64 {
-        let end = self.slots.last().map(|slot| slot.cells().end);
-        end.unwrap_or(self.size() as u64)
+        let tables_end = self.slots.last().map(|slot| slot.cells().end);
+        let control_end = self.control.map(|it| it.claim_slots().end);
+        tables_end.max(control_end).unwrap_or(self.size() as u64)
     }
 
     pub(super) fn is_complete(&self) -> bool {
-        self.slots.len() == self.leading + usize::from(self.state.appended)
+        let records = self.slots.len() + usize::from(self.control.is_some());
+        records == self.leading + usize::from(self.state.appended)
+    }
+
+    /// Says that the contents have this checksum.
+    pub(super) fn seal(&mut self, checksum: u32) {
+        self.state.sealed = true;
+        *self
+            .control
+            .as_mut()
+            .map_or(&mut self.state.stamp, |it| &mut it.seal) = checksum;
+    }
+
+    /// Whether writers can have made this header of an `earlier` one. If not, the file was overwritten.
+    pub fn descends_from(&self, earlier: &Self) -> bool {
+        let constants = |it: &Self| {
+            (
+                it.kind,
+                it.params.hasher,
+                it.params.rules,
+                it.slots[0].spec.shape,
+            )
+        };
+        let (stamp, before) = (self.state.stamp, earlier.state.stamp);
+        constants(self) == constants(earlier)
+            && match (self.control, earlier.control) {
+                (Some(now), Some(then)) => {
+                    now.id == then.id && stamp.wrapping_sub(before) as i32 >= 0
+                }
+                (Some(now), None) => now.id as u32 == before,
+                (None, then) => then.is_none() && stamp == before,
+            }
     }
 
     /// Checked before anything is allocated, so a header cannot claim more than is there.
@@ -182,16 +242,4 @@ impl Header {
 /// By the code in the options byte. Version 1 has the first two.
 pub(super) fn on_full_codes(kind: &Blueprint) -> [OnFull; 3] {
     [OnFull::Continue, kind.on_full[0], OnFull::Grow]
-}
-
-fn suits_version_1(plan: &Plan) -> bool {
-    let Plan { kind, params, .. } = plan;
-    let is_plain =
-        |table: &TableSpec| table.notes[1..] == [0, 0] && table.limit == plan.limit_of(table);
-    let has_grown_late = !kind.always_grows() && plan.tables.len() > kind.lasting;
-    on_full_codes(kind)[..2].contains(&params.on_full())
-        && params.rules == KeyRules::NONE
-        && params.window.map_or(plan.note == 0, |it| it.renews)
-        && plan.tables.iter().all(is_plain)
-        && !has_grown_late
 }

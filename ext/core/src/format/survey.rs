@@ -1,14 +1,9 @@
 //! What a filter's cells say of themselves, against what its header says of them.
 
-use super::{Header, ReadAt, word_at};
+use super::count::{FLUSHED, has_mark};
+use super::{Header, PAGE_WORDS, ReadAt, word_at};
 use crate::error::{Error, Result, require};
-use crate::plan::{Span, span_ranges};
-
-/// The unit in which disks lose data.
-const PAGE_WORDS: usize = 512;
-
-/// With this many cells in use in the average page, chance leaves no page empty.
-const DENSE_PAGE: u64 = 256;
+use crate::plan::{Span, is_live, span_ranges};
 
 /// Takes in the cells span by span, in order. It counts what passes, so its header is right
 /// even if the filter changes between spans.
@@ -21,7 +16,7 @@ pub struct Survey {
 #[derive(Default)]
 struct Finding {
     used: u64,
-    zeros_in_a_row: usize,
+    zeros_in_page: usize,
     has_empty_page: bool,
 }
 
@@ -39,37 +34,38 @@ impl Survey {
         read_at: &mut impl ReadAt<E>,
         room: &mut impl Room,
     ) -> std::result::Result<Self, E> {
-        let mut survey = Self::default();
-        let mut slot = 0;
-        while slot < header.slots.len() || header.read_appended(read_at)? {
+        let (mut survey, mut slots_read, mut end) = (Self::default(), 0, 0);
+        loop {
             len.map_or(Ok(()), |len| header.check_file_len(len))?;
-            let (place, table) = (header.slots[slot], survey.tables.len());
-            let mut read = |at: u64, into: &mut [u8]| -> std::result::Result<(), E> {
-                match read_at(at, into)? {
-                    filled if filled == into.len() => Ok(()),
-                    filled => {
-                        let (expected, actual) = (header.file_len(), at + filled as u64);
-                        Err(Error::WrongLength { expected, actual }.into())
-                    }
-                }
+            let expected = header.file_len();
+            let mut read = |at: u64, into: &mut [u8]| -> std::result::Result<u64, E> {
+                let actual = at + read_at(at, into)? as u64;
+                require(
+                    actual == at + into.len() as u64,
+                    Error::WrongLength { expected, actual },
+                )?;
+                Ok(actual)
             };
-            if place.vacant {
-                // A stream has to get past it.
-                read(place.cells().end - 1, &mut [0])?;
+            for slot in header.slots[slots_read..].iter().filter(|it| !it.vacant) {
+                let table = survey.tables.len();
+                for words in span_ranges(slot.spec.shape.words()) {
+                    let at = slot.cells_at + words.start as u64 * 8;
+                    let span = Span { table, words };
+                    let words = room.for_span(header, &span)?;
+                    end = read(at, bytemuck::cast_slice_mut(words))?;
+                    survey.take(header, &span, words);
+                }
             }
-            for words in span_ranges(place.spec.shape.words() * usize::from(!place.vacant)) {
-                let (at, span) = (
-                    place.cells_at + words.start as u64 * 8,
-                    Span { table, words },
-                );
-                let words = room.for_span(header, &span)?;
-                read(at, bytemuck::cast_slice_mut(words))?;
-                survey.take(header, &span, words);
+            // A stream has to get past a vacant table, or the claim slots.
+            if end < expected {
+                end = read(expected - 1, &mut [0])?;
             }
-            slot += 1;
+            slots_read = header.slots.len();
+            if !header.read_appended(read_at)? {
+                survey.check(header)?;
+                return Ok(survey);
+            }
         }
-        survey.check(header)?;
-        Ok(survey)
     }
 
     pub fn take(&mut self, header: &Header, span: &Span, words: &[u64]) {
@@ -86,34 +82,36 @@ impl Survey {
         self.tables.iter().map(|finding| finding.used)
     }
 
+    pub fn write_counts(&self, header: &mut Header) {
+        for (slot, used) in header.tables_mut().zip(self.used()) {
+            slot.used = used;
+        }
+    }
+
     /// The header that seals these cells.
     pub fn sealed(&self, header: &Header) -> Header {
         let (mut header, mut checksum) = (header.clone(), self.checksum.clone());
         for slot in (0..header.slots.len()).filter(|_| header.version > 1) {
             checksum.update(&header.record(slot)[word_at::NOTES * 8..word_at::USED * 8]);
         }
-        for (slot, used) in header.tables_mut().zip(self.used()) {
-            slot.used = used;
-        }
-        (header.state.sealed, header.state.stamp) = (true, checksum.finalize());
+        self.write_counts(&mut header);
+        header.seal(checksum.finalize());
         header
     }
 
-    /// A sealed header must match the cells exactly. An unsealed one has only its counts, which
-    /// a writer's death or a crash can leave off. But cells that it counted cannot be missing
-    /// from a whole page.
+    /// A sealed header must match the cells exactly. Of an unsealed file, a crash can lose all that
+    /// was not flushed, so only a page that a flush has filled must not be empty.
     fn check(&self, stored: &Header) -> Result<()> {
         if stored.state.sealed {
             let wrong = Error::Damaged("the bits fail their checksum");
             return require(*stored == self.sealed(stored), wrong);
         }
-        for (slot, found) in stored.tables().zip(&self.tables) {
-            let shape = slot.spec.shape;
-            // A count above m is marked as not to be trusted.
-            let missing = found.used < slot.used && slot.used <= shape.m();
-            let dense = slot.used / shape.bytes().div_ceil(4096) >= DENSE_PAGE;
+        let now = stored.plan().period();
+        let tables = stored.tables().zip(&self.tables);
+        for (slot, found) in tables.filter(|(slot, _)| is_live(slot.spec.period(), now)) {
+            let is_flushed = stored.control.is_some() && has_mark(slot.used, FLUSHED);
             let empty = Error::Damaged("a page of its bits is empty, so keys would test absent");
-            require(!(missing && dense && found.has_empty_page), empty)?;
+            require(!(is_flushed && found.has_empty_page), empty)?;
         }
         Ok(())
     }
@@ -124,11 +122,13 @@ impl Finding {
         while !words.is_empty() && !self.has_empty_page {
             let to_page_end = PAGE_WORDS - word_in_file % PAGE_WORDS;
             let (page, rest) = words.split_at(to_page_end.min(words.len()));
-            self.zeros_in_a_row = match page.iter().all(|&word| word == 0) {
-                true => self.zeros_in_a_row + page.len(),
-                false => 0,
-            };
-            self.has_empty_page = self.zeros_in_a_row >= PAGE_WORDS;
+            if to_page_end == PAGE_WORDS {
+                self.zeros_in_page = 0;
+            }
+            if page.iter().all(|&word| word == 0) {
+                self.zeros_in_page += page.len();
+            }
+            self.has_empty_page = self.zeros_in_page == PAGE_WORDS;
             (word_in_file, words) = (word_in_file + page.len(), rest);
         }
     }

@@ -5,9 +5,11 @@ use super::{Digest, Hasher};
 pub trait HashedKey<'a>: Copy + Default {
     fn of_bytes(hasher: Hasher, bytes: &'a [u8]) -> Self;
 
-    fn of_digest(_: Digest) -> Self {
-        unreachable!("only filters that hash with XXH3 take digests")
-    }
+    /// Takes what `to_digest` gave. With XXH3, that is the hasher's digest.
+    fn of_digest(digest: Digest) -> Self;
+
+    /// All that is needed to find the key's cells.
+    fn to_digest(self) -> Digest;
 }
 
 impl HashedKey<'_> for Digest {
@@ -20,6 +22,11 @@ impl HashedKey<'_> for Digest {
     fn of_digest(digest: Digest) -> Self {
         digest
     }
+
+    #[inline(always)]
+    fn to_digest(self) -> Digest {
+        self
+    }
 }
 
 /// The 2007 extension hashes a key again for each of its bits.
@@ -27,6 +34,8 @@ impl HashedKey<'_> for Digest {
 pub struct Crc32Key<'a> {
     bytes: &'a [u8],
     seed: u32,
+    /// A CRC is linear, so one CRC and a length can stand for bytes that are not at hand.
+    summary: Option<(u32, u64)>,
 }
 
 impl Crc32Key<'_> {
@@ -34,7 +43,10 @@ impl Crc32Key<'_> {
     #[inline(always)]
     pub fn crc(self, index: u32) -> u32 {
         let mut hasher = crc32fast::Hasher::new_with_initial(!self.seed.wrapping_add(index));
-        hasher.update(self.bytes);
+        match self.summary {
+            None => hasher.update(self.bytes),
+            Some((crc, len)) => hasher.combine(&crc32fast::Hasher::new_with_initial_len(crc, len)),
+        }
         !hasher.finalize()
     }
 }
@@ -42,8 +54,27 @@ impl Crc32Key<'_> {
 impl<'a> HashedKey<'a> for Crc32Key<'a> {
     #[inline(always)]
     fn of_bytes(hasher: Hasher, bytes: &'a [u8]) -> Self {
-        let seed = hasher.seed as u32;
-        Self { bytes, seed }
+        let (seed, summary) = (hasher.seed as u32, None);
+        Self {
+            bytes,
+            seed,
+            summary,
+        }
+    }
+
+    fn of_digest(Digest { low, high }: Digest) -> Self {
+        Self {
+            bytes: &[],
+            seed: (low >> 32) as u32,
+            summary: Some((low as u32, high)),
+        }
+    }
+
+    fn to_digest(self) -> Digest {
+        let (crc, high) = (self.summary)
+            .unwrap_or_else(|| (crc32fast::hash(self.bytes), self.bytes.len() as u64));
+        let low = u64::from(self.seed) << 32 | u64::from(crc);
+        Digest { low, high }
     }
 }
 
@@ -60,6 +91,14 @@ impl CustomKey<'_> {
 impl<'a> HashedKey<'a> for CustomKey<'a> {
     fn of_bytes(_: Hasher, bytes: &'a [u8]) -> Self {
         Self(bytes)
+    }
+
+    fn of_digest(_: Digest) -> Self {
+        unreachable!("a custom hash has no digest")
+    }
+
+    fn to_digest(self) -> Digest {
+        unreachable!("a filter with a custom hash is never shared")
     }
 }
 
@@ -79,5 +118,21 @@ impl<'a> BatchItem<'a> for Digest {
     #[inline(always)]
     fn hashed<K: HashedKey<'a>>(self, _: Hasher) -> K {
         K::of_digest(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hash::Hash;
+
+    #[test]
+    fn a_crc32_key_has_the_same_cells_by_way_of_its_digest() {
+        let (hash, seed) = (Hash::Crc32, 0xffff_fffd);
+        for bytes in [&b""[..], b"a", &[7; 300]] {
+            let key = Crc32Key::of_bytes(Hasher { hash, seed }, bytes);
+            let crcs = |key: Crc32Key| [0, 1, 5].map(|index| key.crc(index));
+            assert_eq!(crcs(Crc32Key::of_digest(key.to_digest())), crcs(key));
+        }
     }
 }

@@ -90,24 +90,6 @@ fn any_contains(layers: &[Table<impl Store>], cpu: Cpu, digest: Digest) -> bool 
     false
 }
 
-/// As `PerKey::add`, for some of the layers.
-#[inline(always)]
-fn add(
-    layers: &mut [Table<impl Store>],
-    cpu: Cpu,
-    digest: Digest,
-    past_limit: bool,
-) -> Option<bool> {
-    let (newest, older) = layers.split_last_mut()?;
-    if any_contains(older, cpu, digest) {
-        return Some(false);
-    }
-    if newest.is_full() && !past_limit {
-        return newest.refuse(&newest.shape, digest);
-    }
-    Some(newest.store.mark(cpu, &newest.shape, digest))
-}
-
 impl<S: Store> PerKey for Chain<S> {
     type Key<'a> = Digest;
     type Store = S;
@@ -133,8 +115,27 @@ impl<S: Store> PerKey for Chain<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Result<Option<bool>> {
-        Ok(add(&mut self.layers, cpu, digest, how.past_limit))
+    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Option<bool> {
+        let (newest, older) = self.layers.split_last_mut()?;
+        if any_contains(older, cpu, digest) {
+            return Some(false);
+        }
+        if !newest.has_room(how.past_limit) {
+            return newest.refuse(&newest.shape, digest);
+        }
+        Some(newest.store.mark(cpu, &newest.shape, digest))
+    }
+
+    #[inline(always)]
+    fn has_room(&self, past_limit: bool) -> bool {
+        self.layers.last().is_some_and(|it| it.has_room(past_limit))
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, cpu: Cpu, digest: Digest) {
+        if let Some(newest) = self.layers.last_mut() {
+            newest.store.mark(cpu, &newest.shape, digest);
+        }
     }
 }
 
@@ -149,12 +150,5 @@ impl<S: Store> Kind for Chain<S> {
 
     fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
         self.layers.iter_mut().map(|it| it as _).collect()
-    }
-
-    /// Someone who saw the new layers first may have won the key there. So it has to be won in
-    /// those too. No loser stands in the way, as one who finds the key adds nothing.
-    fn confirm(&mut self, digest: Digest, known: usize) -> bool {
-        let unknown = self.layers.get_mut(known..).unwrap_or_default();
-        add(unknown, Cpu::PORTABLE, digest, true).unwrap_or(true)
     }
 }

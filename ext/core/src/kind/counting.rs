@@ -54,25 +54,38 @@ impl<S: Store> PerKey for Counting<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Result<Option<bool>> {
-        let only_if_new = how.repeats == Repeats::Ignore;
-        let full = self.table.is_full() && !how.past_limit;
-        loop {
-            if full || only_if_new {
-                match self.contains(cpu, digest) {
-                    true if only_if_new => return Ok(Some(false)),
-                    false if full => return Ok(None),
-                    _ => {}
-                }
+    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Option<bool> {
+        let (only_if_new, full) = (
+            how.repeats == Repeats::Ignore,
+            !self.has_room(how.past_limit),
+        );
+        if full || only_if_new {
+            match self.contains(cpu, digest) {
+                true if only_if_new => return Some(false),
+                false if full => return None,
+                _ => {}
             }
-            let Table { shape, store, .. } = &mut self.table;
-            let won = store.raise(cpu, shape, digest);
-            if won || !only_if_new || !S::SHARED {
-                return Ok(Some(won));
-            }
-            // Another process was quicker. Unless it has given way too, the key is now present.
-            store.lower(cpu, shape, digest);
         }
+        Some(self.table.store.raise(cpu, &self.table.shape, digest))
+    }
+
+    #[inline(always)]
+    fn adds_present_keys(&self, repeats: Repeats) -> bool {
+        repeats == Repeats::Count
+    }
+
+    #[inline(always)]
+    fn has_room(&self, past_limit: bool) -> bool {
+        self.table.has_room(past_limit)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, cpu: Cpu, digest: Digest) {
+        self.table.store.raise(cpu, &self.table.shape, digest);
+    }
+
+    fn retract(&mut self, cpu: Cpu, digest: Digest) {
+        self.table.store.lower(cpu, &self.table.shape, digest);
     }
 
     #[inline(always)]

@@ -6,17 +6,16 @@ use std::cmp::Reverse;
 
 use super::chain::{Series, leave_to_grow};
 use super::timeline::{self, Timeline};
-use super::{Adding, Kind, PerKey, UsesKind};
+use super::{Adding, Kind, PerKey, Repeats, UsesKind};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::{Cell, Shape};
 use crate::machine::{Cpu, Stop, memory};
+pub use crate::plan::is_live;
 use crate::plan::{
-    Blueprint, NEVER, OnFull, Plan, Promise, Reshape, Source, TableSpec, span_ranges,
+    Blueprint, GENERATIONS, NEVER, OnFull, Plan, Promise, Reshape, Source, TableSpec, span_ranges,
 };
 use crate::store::{Cells, Store, Table};
-
-const GENERATIONS: usize = 3;
 
 pub static BLUEPRINT: Blueprint = Blueprint {
     name: "expiring",
@@ -51,12 +50,6 @@ fn share(promise: Promise) -> Promise {
 fn in_period(period: i64, mut table: TableSpec) -> TableSpec {
     table.notes[0] = period;
     table
-}
-
-/// Whether the keys of `period` still count at `now`.
-#[inline(always)]
-pub fn is_live(period: i64, now: i64) -> bool {
-    now.abs_diff(period) < GENERATIONS as u64
 }
 
 /// Gives the oldest table to a period that has just begun, or else another layer to the period.
@@ -139,49 +132,60 @@ impl<S: Store> PerKey for Expiring<S> {
         false
     }
 
-    /// A key from an earlier period goes into the newest table too, if that is to renew it. Only
-    /// the caller that wins it there goes on, from table to table, to see that no one else has won
-    /// it or will.
+    /// A key from an earlier period goes into the newest table too, if that is to renew it.
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Result<Option<bool>> {
+    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Option<bool> {
+        self.is_open(how.past_limit).then_some(())?;
         let (now, renews) = (self.timeline.latest(), self.renews);
-        let Some((newest, older)) = self.tables.split_first_mut() else {
-            return Ok(None);
-        };
-        let is_late = how.past_limit && is_live(newest.period, now);
-        if self.open_period != Some(now) && !is_late {
-            return Ok(None);
-        }
+        let (newest, older) = self.tables.split_first_mut()?;
         let settles_it = |table: &Table<S>| !renews || table.period == newest.period;
         for table in live(older, now) {
             if !settles_it(table) {
                 break;
             } else if table.contains(cpu, digest) {
-                return Ok(Some(false));
+                return Some(false);
             }
         }
-        if newest.is_full() && !how.past_limit {
-            return Ok(newest.refuse(&newest.shape, digest));
+        if !newest.has_room(how.past_limit) {
+            return newest.refuse(&newest.shape, digest);
         }
-        if !newest.store.mark_in_time(cpu, &newest.shape, digest)? {
-            return Ok(Some(false));
+        if !newest.store.mark(cpu, &newest.shape, digest) {
+            return Some(false);
         }
-        for Table {
-            shape,
-            limit,
-            store,
-            ..
-        } in live(older, now).filter(|_| renews || S::SHARED)
-        {
-            if store.has_for_good(cpu, shape, *limit, digest) {
-                return Ok(Some(false));
+        for table in live(older, now).filter(|_| renews) {
+            if table.contains(cpu, digest) {
+                return Some(false);
             }
         }
-        Ok(Some(true))
+        Some(true)
+    }
+
+    #[inline(always)]
+    fn adds_present_keys(&self, _: Repeats) -> bool {
+        self.renews
+    }
+
+    #[inline(always)]
+    fn has_room(&self, past_limit: bool) -> bool {
+        self.is_open(past_limit) && self.tables[0].has_room(past_limit)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, cpu: Cpu, digest: Digest) {
+        let newest = &mut self.tables[0];
+        newest.store.mark(cpu, &newest.shape, digest);
     }
 }
 
 impl<S: Store> Expiring<S> {
+    /// Whether the newest table is the present period's. A key that cannot be refused makes do
+    /// with one that is still live.
+    #[inline(always)]
+    fn is_open(&self, past_limit: bool) -> bool {
+        let now = self.timeline.latest();
+        self.open_period == Some(now) || (past_limit && is_live(self.tables[0].period, now))
+    }
+
     /// The keys in the live tables of one shape. One that is in several has the same bits in each.
     fn count_keys_in(&self, shape: &Shape, stop: &Stop) -> Result<f64> {
         let (mut used, mut union, mut scratch) = (0, Vec::new(), Vec::new());
@@ -207,10 +211,6 @@ impl<S: Store> Kind for Expiring<S> {
 
     fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells> {
         &mut self.tables[self.places[index]]
-    }
-
-    fn has_room(&self) -> bool {
-        self.open_period == Some(self.timeline.latest()) && !self.tables[0].is_full()
     }
 
     fn is_live(&self, table: usize) -> bool {

@@ -106,11 +106,21 @@ impl<L: Layout, S: Store> PerKey for Fixed<L, S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, cpu: Cpu, key: L::Key<'_>, how: Adding) -> Result<Option<bool>> {
-        if self.table.is_full() && !how.past_limit {
-            return Ok(self.table.refuse(&self.layout, key));
+    fn add(&mut self, cpu: Cpu, key: L::Key<'_>, how: Adding) -> Option<bool> {
+        if !self.has_room(how.past_limit) {
+            return self.table.refuse(&self.layout, key);
         }
-        Ok(Some(self.table.store.mark(cpu, &self.layout, key)))
+        Some(self.table.store.mark(cpu, &self.layout, key))
+    }
+
+    #[inline(always)]
+    fn has_room(&self, past_limit: bool) -> bool {
+        self.table.has_room(past_limit)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, cpu: Cpu, key: L::Key<'_>) {
+        self.table.store.mark(cpu, &self.layout, key);
     }
 }
 

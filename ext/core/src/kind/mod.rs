@@ -7,11 +7,12 @@ pub mod fixed;
 #[cfg(test)]
 mod races;
 pub mod scalable;
+pub(crate) mod shared;
 mod timeline;
 
 pub use timeline::Timeline;
 
-use crate::hash::{Digest, HashedKey};
+use crate::hash::HashedKey;
 use crate::machine::{Cpu, Stop};
 use crate::plan::{Blueprint, Plan};
 use crate::store::{Cells, Store, Table};
@@ -83,9 +84,25 @@ pub trait PerKey: Kind + 'static {
         self.contains(cpu, key)
     }
 
-    /// Tells whether the key was new. `None` if there is no room for it. After that or an error,
-    /// the filter holds what it held before. The store must be writable.
-    fn add(&mut self, cpu: Cpu, key: Self::Key<'_>, how: Adding) -> Result<Option<bool>>;
+    /// Tells whether the key was new. `None` if there is no room for it, and then nothing has
+    /// changed. Only `shared::add` gives a key one winner among several processes.
+    fn add(&mut self, cpu: Cpu, key: Self::Key<'_>, how: Adding) -> Option<bool>;
+
+    /// Whether `add` has work to do for a key that is present: counting it, or renewing it.
+    #[inline(always)]
+    fn adds_present_keys(&self, _: Repeats) -> bool {
+        false
+    }
+
+    /// Whether a new key would go in.
+    fn has_room(&self, past_limit: bool) -> bool;
+
+    /// Puts a key into the table for new keys, whatever that or any other holds.
+    fn insert(&mut self, cpu: Cpu, key: Self::Key<'_>);
+
+    /// Takes back one `insert` of a key that has had another. Only counters can tell the difference.
+    #[inline(always)]
+    fn retract(&mut self, _: Cpu, _: Self::Key<'_>) {}
 
     /// At least how often a key was added and not deleted, up to the counters' maximum.
     #[inline(always)]
@@ -109,18 +126,6 @@ pub trait Kind: Send + Sync {
     /// The tables, oldest first, of a kind that sets a key's bits in the last unless any has it.
     fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
         Vec::new()
-    }
-
-    /// Whether a new key would go in.
-    fn has_room(&self) -> bool {
-        let newest = (0..).map_while(|index| self.table(index)).last();
-        newest.is_some_and(|table| !table.is_full())
-    }
-
-    /// Whether a caller keeps a key that it has won in a filter of `known` tables, which others
-    /// have changed meanwhile.
-    fn confirm(&mut self, _: Digest, _known: usize) -> bool {
-        true
     }
 
     /// Whether a table's keys still count.

@@ -1,20 +1,20 @@
 //! The kinds' own code on loom's atomics, which tries every order in which racers can run.
-//! Every racer adds the same key, and has a view of the tables of its own, as a process has.
+//! Every racer has a view of the tables of its own, as a process has.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use loom::sync::Mutex;
 use loom::sync::atomic::Ordering::SeqCst;
 use loom::sync::atomic::{AtomicU64, fence};
 
-use super::chain::Chain;
-use super::{Kind, PerKey, Repeats, UsesKind};
+use super::{PerKey, Repeats, UsesKind, shared};
 use crate::hash::{Digest, HashedKey};
 use crate::layout::{Cell, Layout, Line, Shape, Words};
 use crate::machine::{Cpu, Stop};
 use crate::plan::{Blueprint, Limit, OnFull, Plan, Promise, Window};
-use crate::store::race::{self, SharedWord};
-use crate::store::{Cells, Memory, Store, Table};
+use crate::store::atomic::{self, SharedWord};
+use crate::store::{Cells, Memory, SlotValue, Store};
 use crate::{Error, Result};
 
 /// Loom gives `SeqCst` its full meaning only in fences.
@@ -37,8 +37,9 @@ impl SharedWord for AtomicU64 {
     }
 }
 
-/// A state, and tables of two words and a count.
+/// A state, the one claim slot that all the keys have, and tables of two words and a count.
 struct File {
+    slot: Mutex<u128>,
     state: AtomicU64,
     tables: [[AtomicU64; 3]; 3],
 }
@@ -50,9 +51,9 @@ struct Model {
 }
 
 impl Model {
-    fn racing(&self) -> race::Cells<'_, AtomicU64> {
+    fn racing(&self) -> atomic::Cells<'_, AtomicU64> {
         let [count, words @ ..] = &self.file.tables[self.table];
-        race::Cells { words, count }
+        atomic::Cells { words, count }
     }
 }
 
@@ -97,16 +98,19 @@ impl Store for Model {
         self.racing().mark(layout, key)
     }
 
-    fn mark_in_time(&mut self, _: Cpu, shape: &Shape, key: Digest) -> Result<bool> {
-        let is_in_time = || self.file.state.read() == self.state;
-        (self.racing().mark_in_time(shape, key, is_in_time)).ok_or(Error::Unready)
+    fn load_slot(&self, _: u8) -> SlotValue {
+        SlotValue(*self.file.slot.lock().unwrap())
     }
 
-    fn has_for_good(&self, cpu: Cpu, shape: &Shape, _: Limit, key: Digest) -> bool {
-        match self.racing().is_anyone_deciding() {
-            true => self.racing().has_or_take(shape, key),
-            false => shape.check(cpu, self, key),
-        }
+    fn swap_slot(&self, _: u8, old: SlotValue, new: SlotValue) -> bool {
+        let mut slot = self.file.slot.lock().unwrap();
+        (*slot == old.0).then(|| *slot = new.0).is_some()
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        (self.file.state.read() == self.state)
+            .then_some(())
+            .ok_or(Error::Unready)
     }
 
     fn raise(&mut self, _: Cpu, shape: &Shape, key: Digest) -> bool {
@@ -122,14 +126,24 @@ fn shape(cell: Cell) -> Shape {
     Shape::classic(cell, 2 * cell.per_word(), 2).unwrap()
 }
 
-/// It has one cell in each word.
-fn key() -> Digest {
-    let is_spread = |key: &Digest| key.draw(0) >> 63 != key.draw(1) >> 63;
-    (0..)
-        .map(|seed| Digest::narrow(b"", seed))
-        .find(is_spread)
-        .unwrap()
+fn cells_of(key: Digest) -> [u64; 2] {
+    [0, 1].map(|index| crate::hash::scale(key.draw(index), 128))
 }
+
+/// Two keys of one slot, with a cell in each word. They share the second.
+static KEYS: LazyLock<[Digest; 2]> = LazyLock::new(|| {
+    let mut keys = (0..).map(|seed| Digest::narrow(b"", seed));
+    let is_spread =
+        |key: &Digest| cells_of(*key).map(|it| it / 64) == [0, 1] && SlotValue::slot_of(*key) == 0;
+    let first = keys.find(is_spread).unwrap();
+    let overlaps =
+        |[one, other]: [u64; 2]| one != cells_of(first)[0] && other == cells_of(first)[1];
+    [
+        first,
+        keys.find(|it| is_spread(it) && overlaps(cells_of(*it)))
+            .unwrap(),
+    ]
+});
 
 fn stores(file: &Arc<File>, state: u64, count: u64) -> Vec<Model> {
     let store = |table| Model {
@@ -153,91 +167,85 @@ fn plan(kind: &'static Blueprint, window: Option<Window>) -> Plan {
     plan
 }
 
+#[derive(Clone, Copy)]
 enum Call {
-    AddIfNew,
-    Delete,
+    AddIfNew(usize),
+    Delete(usize),
 }
 
 impl UsesKind for Call {
     type Output = Result<bool>;
 
     fn take<K: PerKey>(self, mut kind: K) -> Result<bool> {
-        let key = HashedKey::of_digest(key());
+        let (cpu, key) = (Cpu::PORTABLE, |index: usize| {
+            HashedKey::of_digest(KEYS[index])
+        });
         match self {
-            Self::AddIfNew => kind
-                .add(Cpu::PORTABLE, key, Repeats::Ignore.into())
-                .map(Option::unwrap),
-            Self::Delete => kind.delete(Cpu::PORTABLE, key),
+            Self::AddIfNew(index) => {
+                shared::add(&mut kind, cpu, key(index), Repeats::Ignore.into()).map(Option::unwrap)
+            }
+            Self::Delete(index) => kind.delete(cpu, key(index)),
         }
     }
 }
 
-/// Runs a racer for each of `changes`, which first moves the state on by that much.
+/// Makes a call as `Filter` does. `plan_in` gives the plan that the file has in a state.
+fn call(file: &Arc<File>, plan_in: impl Fn(u64) -> Plan, call: Call) -> bool {
+    loop {
+        let state = file.state.read();
+        let plan = plan_in(state);
+        if let Ok(answer) =
+            super::assemble(&plan, stores(file, state, plan.tables.len() as u64), call)
+        {
+            return answer;
+        }
+    }
+}
+
+/// Each racer moves the state on by some steps, and then adds one of the keys.
 fn check_one_winner(
-    changes: &'static [u64],
+    racers: &'static [(u64, usize)],
     preemptions: usize,
-    racer: impl Fn(&Arc<File>) -> bool + Copy + Send + Sync + 'static,
+    plan_in: impl Fn(u64) -> Plan + Copy + Send + Sync + 'static,
     afterwards: fn(&Arc<File>),
 ) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(preemptions);
     model.check(move || {
         let file = Arc::new(File {
+            slot: Mutex::new(0),
             state: AtomicU64::new(0),
             tables: std::array::from_fn(|_| [0; 3].map(AtomicU64::new)),
         });
-        let start = |&change: &u64| {
+        let start = |&(steps, key): &(u64, usize)| {
             let file = file.clone();
-            loom::thread::spawn(move || (file.state.add(change), racer(&file)).1)
+            loom::thread::spawn(move || {
+                file.state.add(steps);
+                call(&file, plan_in, Call::AddIfNew(key)).then_some(key)
+            })
         };
-        let racers: Vec<_> = changes.iter().map(start).collect();
-        let winners = racers
+        let threads: Vec<_> = racers.iter().map(start).collect();
+        let won: Vec<_> = threads
             .into_iter()
-            .filter_map(|it| it.join().unwrap().then_some(()));
-        assert_eq!(winners.count(), 1);
+            .filter_map(|it| it.join().unwrap())
+            .collect();
+        let mut keys: Vec<_> = racers.iter().map(|it| it.1).collect();
+        keys.dedup();
+        assert_eq!(won, keys);
         afterwards(&file);
     });
 }
 
-/// As `Filter::add` does it. State n has n + 1 layers.
-fn add_to_chain(file: &Arc<File>) -> bool {
-    let chain = |state| {
-        let (shape, limit, period) = (shape(Cell::Bit), Limit::NONE, 0);
-        let layer = |store| Table {
-            shape,
-            limit,
-            period,
-            store,
-        };
-        let layers = stores(file, state, state + 1).into_iter().map(layer);
-        Chain {
-            layers: layers.collect(),
-        }
-    };
-    let mut state = file.state.read();
-    let mut won = Call::AddIfNew.take(chain(state)).unwrap();
-    while let Some(newer) = Some(file.state.read()).filter(|&it| won && it != state) {
-        won = chain(newer).confirm(key(), state as usize + 1);
-        state = newer;
-    }
-    won
+/// State n has n + 1 layers.
+fn layered(state: u64) -> Plan {
+    static PLAN: LazyLock<Plan> = LazyLock::new(|| plan(&super::fixed::BLUEPRINT, None));
+    let tables = vec![PLAN.tables[0]; state as usize + 1];
+    Plan { tables, ..*PLAN }
 }
 
-/// State n is period n.
-fn add_to_expiring(file: &Arc<File>, plan: &Plan) -> bool {
-    loop {
-        let (state, mut plan) = (file.state.read(), plan.clone());
-        plan.note = state as i64;
-        (0..=state as usize).for_each(|period| plan.tables[period].notes[0] = period as i64);
-        if let Ok(won) = super::assemble(&plan, stores(file, state, 3), Call::AddIfNew) {
-            return won;
-        }
-    }
-}
-
-fn call_counting(file: &Arc<File>, call: Call) -> bool {
+fn counting(_: u64) -> Plan {
     static PLAN: LazyLock<Plan> = LazyLock::new(|| plan(&super::counting::BLUEPRINT, None));
-    super::assemble(&PLAN, stores(file, 0, 1), call).unwrap()
+    PLAN.clone()
 }
 
 fn counts_are_right(file: &Arc<File>) {
@@ -249,14 +257,20 @@ fn counts_are_right(file: &Arc<File>) {
 
 #[test]
 fn one_racer_wins_in_one_table() {
-    check_one_winner(&[0, 0], 4, add_to_chain, counts_are_right);
-    check_one_winner(&[0, 0, 0], 2, add_to_chain, counts_are_right);
+    check_one_winner(&[(0, 0), (0, 0)], 4, layered, counts_are_right);
+    check_one_winner(&[(0, 0), (0, 0), (0, 0)], 2, layered, counts_are_right);
+}
+
+#[test]
+fn a_key_is_won_though_another_sets_its_last_bit() {
+    check_one_winner(&[(0, 0), (0, 1)], 4, layered, counts_are_right);
+    check_one_winner(&[(0, 0), (0, 0), (0, 1)], 2, layered, counts_are_right);
 }
 
 #[test]
 fn one_racer_wins_while_a_filter_grows() {
-    check_one_winner(&[0, 1], 4, add_to_chain, counts_are_right);
-    check_one_winner(&[0, 1, 1], 2, add_to_chain, counts_are_right);
+    check_one_winner(&[(0, 0), (1, 0)], 4, layered, counts_are_right);
+    check_one_winner(&[(0, 0), (1, 0), (1, 0)], 2, layered, counts_are_right);
 }
 
 #[test]
@@ -266,24 +280,25 @@ fn one_racer_wins_while_the_period_changes() {
             seconds: 1.0,
             renews,
         };
-        let plan = &*Box::leak(plan(&super::expiring::BLUEPRINT, Some(window)).into());
-        let add = move |file: &Arc<File>| add_to_expiring(file, plan);
-        check_one_winner(&[0, 1], 4, add, counts_are_right);
-        check_one_winner(&[0, 1, 1], 2, add, counts_are_right);
+        let first = &*Box::leak(plan(&super::expiring::BLUEPRINT, Some(window)).into());
+        let in_period = move |state: u64| {
+            let mut plan: Plan = Plan::clone(first);
+            plan.note = state as i64;
+            (0..=state as usize).for_each(|period| plan.tables[period].notes[0] = period as i64);
+            plan
+        };
+        check_one_winner(&[(0, 0), (1, 0)], 4, in_period, counts_are_right);
+        check_one_winner(&[(0, 0), (1, 0), (1, 0)], 2, in_period, counts_are_right);
     }
 }
 
 #[test]
 fn one_racer_counts_a_key_and_one_deletes_it() {
-    check_one_winner(
-        &[0, 0],
-        3,
-        |file| call_counting(file, Call::AddIfNew),
-        |file| {
-            let other = file.clone();
-            let other = loom::thread::spawn(move || call_counting(&other, Call::Delete));
-            assert!(call_counting(file, Call::Delete) != other.join().unwrap());
-            assert!(file.tables[0].iter().all(|word| word.read() == 0));
-        },
-    );
+    check_one_winner(&[(0, 0), (0, 0)], 3, counting, |file| {
+        let delete = |file: &Arc<File>| call(file, counting, Call::Delete(0));
+        let other = file.clone();
+        let other = loom::thread::spawn(move || delete(&other));
+        assert!(delete(file) != other.join().unwrap());
+        assert!(file.tables[0].iter().all(|word| word.read() == 0));
+    });
 }

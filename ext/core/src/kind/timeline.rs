@@ -22,6 +22,10 @@ pub struct Timeline {
     period_seconds: f64,
     /// Atomic because queries, which may run in parallel, also move time forward.
     latest: AtomicI64,
+    /// The latest period by the plan, and whether `latest` is past that only by a reading from
+    /// before the plan. Another process may have started the time afresh since that reading.
+    stored: i64,
+    is_inherited: AtomicBool,
     offset: f64,
     /// The offset from the steady clock that the plan asks for.
     anchored_offset: Option<f64>,
@@ -95,6 +99,8 @@ impl Timeline {
         Self {
             period_seconds,
             latest: notes.latest.into(),
+            stored: notes.latest,
+            is_inherited: false.into(),
             offset: notes.lead,
             anchored_offset: notes.anchored_offset(),
             follows_system: false,
@@ -155,6 +161,7 @@ impl Timeline {
             self.follow_system_clock()?;
         }
         self.tick_with(other);
+        self.is_inherited = true.into();
         Ok(())
     }
 
@@ -187,7 +194,10 @@ impl Timeline {
     }
 
     fn take_reading(&self, seconds: f64, needs_own_clock: bool) {
-        self.reading.store(seconds.to_bits(), Relaxed);
+        let is_new = self.reading.swap(seconds.to_bits(), Relaxed) != seconds.to_bits();
+        if is_new && self.is_inherited.swap(false, Relaxed) {
+            self.latest.store(self.stored, Relaxed);
+        }
         self.needs_own_clock.store(needs_own_clock, Relaxed);
         self.advance_to(seconds);
     }
@@ -208,7 +218,7 @@ impl Timeline {
     /// For a filter with no keys: a caller's clock that has stepped back counts again at once.
     pub fn restart(&mut self) {
         if !self.follows_system {
-            self.latest = NEVER.into();
+            (self.latest, self.stored) = (NEVER.into(), NEVER);
             self.reading = f64::NAN.to_bits().into();
             self.needs_own_clock = false.into();
         }

@@ -1,15 +1,13 @@
-//! The two clocks of a machine: one that can be set, and one that cannot.
+//! The clocks of a machine: one that can be set, one that cannot, and one that is cheap to read.
 
+use std::process;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use libc::clockid_t;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Cannot be set, and counts the time that the machine is asleep.
-#[cfg(target_os = "linux")]
-const STEADY: clockid_t = libc::CLOCK_BOOTTIME;
-#[cfg(not(target_os = "linux"))]
-const STEADY: clockid_t = libc::CLOCK_MONOTONIC;
+use super::system::{self, COARSE_CLOCK, STEADY_CLOCK};
 
 /// Two clocks are never read at quite the same moment, so smaller differences are noise.
 const RESOLUTION: f64 = 1.0 / 64.0;
@@ -23,7 +21,7 @@ pub fn system_time() -> f64 {
 
 /// Unix time as it was when this process first asked, and running on evenly from there.
 pub fn steady_time() -> f64 {
-    *LEAD_AT_START + read(STEADY)
+    *LEAD_AT_START + read(STEADY_CLOCK)
 }
 
 /// The [`steady_time`] at which the machine started. Each process has its own.
@@ -31,31 +29,32 @@ pub fn steady_origin() -> f64 {
     *LEAD_AT_START
 }
 
-/// The same in all processes whose steady clocks started together, and never 0.
+/// The same in all processes whose steady clocks started together, and never 0. With nothing to
+/// tell one start from the next, no other process counts as the same.
 pub fn boot_id() -> i64 {
-    static ID: LazyLock<i64> = LazyLock::new(|| xxh3_64(&describe_boot()) as i64 | 1);
-    *ID
+    static ID: LazyLock<u64> =
+        LazyLock::new(|| system::describe_boot().map_or_else(nonce, |it| xxh3_64(&it)));
+    *ID as i64 | 1
 }
 
-/// With nothing to tell one start from the next, no other process can count as the same.
-#[cfg(target_os = "linux")]
-fn describe_boot() -> Vec<u8> {
-    let boot = std::fs::read("/proc/sys/kernel/random/boot_id");
-    let offsets = std::fs::read("/proc/self/timens_offsets").unwrap_or_default();
-    [
-        boot.unwrap_or(steady_origin().to_le_bytes().into()),
-        offsets,
-    ]
-    .concat()
+/// A number that no other call in any process gives, but by chance.
+pub fn nonce() -> u64 {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let time = timespec(libc::CLOCK_REALTIME);
+    let parts = [
+        time.tv_sec as u64,
+        time.tv_nsec as u64,
+        process::id().into(),
+        CALLS.fetch_add(1, Relaxed),
+    ];
+    xxh3_64(bytemuck::cast_slice(&parts))
 }
 
-#[cfg(target_os = "macos")]
-fn describe_boot() -> Vec<u8> {
-    let (name, mut id, mut len) = (c"kern.bootsessionuuid", [0_u8; 64], 64);
-    id[..8].copy_from_slice(&steady_origin().to_le_bytes());
-    // SAFETY: `id` has room for `len` bytes, and nothing is set.
-    unsafe { libc::sysctlbyname(name.as_ptr(), id.as_mut_ptr().cast(), &mut len, 0 as _, 0) };
-    id.into()
+/// From some moment in the past, and a few milliseconds behind.
+#[inline(always)]
+pub fn coarse_nanoseconds() -> u64 {
+    let time = timespec(COARSE_CLOCK);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 /// How far the system's clock has been set forward of [`steady_time`].
@@ -73,7 +72,7 @@ pub fn without_noise(seconds: f64) -> f64 {
 /// How far the system's clock is ahead of the steady one.
 fn lead() -> f64 {
     loop {
-        let (before, system, after) = (read(STEADY), system_time(), read(STEADY));
+        let (before, system, after) = (read(STEADY_CLOCK), system_time(), read(STEADY_CLOCK));
         // A thread can be put aside between two readings.
         if after - before < RESOLUTION / 8.0 {
             return system - before;
@@ -82,11 +81,17 @@ fn lead() -> f64 {
 }
 
 fn read(clock: clockid_t) -> f64 {
+    let time = timespec(clock);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+#[inline(always)]
+fn timespec(clock: clockid_t) -> libc::timespec {
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
     // SAFETY: `time` is valid to write.
     unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+    time
 }

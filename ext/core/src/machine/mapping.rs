@@ -7,13 +7,16 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::{mem, ptr};
 
 use memmap2::{MmapOptions, MmapRaw};
+use portable_atomic::AtomicU128;
 
+use super::fork::ForkSafe;
+use super::system;
 use crate::Result;
 
 /// Some words of a mapped file.
@@ -30,7 +33,7 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 struct Pages {
-    map: MmapRaw,
+    _map: MmapRaw,
     watch: &'static Watch,
 }
 
@@ -54,11 +57,10 @@ impl Mapping {
 
     fn watched(map: MmapRaw) -> Self {
         assert!(map.as_ptr().cast::<AtomicU64>().is_aligned());
-        PREVIOUS.get_or_init(install_handler);
-        let watch = Watch::claim(map.as_ptr().addr(), map.len());
+        let watch = Watch::start(map.as_ptr().addr(), map.len());
         Self {
             words: ptr::slice_from_raw_parts(map.as_ptr().cast(), map.len() / 8),
-            pages: Arc::new(Pages { map, watch }),
+            pages: Arc::new(Pages { _map: map, watch }),
         }
     }
 
@@ -70,6 +72,15 @@ impl Mapping {
         unsafe { &*self.words }
     }
 
+    /// The same bytes as pairs of words. The mapping must be writable, and start at a multiple of 16.
+    #[inline(always)]
+    pub fn double_words(&self) -> &[AtomicU128] {
+        let start = self.words.cast::<AtomicU128>();
+        debug_assert!(start.is_aligned());
+        // SAFETY: as in `words`. Callers reach these bytes in no other way.
+        unsafe { std::slice::from_raw_parts(start, self.words.len() / 2) }
+    }
+
     /// The words in a range of bytes.
     pub fn part(&self, bytes: Range<u64>) -> Self {
         Self {
@@ -77,19 +88,13 @@ impl Mapping {
             pages: self.pages.clone(),
         }
     }
-
-    /// Waits until these words are on the disk, and the file's length and extents too.
-    pub fn sync(&self) -> Result<()> {
-        let (map, words) = (&self.pages.map, self.words());
-        let start = words.as_ptr().addr() - map.as_ptr().addr();
-        Ok(map.flush_range(start, size_of_val(words))?)
-    }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
         self.watch.len.store(0, Release);
         self.watch.start.store(0, Release);
+        UNUSED.with(|unused| unused.push(self.watch));
     }
 }
 
@@ -98,41 +103,38 @@ impl Drop for Pages {
 struct Watch {
     start: AtomicUsize,
     len: AtomicUsize,
-    next: AtomicPtr<Watch>,
+    next: Option<&'static Watch>,
 }
 
 static WATCHES: AtomicPtr<Watch> = AtomicPtr::new(ptr::null_mut());
+static UNUSED: ForkSafe<Vec<&Watch>> = ForkSafe::new(Vec::new());
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
 impl Watch {
     fn all() -> impl Iterator<Item = &'static Self> {
-        // SAFETY: each link is null or a leaked box.
-        let follow = |link: &AtomicPtr<Self>| unsafe { link.load(Acquire).as_ref() };
-        std::iter::successors(follow(&WATCHES), move |watch| follow(&watch.next))
+        // SAFETY: it is null or a leaked box.
+        let first = unsafe { WATCHES.load(Acquire).as_ref() };
+        std::iter::successors(first, |watch| watch.next)
     }
 
-    fn claim(start: usize, len: usize) -> &'static Self {
-        let take = |watch: &&Self| {
-            watch
-                .start
-                .compare_exchange(0, start, AcqRel, Relaxed)
-                .is_ok()
-        };
-        let watch = Self::all().find(take).unwrap_or_else(|| Self::add(start));
+    fn start(start: usize, len: usize) -> &'static Self {
+        let watch = UNUSED.with(|unused| unused.pop().unwrap_or_else(Self::add));
+        watch.start.store(start, Release);
         watch.len.store(len, Release);
         watch
     }
 
-    fn add(start: usize) -> &'static Self {
-        let watch: &Self = Box::leak(Box::new(Self {
-            start: start.into(),
+    /// The caller has locked `UNUSED`.
+    fn add() -> &'static Self {
+        if PREVIOUS.get().is_none() {
+            install_handler();
+        }
+        let watch = Box::leak(Box::new(Self {
+            start: 0.into(),
             len: 0.into(),
-            next: AtomicPtr::default(),
+            next: Self::all().next(),
         }));
-        let _ = WATCHES.fetch_update(AcqRel, Acquire, |first| {
-            watch.next.store(first, Release);
-            Some(ptr::from_ref(watch).cast_mut())
-        });
+        WATCHES.store(watch, Release);
         watch
     }
 
@@ -152,33 +154,53 @@ impl Watch {
     }
 }
 
-fn install_handler() -> libc::sigaction {
+fn install_handler() {
     // SAFETY: zeros make a valid `sigaction`, and the handler has the form for SA_SIGINFO.
     unsafe {
         let (mut ours, mut previous): (libc::sigaction, _) = mem::zeroed();
+        libc::sigaction(libc::SIGBUS, ptr::null(), &mut previous);
+        let _ = PREVIOUS.set(previous);
         ours.sa_sigaction = on_bus_error as *const () as usize;
         ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        libc::sigaction(libc::SIGBUS, &ours, &mut previous);
-        previous
+        libc::sigaction(libc::SIGBUS, &ours, ptr::null_mut());
     }
 }
 
 unsafe extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-    // SAFETY: the system passes a valid `info`. The previous handler is called in the form that
-    // its flags declare, or else put back to get the signal again.
+    // SAFETY: the system passes a valid `info`, and `errno` is this thread's.
     unsafe {
-        if Watch::all().any(|watch| watch.blank_if_at((*info).si_addr().addr())) {
-            return;
+        let errno = *system::errno();
+        let address = (*info).si_addr().addr();
+        let is_fault = (libc::BUS_ADRALN..=libc::BUS_OBJERR).contains(&(*info).si_code);
+        if !(is_fault && Watch::all().any(|watch| watch.blank_if_at(address))) {
+            pass_on(signal, info, context, is_fault);
         }
-        let Some(previous) = PREVIOUS.get() else {
-            return;
-        };
-        if previous.sa_flags & libc::SA_SIGINFO != 0 {
-            mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, info, context);
-        } else {
-            libc::sigaction(signal, previous, ptr::null_mut());
-            libc::raise(signal);
+        *system::errno() = errno;
+    }
+}
+
+/// Does what would have been done without our handler.
+///
+/// # Safety
+/// The arguments must be those of a signal that is being handled.
+unsafe fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void, is_fault: bool) {
+    type Plain = unsafe extern "C" fn(c_int);
+    type WithInfo = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    let Some(previous) = PREVIOUS.get() else {
+        return;
+    };
+    // SAFETY: the previous handler is called in the form that its flags declare.
+    unsafe {
+        match previous.sa_sigaction {
+            libc::SIG_IGN if !is_fault => {}
+            libc::SIG_IGN | libc::SIG_DFL => {
+                libc::signal(signal, libc::SIG_DFL);
+                libc::raise(signal);
+            }
+            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
+                mem::transmute::<usize, WithInfo>(handler)(signal, info, context);
+            }
+            handler => mem::transmute::<usize, Plain>(handler)(signal),
         }
     }
 }

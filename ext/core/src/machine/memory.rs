@@ -1,7 +1,6 @@
 //! How much memory there is to be had.
 
 use std::fs::read_to_string;
-use std::ops::Range;
 use std::path::Path;
 
 use memmap2::MmapMut;
@@ -21,54 +20,6 @@ pub fn check_fits(bytes: u64) -> Result<()> {
 pub fn check_available(bytes: usize) -> Result<()> {
     let trial = MmapMut::map_anon(bytes);
     require(trial.is_ok(), out_of_memory(bytes))
-}
-
-pub const HUGE_PAGE: usize = 2 << 20;
-
-/// Gets memory for some of these pages now, in huge ones where it can. Tells whether the system
-/// does that; if not, pages come one at a time as they are used.
-#[cfg(target_os = "linux")]
-pub fn fetch_pages(pages: &MmapMut, bytes: Range<usize>) -> bool {
-    const COLLAPSE: libc::c_int = 25;
-    let start = bytes.start - bytes.start % rustix::param::page_size();
-    // SAFETY: the range is mapped, and this advice moves its contents but does not change them.
-    unsafe {
-        libc::madvise(
-            pages.as_ptr().add(start).cast_mut().cast(),
-            bytes.end - start,
-            COLLAPSE,
-        )
-    };
-    (pages.advise_range(memmap2::Advice::PopulateWrite, bytes.start, bytes.len())).is_ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn fetch_pages(_: &MmapMut, _: Range<usize>) -> bool {
-    false
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn prefer_huge_pages(_: &MmapMut) {}
-
-/// For pages that will all be used. Ruby turns huge pages off for its process, as they bloat its
-/// heap. From Linux 6.18 they can stay off for all but the memory that asks, and earlier ones refuse.
-#[cfg(target_os = "linux")]
-pub fn prefer_huge_pages(pages: &MmapMut) {
-    const EXCEPT_ADVISED: libc::c_ulong = 1 << 1;
-    let (off, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
-    // SAFETY: these take no pointer, and only read and narrow a setting.
-    unsafe {
-        if libc::prctl(libc::PR_GET_THP_DISABLE, unused, unused, unused, unused) == 1 {
-            libc::prctl(
-                libc::PR_SET_THP_DISABLE,
-                off,
-                EXCEPT_ADVISED,
-                unused,
-                unused,
-            );
-        }
-    }
-    let _ = pages.advise(memmap2::Advice::HugePage);
 }
 
 /// Makes room for `more` items, or fails where `Vec::reserve` would abort.

@@ -2,14 +2,20 @@
 
 pub mod clock;
 mod cpu;
+mod descriptor;
 pub mod disk;
+pub mod fork;
+mod lease;
 pub mod locks;
 mod mapping;
 pub mod memory;
 mod stop;
-mod threads;
+pub mod system;
+pub mod threads;
 
 pub use cpu::{Cpu, prefetch};
+pub use descriptor::{FileRef, InheritedFile, PrivateFile};
+pub use lease::Lease;
 pub use mapping::Mapping;
 pub use stop::Stop;
 pub use threads::in_parallel;

@@ -18,6 +18,15 @@ use crate::layout::{Cell, Shape};
 /// The period of a table that has held nothing, and of a filter that has seen no clock.
 pub const NEVER: i64 = i64::MIN;
 
+/// How many periods' keys count at one time.
+pub const GENERATIONS: usize = 3;
+
+/// Whether the keys of `period` still count at `now`.
+#[inline(always)]
+pub fn is_live(period: i64, now: i64) -> bool {
+    now.abs_diff(period) < GENERATIONS as u64
+}
+
 /// 256 KiB stays in the L2 cache between being copied, counted and checksummed.
 const SPAN_WORDS: usize = 32 << 10;
 

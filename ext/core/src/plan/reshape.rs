@@ -25,6 +25,10 @@ impl Reshape {
         Self { plan, sources }
     }
 
+    pub fn new_tables(&self) -> usize {
+        self.sources.iter().filter(|&&it| it == Source::New).count()
+    }
+
     pub fn adding(mut self, table: TableSpec) -> Self {
         self.plan.tables.push(table);
         self.sources.push(Source::New);

@@ -1,8 +1,8 @@
 //! Zeroed words in this process's own memory.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
-use std::{mem, slice};
 
 use memmap2::MmapMut;
 
@@ -10,14 +10,15 @@ use super::{Cells, Store, count_gain};
 use crate::Result;
 use crate::hash::Digest;
 use crate::layout::{Cell, Layout, Line, Shape, Words};
-use crate::machine::memory::{HUGE_PAGE, fetch_pages, out_of_memory, prefer_huge_pages};
-use crate::machine::{Cpu, Stop, in_parallel, prefetch};
+use crate::machine::memory::out_of_memory;
+use crate::machine::{Cpu, Stop, in_parallel, prefetch, system};
 use crate::plan::Limit;
 
 /// Below this, whole pages would waste memory on a program that holds many small filters.
 const MAPPED_FROM: usize = 128 << 10;
 
 const PAGE: u64 = 4096;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// For input of any size. It takes about a tenth of a second.
 const MOST_AT_ONCE: usize = 256 << 20;
@@ -57,7 +58,7 @@ impl Memory {
     }
 
     /// The same words under a second owner. A filter moves to its new shape by way of this, so
-    /// that a child that is forked at any moment has a whole one.
+    /// that it is still whole if a new table cannot be had.
     ///
     /// # Safety
     /// The words must not be used through one of the two while the other is in use.
@@ -98,9 +99,7 @@ impl Memory {
         let (start, len) = (self.populated_bytes, self.len * 8);
         let huge_page_end = (self.start.addr() + start + 1).next_multiple_of(HUGE_PAGE);
         let end = len.min(huge_page_end - self.start.addr());
-        let fetched = self
-            .pages_to_use()
-            .is_some_and(|it| fetch_pages(it, start..end));
+        let fetched = self.fetch(start..end);
         self.populated_bytes = end;
         self.populate_at = match fetched && end < len {
             true => self.used + HUGE_PAGE as u64 / PAGE / 2,
@@ -115,34 +114,29 @@ impl Memory {
         if start == end || end - start > MOST_AT_ONCE.max(input as usize) {
             return self.populate_at == u64::MAX;
         }
-        if let Some(pages) = self.pages_to_use() {
-            let share = (end - start).div_ceil(threads);
-            in_parallel(threads, &|index| {
-                let from = end.min(start + index * share);
-                fetch_pages(pages, from..end.min(from + share));
-            });
-        }
+        let share = (end - start).div_ceil(threads);
+        in_parallel(threads, &|index| {
+            let from = end.min(start + index * share);
+            self.fetch(from..end.min(from + share));
+        });
         (self.populated_bytes, self.populate_at) = (end, u64::MAX);
         true
     }
 
-    /// As `zeroed`, for words that are all about to be written.
-    pub fn to_fill(len: usize) -> Result<Self> {
-        let mut memory = Self::zeroed(len)?;
-        memory.pages_to_use();
-        (memory.populated_bytes, memory.populate_at) = (len * 8, u64::MAX);
-        Ok(memory)
+    /// For a caller that writes all the words, in order.
+    pub fn words_to_fill(&mut self, words: Range<usize>) -> &mut [u64] {
+        while self.populated_bytes < words.end * 8 && self.populate_at != u64::MAX {
+            self.populate();
+        }
+        &mut self.words_mut()[words]
     }
 
-    /// Its pages, if it has any of its own, for a caller that is going to use them all.
-    fn pages_to_use(&self) -> Option<&MmapMut> {
-        let Owner::Pages(pages) = &*self.owner else {
-            return None;
-        };
-        if self.populated_bytes == 0 && pages.len() > HUGE_PAGE {
-            prefer_huge_pages(pages);
+    /// Tells whether these bytes now have their pages.
+    fn fetch(&self, bytes: Range<usize>) -> bool {
+        match &*self.owner {
+            Owner::Pages(pages) => system::populate(pages, bytes, pages.len() > HUGE_PAGE),
+            Owner::Heap(_) => false,
         }
-        Some(pages)
     }
 
     /// Joins each word with that of `other`, and counts the cells again.
@@ -204,8 +198,7 @@ impl Cells for Memory {
         if matches!(*self.owner, Owner::Pages(_))
             && let Ok(fresh) = Self::zeroed(self.len)
         {
-            // A child that is forked meanwhile must never have the pages that are being freed.
-            drop(mem::replace(self, fresh));
+            *self = fresh;
         } else {
             self.words_mut().fill(0);
             self.used = 0;

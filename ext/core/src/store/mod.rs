@@ -1,14 +1,16 @@
 //! Where a table's cells live, with a count of those in use: in memory, or in a mapped file.
 
+mod claims;
 mod mapped;
 mod memory;
 mod table;
 
 use std::ops::Range;
 
+pub use claims::SlotValue;
 #[cfg(test)]
-pub(crate) use mapped::race;
-pub use mapped::{Mapped, OpenFile, Origin, View};
+pub(crate) use mapped::atomic;
+pub use mapped::{Counted, Mapped, OpenFile, Origin, View};
 pub use memory::Memory;
 pub use table::Table;
 
@@ -47,30 +49,24 @@ pub trait Cells: Send + Sync {
 pub trait Store: Cells + Words + 'static {
     const SHARED: bool = false;
 
-    /// Sets a key's bits, and tells whether the key was new. The store must be writable.
+    /// Sets a key's bits, and tells whether any was clear. The store must be writable.
     fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool;
 
-    /// As `mark`, for a table that others will ask `has_for_good` once it is no longer the
-    /// newest. It is `Unready`, and leaves the key absent, if that time has come.
-    #[inline(always)]
-    fn mark_in_time(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> Result<bool> {
-        Ok(self.mark(cpu, shape, digest))
-    }
-
-    /// Whether an earlier table has a key. If not, no `mark_in_time` that is late can win it there.
-    #[inline(always)]
-    fn has_for_good(&self, cpu: Cpu, shape: &Shape, _: Limit, digest: Digest) -> bool
-    where
-        Self: Sized,
-    {
-        shape.check(cpu, self, digest)
-    }
-
-    /// Counts a key once more, and tells whether it was new.
+    /// Counts a key once more, and tells whether any of its counters was zero.
     fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
 
     /// Counts a key once less, unless it is absent. Tells whether it was present.
     fn lower(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
+
+    /// Reads one of the filter's claim slots.
+    fn load_slot(&self, _slot: u8) -> SlotValue {
+        unreachable!("only a shared store has claim slots")
+    }
+
+    /// Changes a claim slot if it holds `old`, and tells whether it did.
+    fn swap_slot(&self, _slot: u8, _old: SlotValue, _new: SlotValue) -> bool {
+        unreachable!("only a shared store has claim slots")
+    }
 
     /// Whether these are still the filter's tables, and a key may go into them.
     #[inline(always)]

@@ -16,8 +16,8 @@ pub struct Table<S: ?Sized> {
 
 impl<S: Cells + ?Sized> Table<S> {
     #[inline(always)]
-    pub fn is_full(&self) -> bool {
-        self.store.has_passed(self.limit)
+    pub fn has_room(&self, past_limit: bool) -> bool {
+        !self.store.has_passed(self.limit) || past_limit
     }
 }
 

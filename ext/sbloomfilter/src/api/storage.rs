@@ -109,9 +109,8 @@ fn open_file(ruby: &Ruby, path: PathBuf, writable: bool, check: bool) -> Result<
 
 /// Other threads go on with the old file until the new one has been checked.
 fn reload(ruby: &Ruby, this: FilterObject) -> Result<bool> {
-    this.write(|_| Ok(()))?;
     let origin =
-        this.read(|filter| Ok(filter.needs_reload()?.then(|| filter.origin().cloned())))?;
+        this.write(|filter| Ok(filter.needs_reload()?.then(|| filter.origin().cloned())))?;
     let Some(origin) = origin.flatten() else {
         return Ok(false);
     };
@@ -156,13 +155,16 @@ fn save_to(ruby: &Ruby, this: FilterObject, target: &Target) -> Result<bool> {
 /// The first try lets signal handlers run, so it can hold no lock. Only if another save
 /// overtakes it does the second keep everyone waiting.
 fn save(ruby: &Ruby, this: FilterObject, path: PathBuf, replace: bool) -> Result<()> {
-    let target = blocking(ruby, |_| Target::find(&path))?;
-    match (replace || !target.exists()) && save_to(ruby, this, &target)? {
-        true => Ok(()),
-        false if replace => {
+    let first_try = || {
+        let target = blocking(ruby, |_| Target::find(&path))?;
+        Ok((replace || !target.exists()) && save_to(ruby, this, &target)?)
+    };
+    match first_try() {
+        Ok(false) | Err(Failure::Core(Core::Forked)) if replace => {
             this.scan_to_disk(|filter, stop| filter::save_alone(filter, &path, stop))
         }
-        false => Err(Core::Os(libc::EEXIST).into()),
+        Ok(false) => Err(Core::Os(libc::EEXIST).into()),
+        outcome => outcome.map(drop),
     }
 }
 

@@ -49,7 +49,9 @@ pub fn exception(ruby: &Ruby, error: Core) -> std::result::Result<Exception, mag
         Core::Full { .. } => ours("FullError")?,
         Core::Incompatible(_) => ours("IncompatibleError")?,
         Core::Unlinked | Core::Gone | Core::Overwritten => ours("MissingError")?,
-        Core::Unsupported(_) | Core::Unready | Core::Busy | Core::Stopped => ours("Error")?,
+        Core::Unsupported(_) | Core::Forked | Core::Unready | Core::Busy | Core::Stopped => {
+            ours("Error")?
+        }
         Core::NotAFilter
         | Core::NewerVersion(_)
         | Core::WrongLength { .. }

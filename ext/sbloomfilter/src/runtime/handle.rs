@@ -17,6 +17,7 @@ use rb_sys::ruby_value_type::RUBY_T_DATA;
 use rb_sys::{VALUE, macros};
 use sbloomfilter_core::filter::{Delayed, Filter};
 use sbloomfilter_core::hash::KeyRules;
+use sbloomfilter_core::machine::clock::coarse_nanoseconds;
 
 /// What stands between a key and the filter. With none of these, a call takes the direct path.
 pub mod flag {
@@ -62,8 +63,8 @@ pub struct Handle {
     readers: AtomicU32,
     /// The process whose threads have the loans.
     borrower: AtomicU32,
-    /// A thread is waiting for a loan to end, and should go before the next one.
-    pub wanted: AtomicBool,
+    /// Until this time a thread is waiting for the loans to end, and goes before any new one.
+    wanted_until: AtomicU64,
     pub inserts: AtomicU64,
     /// What the GC has been told of.
     bytes: AtomicIsize,
@@ -83,7 +84,7 @@ impl Default for Handle {
             flags: flag::UNINITIALIZED.into(),
             readers: 0.into(),
             borrower: 0.into(),
-            wanted: false.into(),
+            wanted_until: 0.into(),
             inserts: 0.into(),
             bytes: 0.into(),
             rebuilder: Mutex::default(),
@@ -238,6 +239,19 @@ impl Handle {
             self.lower(loans);
         }
         self.has(access.barred_by())
+    }
+
+    /// Says that the caller has begun, goes on or has ceased to wait for the loans. A fiber that is
+    /// abandoned, or a fork, can leave that unsaid, so it lapses after a few of Ruby's time slices.
+    pub fn set_wanted(&self, is_waiting: bool) {
+        const NANOSECONDS: u64 = 300_000_000;
+        let until = is_waiting.then(|| coarse_nanoseconds() + NANOSECONDS);
+        self.wanted_until.store(until.unwrap_or(0), Relaxed);
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        let until = self.wanted_until.load(Relaxed);
+        until > 0 && coarse_nanoseconds() < until
     }
 
     /// The caller has the GVL until the loan is made, and again before it ends.

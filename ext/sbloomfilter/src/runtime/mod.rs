@@ -15,6 +15,8 @@ mod key_batch;
 mod keys;
 mod strings;
 
+use sbloomfilter_core::machine::{fork, threads};
+
 pub use direct::{Action, KeyMethod, Returned, define_key_method};
 pub use each::pick_each;
 pub use errors::{Failure, Result};
@@ -25,8 +27,16 @@ pub use keys::{held, with_key_bytes};
 pub use strings::{append, duplicate_file, empty_string, with_bytes};
 
 pub fn start() {
-    // SAFETY: this only marks the methods defined from here on. `handle` says why Ractors
-    // may call them in parallel.
-    unsafe { rb_sys::rb_ext_ractor_safe(true) };
+    unsafe extern "C" fn before_exit(_: *mut rb_sys::ruby_vm_t) {
+        threads::finish_background();
+    }
+
+    // SAFETY: the first only marks the methods defined from here on, and `handle` says why Ractors
+    // may call them in parallel. The second's function runs after the last finalizer, and uses no Ruby.
+    unsafe {
+        rb_sys::rb_ext_ractor_safe(true);
+        rb_sys::ruby_vm_at_exit(Some(before_exit));
+    }
+    fork::install_handlers();
     allocator::has_reserve();
 }

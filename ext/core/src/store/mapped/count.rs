@@ -1,33 +1,20 @@
 //! The count of cells in use that all processes share.
 //!
 //! An add counts its cells just after it sets them, so a killed one leaves the count a few short.
-//! A merge or a clear changes too many for that. It takes the file's turn and marks the count as
-//! unsettled, and whoever finds the mark with the turn free counts the cells again.
+//! A merge or a clear changes too many for that. It takes the migration lock and marks the count as
+//! unsettled, and whoever finds the mark with the lock free counts the cells again.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Mapped;
-use super::race::DECIDING;
+use crate::format::PAGE_WORDS;
+use crate::format::count::{FLUSHED, UNSETTLED, has_mark, signed_value, value};
+use crate::layout::Cell;
+use crate::machine::locks::MigrationLock;
+use crate::machine::system;
 use crate::plan::Limit;
 use crate::{Error, Result};
-
-/// Added to the count. It is past every limit, so an add notices it at no cost.
-const UNSETTLED: u64 = DECIDING / 2;
-
-/// A clear can take away an add's cells before the add has counted them, and so go below zero.
-fn signed_value(word: u64) -> i64 {
-    let above = UNSETTLED.leading_zeros() + 1;
-    (word << above) as i64 >> above
-}
-
-fn value_of(word: u64) -> u64 {
-    signed_value(word).max(0) as u64
-}
-
-fn is_unsettled(word: u64) -> bool {
-    word.wrapping_sub(signed_value(word) as u64) & UNSETTLED != 0
-}
 
 impl Mapped {
     #[inline(always)]
@@ -35,36 +22,47 @@ impl Mapped {
         &self.count.words()[0]
     }
 
+    fn has_mark(&self, mark: u64) -> bool {
+        has_mark(self.count().load(Relaxed), mark)
+    }
+
     #[inline(always)]
     pub(super) fn count_has_passed(&self, limit: Limit) -> bool {
-        limit.is_passed_by(self.count().load(Relaxed) % DECIDING)
+        limit.is_passed_by(self.count().load(Relaxed) % FLUSHED)
             && limit.is_passed_by(self.true_count())
     }
 
     #[cold]
     pub(super) fn true_count(&self) -> u64 {
-        let unsettled = is_unsettled(self.count().load(Relaxed));
-        // While a live process has the turn, the count errs only on the safe side.
-        if unsettled && self.in_turn(|| Ok(())) == Err(Error::ReadOnly) {
+        let stored = self.count().load(Relaxed);
+        if let Some(counted) = self.view.file.counted(self.slot.record_at, stored) {
+            return counted;
+        }
+        // While a live process has the lock, the count errs only on the safe side.
+        if has_mark(stored, UNSETTLED) && self.exclusively(|| Ok(())) == Err(Error::ReadOnly) {
             return self.count_cells();
         }
-        value_of(self.count().load(Relaxed))
+        value(self.count().load(Relaxed))
     }
 
     /// Counts `cells` that are about to be set, if `has_room` agrees to the count so far.
     pub(super) fn reserve(&self, cells: u64, has_room: impl Fn(u64) -> bool) -> bool {
-        let add = |word: u64| has_room(value_of(word)).then(|| word.wrapping_add(cells));
+        let add = |word: u64| has_room(value(word)).then(|| word.wrapping_add(cells));
         self.count().fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
     /// Runs work on the whole table, which must leave the count right unless it is killed.
-    pub(super) fn in_turn<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if !self.view.file.unsealed.load(Relaxed) {
-            return Err(Error::ReadOnly);
+    pub(super) fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.view.file.prepared.load(Relaxed) {
+            true => self.while_unsettled(work),
+            false => Err(Error::ReadOnly),
         }
+    }
+
+    fn while_unsettled<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.view.check_intact()?;
-        let _turn = self.view.file.take_turn()?;
-        if is_unsettled(self.count().load(Relaxed)) {
+        let _lock = self.view.file.lock()?;
+        if self.has_mark(UNSETTLED) {
             self.recount();
         } else {
             self.count().fetch_add(UNSETTLED, Relaxed);
@@ -76,25 +74,64 @@ impl Mapped {
     }
 
     /// Counts again if `found` cells do not suit a count that was `stored` before they were read.
-    pub fn compare_count(&self, stored: u64, found: u64) {
-        if !(value_of(stored)..=self.true_count()).contains(&found) {
-            // Whoever has the turn is trusted to leave a count that the next opener checks again.
-            let _ = self.in_turn(|| Ok(self.recount()));
+    pub fn compare_count(&self, stored: u64, found: u64) -> Result<()> {
+        let now = self.count().load(Relaxed);
+        if (value(stored)..=value(now)).contains(&found) && !has_mark(now, UNSETTLED) {
+            return Ok(());
+        }
+        let recount = || {
+            self.recount();
+            Ok(())
+        };
+        match self.while_unsettled(recount) {
+            // Whoever is changing the table leaves its count right, or else marked.
+            Err(Error::Busy) if self.has_mark(UNSETTLED) => Ok(()),
+            outcome => outcome,
         }
     }
 
+    /// Whether `mark_flushed` is due, once the cells as they now are have reached the disk.
+    /// Counters never get the mark, as deletes can empty their pages again.
+    pub fn awaits_flush(&self) -> bool {
+        let start = self.slot.cells_at as usize / 8;
+        let aligned = self
+            .words()
+            .get(start.next_multiple_of(PAGE_WORDS) - start..);
+        let (pages, _) = aligned.unwrap_or_default().as_chunks::<PAGE_WORDS>();
+        self.slot.spec.shape.cell() == Cell::Bit
+            && !self.has_mark(FLUSHED | UNSETTLED)
+            && !pages.is_empty()
+            && (pages.iter()).all(|page| page.iter().any(|word| word.load(Relaxed) != 0))
+    }
+
+    /// The lock must have been held since `awaits_flush` said so.
+    pub fn mark_flushed(&self, _: &MigrationLock) {
+        self.count().fetch_add(FLUSHED, Relaxed);
+    }
+
+    /// The caller has the lock, and may empty the table's pages afterwards. A dead process may have
+    /// changed the record and not synced it, so that is done in any case.
+    pub(super) fn unmark_flushed(&self) -> Result<()> {
+        if self.has_mark(FLUSHED) {
+            self.count().fetch_sub(FLUSHED, Relaxed);
+        }
+        Ok(system::sync_range(
+            &*self.view.file.get()?,
+            self.slot.record(),
+        )?)
+    }
+
     /// Cells that change meanwhile may count twice, so it starts again if there were many.
-    fn recount(&self) -> u64 {
-        let (few, value) = (self.words().len() as u64 / 16, || {
-            signed_value(self.count().load(Relaxed))
-        });
-        let mut tries = 1..;
-        loop {
-            let (before, counted) = (value(), self.count_cells());
-            if value().abs_diff(before) <= few || tries.next() == Some(4) {
+    fn recount(&self) {
+        const TRIES: u32 = 4;
+        let few = self.words().len() as u64 / 16;
+        let stored = || signed_value(self.count().load(Relaxed));
+        for tries in 1..=TRIES {
+            let (before, counted) = (stored(), self.count_cells());
+            if stored().abs_diff(before) <= few || tries == TRIES {
                 self.count()
                     .fetch_add(counted.wrapping_sub(before as u64), Relaxed);
-                return counted;
+                return;
             }
         }
     }

@@ -1,22 +1,22 @@
 //! Words in a mapped file, which other processes read and write at the same time.
 
+pub(crate) mod atomic;
 mod count;
 mod file;
-pub(crate) mod race;
 mod view;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 
-pub use file::{OpenFile, Origin};
+pub use file::{Counted, OpenFile, Origin};
 pub use view::View;
 
-use self::race::{Cells as Racing, SharedWord};
-use super::{Cells, Memory, Store, count_gain};
-use crate::error::{Error, Result};
-use crate::format::{RECORD, Slot, word_at};
+use self::atomic::{Cells as Racing, SharedWord};
+use super::{Cells, Memory, SlotValue, Store, count_gain};
+use crate::Result;
+use crate::format::{Slot, word_at};
 use crate::hash::Digest;
 use crate::layout::{Layout, Line, Shape, Words};
 use crate::machine::{Cpu, Mapping, Stop, memory, prefetch};
@@ -26,15 +26,17 @@ use crate::plan::{Limit, span_ranges};
 pub struct Mapped {
     cells: Mapping,
     count: Mapping,
+    slot: Slot,
     view: Arc<View>,
 }
 
 impl Mapped {
     fn new(view: Arc<View>, slot: &Slot) -> Self {
-        let count = slot.record_at + word_at::USED as u64 * 8..slot.record_at + RECORD as u64;
+        let count = slot.record_at + word_at::USED as u64 * 8..slot.record().end;
         Self {
             cells: view.mapping.part(slot.cells()),
             count: view.mapping.part(count),
+            slot: *slot,
             view,
         }
     }
@@ -100,8 +102,9 @@ impl Cells for Mapped {
     /// If it is killed, some or all keys are gone, and the count heals.
     fn clear(&mut self, shape: &Shape) -> Result<()> {
         let words = self.words();
-        self.in_turn(|| {
+        self.exclusively(|| {
             self.check_writable()?;
+            self.unmark_flushed()?;
             for indices in self.evenly(shape) {
                 // Words that are zero already are left alone, so their pages stay clean.
                 let in_use = indices.filter(|&at| words[at].load(Relaxed) != 0);
@@ -116,7 +119,7 @@ impl Cells for Mapped {
     /// heals. The cells are counted before they are set, so that adds leave room for them.
     fn unite(&mut self, shape: &Shape, limit: Limit, other: &Memory, stop: &Stop) -> Result<bool> {
         let (cell, ours, theirs) = (shape.cell(), self.words(), other.words());
-        self.in_turn(|| {
+        self.exclusively(|| {
             self.check_writable()?;
             let gain = count_gain(cell, self, other, stop)?;
             if !self.reserve(gain, |used| limit.has_room(shape, used, gain)) {
@@ -137,29 +140,8 @@ impl Store for Mapped {
     const SHARED: bool = true;
 
     #[inline(always)]
-    fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool {
-        !layout.check(cpu, self, key) && self.racing().mark(layout, key)
-    }
-
-    #[inline(always)]
-    fn mark_in_time(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> Result<bool> {
-        if shape.check(cpu, self, digest) {
-            return Ok(false);
-        }
-        let is_in_time = || self.check_writable().is_ok();
-        (self.racing().mark_in_time(shape, digest, is_in_time)).ok_or(Error::Unready)
-    }
-
-    /// A racer that was killed while it decided seems to be deciding until the table expires.
-    /// So the bits that are taken from it count against the limit, and a little more.
-    #[inline(always)]
-    fn has_for_good(&self, cpu: Cpu, shape: &Shape, limit: Limit, digest: Digest) -> bool {
-        let margin = || limit.0 / 64 / u64::from(shape.k()) + 16;
-        let has_room = || !self.has_passed(Limit(limit.0.saturating_add(margin())));
-        match self.racing().is_anyone_deciding() && has_room() {
-            true => self.racing().has_or_take(shape, digest),
-            false => shape.check(cpu, self, digest),
-        }
+    fn mark<L: Layout>(&mut self, _: Cpu, layout: &L, key: L::Key<'_>) -> bool {
+        self.racing().mark(layout, key)
     }
 
     #[inline(always)]
@@ -169,6 +151,28 @@ impl Store for Mapped {
 
     fn lower(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
         self.racing().lower(shape, digest)
+    }
+
+    /// A claim whose owner is running ends in a moment, and then needs no help.
+    #[inline(always)]
+    fn load_slot(&self, slot: u8) -> SlotValue {
+        const SPINS: u32 = 64;
+        let load = || self.view.claim_slot(slot).map_or(0, |it| it.load(SeqCst));
+        let mut value = SlotValue(load());
+        for _ in 0..SPINS {
+            if !value.is_pending() {
+                break;
+            }
+            std::hint::spin_loop();
+            value = SlotValue(load());
+        }
+        value
+    }
+
+    #[inline(always)]
+    fn swap_slot(&self, slot: u8, old: SlotValue, new: SlotValue) -> bool {
+        let slot = self.view.claim_slot(slot);
+        slot.is_some_and(|it| it.compare_exchange(old.0, new.0, SeqCst, SeqCst).is_ok())
     }
 
     #[inline(always)]

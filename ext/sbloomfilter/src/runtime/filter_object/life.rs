@@ -7,6 +7,7 @@ use magnus::{Class, RClass, Ruby, TypedData};
 use sbloomfilter_core::file::Writer;
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::hash::Hash;
+use sbloomfilter_core::machine::Stop;
 use sbloomfilter_core::{self as core, Error as Core};
 
 use super::FilterObject;
@@ -67,21 +68,18 @@ impl FilterObject {
         self.handle.has(flag::CLOSED)
     }
 
-    /// Of a successor that is being filled too.
     pub fn flush(self) -> Result<()> {
         let writers = self.writers()?;
         self.check(Access::Read)?;
-        self.flush_each(&writers, Writer::flush)
+        self.with_each(writers.first(), |it, _| it.flush())
     }
 
     /// Releases the filter whatever fails, unless its keys are in no file and can still be saved.
     pub fn close(self) -> Result<()> {
-        let writers = self.writers()?;
-        let flushed = self.flush_each(&writers, Writer::flush_to_leave);
+        let flushed = self.with_each(self.writers()?.first(), |it, _| it.flush_to_leave());
         if let Err(Failure::Core(Core::Unlinked)) = flushed {
             return flushed;
         }
-        drop(writers);
         flushed.and(self.discard())
     }
 
@@ -89,12 +87,7 @@ impl FilterObject {
     pub fn discard(self) -> Result<()> {
         let writers = self.writers()?;
         drop(self.take_unless_frozen()?);
-        match writers.is_empty() {
-            true => Ok(()),
-            false => blocking(&self.ruby(), |stop| {
-                writers.iter().try_for_each(|it| it.leave(stop))
-            }),
-        }
+        self.with_each(&writers, Writer::leave)
     }
 
     /// Closes the object, and returns its filter.
@@ -118,24 +111,16 @@ impl FilterObject {
 
     fn writers(self) -> Result<Vec<Arc<Writer>>> {
         self.wait_for_loans(Access::Read)?;
-        if self.is_closed() {
-            return Ok(Vec::new());
-        }
-        self.catch_up();
         // SAFETY: no loan bars reading, and no Ruby code runs.
-        Ok(unsafe { self.handle.filter() }.map_or(Vec::new(), Filter::writers))
+        let filter = unsafe { self.handle.filter() }.filter(|_| !self.is_closed());
+        Ok(filter.map_or(Vec::new(), Filter::writers))
     }
 
-    fn flush_each(
+    fn with_each<'a>(
         self,
-        writers: &[Arc<Writer>],
-        flush: fn(&Writer) -> core::Result<()>,
+        writers: impl IntoIterator<Item = &'a Arc<Writer>>,
+        work: fn(&Writer, &Stop) -> core::Result<()>,
     ) -> Result<()> {
-        let Some((first, successors)) = writers.split_first() else {
-            return Ok(());
-        };
-        blocking(&self.ruby(), |_| {
-            flush(first).and_then(|()| successors.iter().try_for_each(|it| it.sync()))
-        })
+        (writers.into_iter()).try_for_each(|it| blocking(&self.ruby(), |stop| work(it, stop)))
     }
 }

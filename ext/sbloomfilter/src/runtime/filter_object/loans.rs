@@ -1,10 +1,8 @@
 //! Work on whole filters. It runs without the GVL, so only threads that use the same filter wait.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use magnus::value::ReprValue;
 use sbloomfilter_core::filter::Filter;
-use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::machine::{Stop, fork};
 use sbloomfilter_core::{self as core, Error as Core};
 
 use super::FilterObject;
@@ -30,6 +28,7 @@ impl FilterObject {
         mut work: impl FnMut(&Filter, &Stop) -> core::Result<R> + Send,
     ) -> Result<R> {
         persist(&self.ruby(), |attempt| {
+            self.wait_for_loans(Access::Read)?;
             let (_loan, filter) = self.lend_to_read()?;
             Ok(attempt.without_gvl(|stop| work(filter, stop))?)
         })
@@ -41,6 +40,7 @@ impl FilterObject {
         mut work: impl FnMut(&Filter, &Filter, &Stop) -> core::Result<R> + Send,
     ) -> Result<R> {
         persist(&self.ruby(), |attempt| {
+            self.wait_for_loans(Access::Read)?;
             other.check_loan(Access::Read)?;
             let ((_ours, ours), (_theirs, theirs)) = (self.lend_to_read()?, other.lend_to_read()?);
             let brief = is_brief(ours) && is_brief(theirs);
@@ -57,8 +57,8 @@ impl FilterObject {
         mut work: impl FnMut(&mut Filter, Option<&Filter>, &Stop) -> core::Result<R> + Send,
     ) -> Result<R> {
         assert!(other.is_none_or(|other| !self.is(other)));
-        self.wait_for(Access::Write)?;
         let outcome = persist(&self.ruby(), |attempt| {
+            self.wait_for_loans(Access::Write)?;
             self.check_loan(Access::Write)?;
             let lent = other.as_ref().map(Self::lend_to_read).transpose()?;
             let theirs = lent.as_ref().map(|(_, filter)| *filter);
@@ -69,6 +69,7 @@ impl FilterObject {
             let brief = is_brief(ours) && theirs.is_none_or(is_brief);
             ours.tick();
             let outcome = run(attempt, brief, |stop| {
+                let _no_fork = fork::defer();
                 work(
                     ours,
                     theirs.map(Filter::current).transpose()?.as_deref(),
@@ -80,6 +81,15 @@ impl FilterObject {
         });
         self.pass_keys_on();
         outcome
+    }
+
+    /// Moves to the file that has taken the place of the filter's. Checking that reads all of it.
+    #[cold]
+    pub(super) fn reopen(self) -> Result<()> {
+        match self.value.is_frozen() {
+            true => self.scan(|_, _| Ok(())),
+            false => self.change(None, |filter, _, stop| filter.catch_up(stop)),
+        }
     }
 
     /// As `change`, but it waits for nothing, and runs no Ruby code unless it fails.
@@ -98,7 +108,7 @@ impl FilterObject {
         if !self.is_initialized() {
             return Err(self.uninitialized());
         }
-        match self.handle.is_lent_against(access) || self.handle.wanted.swap(false, Relaxed) {
+        match self.handle.is_lent_against(access) || self.handle.is_wanted() {
             true => Err(Core::Busy.into()),
             false => Ok(()),
         }
@@ -107,7 +117,7 @@ impl FilterObject {
     /// The filter must not be used once the loan is dropped, or Ruby code has run.
     fn lend_to_read(&self) -> Result<(Option<Loan<'_>>, &Filter)> {
         self.check_loan(Access::Read)?;
-        self.catch_up();
+        self.follow();
         // Several Ractors may be reading a frozen filter, and none can change it.
         let loan = (!self.value.is_frozen()).then(|| self.handle.lend(Access::Read));
         // SAFETY: no loan bars reading, and ours keeps writers out while the callers use this.

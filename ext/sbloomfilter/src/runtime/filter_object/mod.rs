@@ -11,7 +11,6 @@ use magnus::value::ReprValue;
 use magnus::{Error, ExceptionClass, IntoValue, RArray, RString, Ruby, TryConvert, Value};
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::hash::KeyRules;
-use sbloomfilter_core::machine::Stop;
 use sbloomfilter_core::{self as core, Error as Core};
 
 use super::errors::{Failure, Result};
@@ -137,7 +136,11 @@ impl FilterObject {
     pub fn read_own_clock(self) -> Result<()> {
         if self.handle.has(flag::OWN_CLOCK) {
             let seconds = self.value.funcall("current_time", ())?;
-            self.read(|filter| filter.timeline().map_or(Ok(()), |it| it.tell(seconds)))?;
+            self.wait_for(Access::Read)?;
+            // A frozen filter passes its own time on to each newer copy.
+            // SAFETY: nothing has run since `wait_for`.
+            let timeline = unsafe { self.handle.filter() }.and_then(Filter::timeline);
+            timeline.map_or(Ok(()), |it| it.tell(seconds))?;
         }
         Ok(())
     }
@@ -223,14 +226,23 @@ impl FilterObject {
 
     /// Any Ruby code may run here, but none after the last check.
     fn wait_for(self, access: Access) -> Result<()> {
-        self.wait_for_loans(access)?;
-        self.check(access)
+        loop {
+            self.wait_for_loans(access)?;
+            self.check(access)?;
+            // SAFETY: no loan bars reading, and no Ruby code has run since.
+            if !unsafe { self.handle.filter() }.is_some_and(Filter::needs_reopening) {
+                return Ok(());
+            }
+            self.reopen()?;
+        }
     }
 
     fn wait_for_loans(self, access: Access) -> Result<()> {
         while self.handle.is_lent_against(access) {
-            self.handle.wanted.store(true, Relaxed);
-            sleep(&self.ruby(), LOAN_POLL)?;
+            self.handle.set_wanted(true);
+            let slept = sleep(&self.ruby(), LOAN_POLL);
+            self.handle.set_wanted(false);
+            slept?;
         }
         Ok(())
     }
@@ -252,7 +264,7 @@ impl FilterObject {
     /// # Safety
     /// No Ruby code may have run since `wait_for`.
     unsafe fn read_now<R>(self, work: impl FnOnce(&Filter) -> core::Result<R> + Send) -> Result<R> {
-        self.catch_up();
+        self.follow();
         // SAFETY: no loan bars reading, and `work` cannot run Ruby code.
         let filter = unsafe { self.handle.filter() }.ok_or_else(|| self.uninitialized())?;
         filter.tick();
@@ -262,18 +274,14 @@ impl FilterObject {
     /// Lets a filter in a file follow the other processes, if it may be changed just now. If not,
     /// or if that fails, a read finds its own way. This thread must have no borrow of the filter.
     #[inline(always)]
-    fn catch_up(self) {
+    fn follow(self) {
         // SAFETY: nothing is borrowed while a loan could bar it, a frozen filter is only read,
         // and no Ruby code runs.
         unsafe {
             let is_behind = || self.handle.filter().is_some_and(Filter::is_behind);
             if !self.handle.has(Access::Write.barred_by()) && is_behind() && !self.value.is_frozen()
             {
-                let _ = self
-                    .handle
-                    .slot()
-                    .as_mut()
-                    .map(|it| it.catch_up(&Stop::default()));
+                let _ = self.handle.slot().as_mut().map(Filter::follow);
             }
         }
     }

@@ -1,0 +1,88 @@
+//! A file has a checksum only while no one writes it. The first writer lifts the seal, and the last
+//! one seals it again. Whenever either stops, the disk has the file's true checksum or none.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use super::contents;
+use super::reshaping::{
+    append, cut_tail, finish_unsealing, publish, reclaim, write_first_record, write_notes,
+};
+use crate::Result;
+use crate::format::{Header, RECORD, Survey};
+use crate::machine::locks::MigrationLock;
+use crate::machine::system::{self, FileSystem};
+use crate::machine::{Lease, Stop, clock};
+use crate::store::View;
+
+/// Lifts the seal, gives the file a control block if it has none, and leaves it in a state that
+/// stops all adds. `survey` is of its cells.
+pub(super) fn unseal(view: &View, _: &MigrationLock, survey: &Survey) -> Result<()> {
+    let file = &*view.file.get()?;
+    let mut header = contents::header(file)?;
+    if !header.state.sealed && header.control.is_some() {
+        return Ok(());
+    }
+    (header.state.sealed, header.state.changing) = (false, true);
+    if header.control.is_none() {
+        add_control(view, file, &mut header, survey)?;
+    }
+    publish(view, file, &mut header)?;
+    if view.file.file_system == FileSystem::Overlay {
+        // Readers of the file from which ours may have been copied look only now and then.
+        Lease::wait_for_all();
+    }
+    Ok(())
+}
+
+/// No cell changes until the file has one, so the survey is exact.
+fn add_control(view: &View, file: &File, header: &mut Header, survey: &Survey) -> Result<()> {
+    // Only an unsealed file of version 2 may be longer than its header says.
+    header.version = 2;
+    write_first_record(view, file, header)?;
+    survey.write_counts(header);
+    (0..header.slots.len()).try_for_each(|slot| write_notes(file, header, slot, RECORD))?;
+    system::sync(file)?;
+    let before = header.clone();
+    cut_tail(file, &before)?;
+    let control = header.append_control(clock::nonce() as u32)?;
+    let appended = append(
+        file,
+        &control.record(),
+        control.record_at,
+        header.file_len(),
+    );
+    appended.or_else(|error| cut_tail(file, &before).and(Err(error)))
+}
+
+/// The caller has the exclusive lock on `file`.
+pub(super) fn seal(view: &View, file: &File, stop: &Stop) -> Result<()> {
+    if view.check_intact().is_err() {
+        return Ok(());
+    }
+    let mut header = contents::header(file)?;
+    if header.state.sealed || header.control.is_none() || !header.descends_from(&view.header) {
+        return Ok(());
+    }
+    finish_unsealing(file, &header)?;
+    // A forked writer that has closed the descriptor of its lock stops here, and locks again.
+    header.state.changing = true;
+    publish(view, file, &mut header)?;
+    reclaim(file, &header)?;
+    let (header, survey) = contents::survey(file, stop)?;
+    let mut sealed = survey.sealed(&at_rest(header));
+    sealed.state.changing = false;
+    view.check_intact()?;
+    (0..sealed.slots.len()).try_for_each(|slot| write_notes(file, &sealed, slot, RECORD))?;
+    (sealed.control.iter()).try_for_each(|it| file.write_all_at(&it.record(), it.record_at))?;
+    system::sync(file)?;
+    publish(view, file, &mut sealed)?;
+    Ok(system::sync(file)?)
+}
+
+fn at_rest(mut header: Header) -> Header {
+    let mut plan = header.plan();
+    (plan.kind.put_to_rest)(&mut plan);
+    (header.tables_mut().zip(plan.tables)).for_each(|(slot, spec)| slot.spec = spec);
+    header
+}
