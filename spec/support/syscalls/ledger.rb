@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+module Syscalls
+  # Which keys a filter must hold. It is a log in a file, so that all processes share it and it outlives them.
+  class Ledger
+    WINDOW = 60
+
+    # Its state is :adding, then :added, then :flushed.
+    Batch = Struct.new(:keys, :time, :state)
+
+    # What follows from the log. Each public method that takes arguments is one kind of entry.
+    class State
+      attr_reader :batches, :now
+
+      def initialize
+        @batches = []
+        @now = Golden::CLOCK.call
+        @opened = @durable = false
+      end
+
+      # Whether there must be a file.
+      def file? = @opened || @durable
+
+      def held = batches.reject { _1.state == :adding }.map(&:keys)
+
+      def adding(keys) = batches << Batch.new(keys, now, :adding)
+
+      def added(keys) = batches.each { _1.state = :added if _1.keys == keys && _1.state == :adding }
+
+      # Any file at the path holds these, however it got there.
+      def stored(keys) = batches << Batch.new(keys, now, :flushed)
+
+      def opened(_) = @opened = true
+
+      def flushed(ranges)
+        @durable = true
+        batches.each { _1.state = :flushed if ranges.include?(_1.keys) }
+      end
+
+      def keep_only(ranges) = batches.select! { ranges.include?(_1.keys) }
+
+      def wait(seconds)
+        @now += seconds
+        batches.reject! { now - _1.time > WINDOW }
+      end
+
+      def power_cut(_)
+        @opened = false
+        batches.select! { _1.state == :flushed }
+      end
+    end
+
+    attr_reader :path
+
+    def initialize(path)
+      @path = path
+      FileUtils.touch(path)
+    end
+
+    def note(entry, argument = nil) = File.binwrite(path, Marshal.dump([entry, argument]), mode: "ab")
+
+    def state
+      log = StringIO.new(File.binread(path))
+      State.new.tap { |state| state.public_send(*Marshal.load(log)) until log.eof? } # rubocop:disable Security/MarshalLoad
+    end
+
+    # A Range of keys that were not used before the last entry.
+    def new_keys(count) = (File.size(path) * 1_000_000).then { _1...(_1 + count) }
+  end
+end
