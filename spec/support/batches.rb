@@ -62,20 +62,44 @@ RSpec.shared_examples "a filter of batches" do
     expect(filter.select_included(1..6)).to eq [1, 2, 4]
   end
 
+  it "returns into: from add_new, and adds nothing if that cannot take the keys" do
+    list = []
+    expect(filter.add_new(%w[a a], into: list)).to be(list).and eq(%w[a])
+    expect { filter.add_new(%w[b], into: [].freeze) }.to raise_error(FrozenError)
+    expect(filter.include?("b")).to be false
+  end
+
+  it "refuses an into: for add_new that is no Array", :unwrapped do
+    expect { filter.add_new(%w[a], into: Set[]) }.to raise_error(TypeError, /Array, not Set/)
+  end
+
   describe "when add_new is cut short" do
     let!(:filter) { build(capacity: 50_000, error_rate: 1e-9) }
 
     # Another thread can cut these anywhere, and they never end.
     let(:endless_keys) { (0...40_000).cycle }
 
-    def expect_every_added_key_on(error)
-      expect(filter.select_included(0...40_000)).to eq error.new_keys
+    it "has appended the added keys to into: after a Timeout" do
+      list = []
+      expect { Timeout.timeout(0.02) { filter.add_new(endless_keys, into: list) } }.to raise_error(Timeout::Error)
+      expect(filter.select_included(0...40_000)).to eq list
     end
 
-    it "hands the added keys to a Timeout::Error" do
-      error = outcome { Timeout.timeout(0.02) { filter.add_new(endless_keys) } }
-      expect(error).to be_a(Timeout::Error)
-      expect_every_added_key_on(error)
+    it "has appended the added keys to into: after a break" do
+      list = %w[earlier]
+      filter.add_new(%w[a b a stop c], into: list) { |key| key == "stop" ? break : key }
+      expect([list, filter.select_included(%w[a b c])]).to eq [%w[earlier a b], %w[a b]]
+    end
+
+    it "leaves a later exception alone after a break" do
+      filter.add_new(%w[a]) { break }
+      expect(outcome { Timeout.timeout(0.001) { sleep } }).not_to respond_to(:new_keys)
+    end
+
+    it "hands an exception only the keys of its own call" do
+      list = %w[earlier]
+      expect(outcome { filter.add_new(["a", nil], into: list) }.new_keys).to eq %w[a]
+      expect(list).to eq %w[earlier a]
     end
 
     it "hands the added keys to an Interrupt" do
@@ -83,7 +107,7 @@ RSpec.shared_examples "a filter of batches" do
       signalling = endless_keys.lazy.map { |key| key.tap { Process.kill(:INT, Process.pid) if key == 10_000 } }
       expect { filter.add_new(signalling) }.to raise_error(Interrupt) do |error|
         expect(error.new_keys).not_to be_empty
-        expect_every_added_key_on(error)
+        expect(filter.select_included(0...40_000)).to eq error.new_keys
       end
     ensure
       trap(:INT, previous)

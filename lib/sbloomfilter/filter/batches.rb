@@ -14,8 +14,14 @@ class BloomFilter
     # Adds the keys of any Enumerable, and returns how many were new. A block gives each item's key.
     def add_all(items, &) = pick(Native::ADD, items, nil, &)
 
-    # Adds the keys, and returns an Array of the items that were new, in order.
-    def add_new(items, &key_of) = NewKeys.collect { |picked| pick(Native::ADD_IF_NEW, items, picked, &key_of) }
+    # Adds the keys, and returns an Array of the items that were new, in order. It appends them to
+    # +into+ as it goes, so that Array is right however the call ends.
+    def add_new(items, into: [], &key_of)
+      raise TypeError, "into must be an Array, not #{into.class}" unless into.is_a?(Array)
+      raise FrozenError.new("can't modify frozen Array given as into:", receiver: into) if into.frozen?
+
+      NewKeys.collect(into) { pick(Native::ADD_IF_NEW, items, into, &key_of) }
+    end
 
     # Returns an Array of the items that may be present, in order.
     def select_included(items, &key_of) = pick(Native::INCLUDED, items, picked = [], &key_of) && picked
@@ -51,7 +57,7 @@ class BloomFilter
       count
     end
 
-    # If the Enumerable or the block raises, or a key is bad, the keys before that are still yielded.
+    # If the Enumerable or the block raises or breaks, or a key is bad, the keys before that are still yielded.
     def each_slice_of_keys(items, key_of)
       keys = []
       slice = []
@@ -68,13 +74,14 @@ class BloomFilter
 
     def gathering_size = slice_size
 
+    # Ctrl-C and +exit+ do not wait for another batch.
     def gathering(flush)
       yield
-    rescue StandardError
-      flush.call
+    rescue Exception => e # rubocop:disable Lint/RescueException
+      is_exiting = !e.is_a?(StandardError)
       raise
-    else
-      flush.call
+    ensure
+      flush.call unless is_exiting
     end
   end
 end
