@@ -27,20 +27,35 @@ class BloomFilter
       raise Errno::EISDIR, target if File.directory?(target)
       # A rename would remove a device or a pipe, such as /dev/null.
       raise ArgumentError, "#{File.path(path)}: not a regular file" if File.exist?(target) && !File.file?(target)
-      raise IOError, "#{File.path(path)}: this thread is updating or filling the file" if held.include?(target)
+      raise IOError, "#{File.path(path)}: this thread is updating or filling the file" if deadlock?(target)
 
       target
     end
 
-    # Notes that this thread has locked a file, so that no fiber or trap on it waits for that in vain.
+    # Notes that this fiber has locked a file, so that nothing on its thread waits for that in vain.
     def holding(target)
-      held << target
+      lock = [target, Fiber.current]
+      held << lock
       yield
     ensure
-      held.delete(target)
+      held.delete(lock)
     end
 
     def held = Thread.current.then { _1.thread_variable_get(:bloom_files) || _1.thread_variable_set(:bloom_files, []) }
+
+    # Whether to wait for +target+ would keep its holder from running. Only a scheduler runs
+    # another fiber of this thread meanwhile.
+    def deadlock?(target)
+      holders = held.filter_map { |file, fiber| fiber if file == target }
+      holders.any? && (holders.include?(Fiber.current) || !Fiber.current_scheduler || in_trap?)
+    end
+
+    # Ruby refuses to lock a Mutex in a signal handler.
+    def in_trap?
+      Mutex.new.synchronize { false }
+    rescue ThreadError
+      true
+    end
   end
   private_constant :Paths
 end
