@@ -36,12 +36,13 @@ class BloomFilter
 
     # The keywords in which a stored plan promises less than was asked for.
     def shortfall(stored)
-      stored.to_h => { kind:, capacity:, error_rate: }
+      stored.to_h => { capacity:, error_rate:, on_full: stored_on_full }
+      # The capacity of a filter that grows is only its first size.
+      grows = (on_full || stored_on_full) == :grow
       @wanted.slice(:capacity, :error_rate).select do |name, wanted|
         next true unless capacity
 
-        # A scalable filter's capacity is only its first size.
-        name == :capacity ? capacity < wanted && kind != :scalable : error_rate > wanted
+        name == :capacity ? capacity < wanted && !grows : error_rate > wanted
       end
     end
 

@@ -90,7 +90,7 @@ class BloomFilter
       # A stored filter has to agree with the options that were given.
       def adopt(file, filter)
         wanted = @options.given
-        wanted.delete(:capacity) if @options[:grow]
+        wanted.delete(:capacity) if @options[:grow] || filter.on_full == :grow
         stats = wanted.empty? ? {} : filter.stats
         name, value = wanted.find { |key, given| stats[key] != given }
         file.refuse_option(name, stats[name], value) if name
