@@ -9,7 +9,7 @@ const PARTS_MARK: u8 = 0xff;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct KeyRules {
-    /// Unicode simple case folding.
+    /// Simple case folding, as in Unicode 16.
     pub ignore_case: bool,
     /// Drops Unicode white space at both ends.
     pub trim: bool,
@@ -111,6 +111,19 @@ mod tests {
             "åda οδοσ οδοσ ßß İ ⱥ".as_bytes()
         );
         assert_eq!(key(true, false, b" A\xc9\xffB"), b" a\xc9\xffb");
+    }
+
+    /// A stored filter would lose the keys that have a letter whose folding, or a character whose
+    /// trimming, has changed.
+    #[test]
+    fn every_character_follows_unicode_16() {
+        let (mut folded, mut checksum) = (0, crc32fast::Hasher::new());
+        for character in '\0'..=char::MAX {
+            let text = character.to_string().into_bytes();
+            folded += usize::from(key(true, false, &text) != text);
+            checksum.update(&key(true, true, &text));
+        }
+        assert_eq!((folded, checksum.finalize()), (1484, 225_955_562));
     }
 
     #[test]
