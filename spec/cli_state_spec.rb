@@ -99,7 +99,8 @@ RSpec.describe "sbloomfilter, with a filter that others share" do
   it "advises --grow for a full state, which then works" do
     expect_failure("--grow", *uniq, "--capacity", "100", input: text(1..5000))
     expect(run(*uniq, "--capacity", "100", "--grow", input: text(1..5000))).to end_with "5000\n"
-    run("add", "--capacity", "9000", "seen", input: text(5001..9000))
+    expect(run(*uniq, "--capacity", "9000", input: "5001\n")).to eq "5001\n"
+    run("add", "seen", input: text(5001..9000))
     expect(stored("seen").select_included(1..9000).size).to eq 9000
   end
 

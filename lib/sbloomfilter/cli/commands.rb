@@ -87,16 +87,19 @@ class BloomFilter
 
       def share(file, input) = input.stopping_on_signals { file.share { |filter| yield adopt(file, filter) } }
 
-      # A stored filter has to agree with the options that were given.
       def adopt(file, filter)
+        check_options(file, filter)
+        filter.on_full = :grow if @options[:grow] && !filter.is_a?(Scalable)
+        filter
+      end
+
+      # A stored filter has to agree with the options that were given.
+      def check_options(file, filter)
         wanted = @options.given
         wanted.delete(:capacity) if @options[:grow] || filter.on_full == :grow
         stats = wanted.empty? ? {} : filter.stats
         name, value = wanted.find { |key, given| stats[key] != given }
         file.refuse_option(name, stats[name], value) if name
-
-        filter.on_full = :grow if @options[:grow] && !filter.is_a?(Scalable)
-        filter
       end
 
       def check_values(filter)
