@@ -4,6 +4,7 @@ require "etc"
 require "open3"
 require "rbconfig"
 require "rubygems/package"
+require "tmpdir"
 
 EXTENSION = "sbloomfilter.#{RbConfig::CONFIG["DLEXT"]}".freeze
 
@@ -20,6 +21,10 @@ TIMED = /benchmark_2007|soak|accuracy|interruption|seams|faults|concurrency|long
 
 # The calls that hold pointers into Ruby objects, which a collection or a compaction could spoil.
 STRESSED = %w[spec/kinds_spec.rb spec/lines_spec.rb].freeze
+
+# What depends on the system: files, sharing and lines.
+SYSTEM_SPECS = SPECS.grep(%r{/(lines|sharing|saving|sealing|lost_file|re(build|shap)ing|seams|persistence|update|format|
+                              clocks|forks|kinds|cli_state)}x).freeze
 
 desc "Build the extension into lib/"
 task :compile do
@@ -41,6 +46,18 @@ namespace :spec do
 
   desc "Run most specs with each call checked against its signature"
   task(types: :compile) { run_specs(SPECS.grep_v(TIMED), "--tag", "~unwrapped", CHECK_TYPES: "1", SLOW: nil) }
+
+  desc "Run the specs for files, sharing and lines with the code for macOS, and a mock of its kernel"
+  task :macos do
+    # The profile of the Rust tests, whose libraries are built already.
+    sh({ "RUBY" => RbConfig.ruby }, "cargo build --quiet --locked --profile test -p sbloomfilter -F simulate-macos")
+    Dir.mktmpdir do |copy|
+      cp_r %w[.rspec lib spec exe], copy, verbose: false
+      cp "target/debug/libsbloomfilter.so", "#{copy}/lib/sbloomfilter/#{EXTENSION}", verbose: false
+      sh "cc", "-shared", "-fPIC", "-o", "#{copy}/macos.so", "spec/support/mocks/macos.c", verbose: false
+      Dir.chdir(copy) { run_specs(SYSTEM_SPECS, "--tag", "~linux", LD_PRELOAD: "#{copy}/macos.so", SLOW: nil) }
+    end
+  end
 
   desc "Install the gem in each way, and use it"
   task(install: :compile) { ruby(*RSPEC, INSTALLS) }

@@ -71,6 +71,11 @@ RSpec.describe "Filling a filter" do
       expect(moved.select_included(probes)).to eq %w[later]
     end
 
+    it "works after a creator was killed before it had removed its hidden name" do
+      File.link(path, path_to(".seen.bloom.0.tmp"))
+      expect(open_filter.rebuild { _1 << "later" }.select_included(probes)).to eq %w[later]
+    end
+
     it "is refused when read-only, and refuses a merge meanwhile" do
       expect { open_filter(readonly: true).rebuild { raise "ran" } }.to raise_error(IOError, /read-only/)
       while_filling(rebuild) { expect { filter.merge(filter.dup) }.to raise_error(BloomFilter::Error, /being rebuilt/) }
@@ -108,6 +113,14 @@ RSpec.describe "Filling a filter" do
         filter = build(BloomFilter::Counting, capacity: 99, error_rate: 1e-6)
         filter.rebuild { (filter << "a" << "a" << "b").delete("b").add?("a") }
         expect(%w[a b].map { filter.count(_1) }).to eq [2, 1]
+      end
+
+      it "counts each key that it calls new in the new filter too, where it may seem present" do
+        filter = build(BloomFilter::Counting, capacity: 10_000).merge(0...9000)
+        won = nil
+        filter.rebuild(seed: 1) { |fresh| fresh.merge(0...9000) && (won = filter.add_new(keys(900))) }
+        won.each { filter.delete(_1) }
+        expect(filter.reject_included(0...9000)).to be_empty
       end
 
       it "loses no key of another thread, nor of a save that it interrupts" do

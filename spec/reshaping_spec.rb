@@ -21,7 +21,12 @@ RSpec.describe "A shared filter that changes its shape" do
       handles.first.clear
       expect(handles).to all be_empty
     end
-    expect([disk_bytes, File.size(path)]).to match [be < 60_000, be < 100_000]
+    expect(File.size(path)).to be < 100_000
+  end
+
+  it "gives back the space of the tables that it drops", :linux do
+    filter = BloomFilter::Scalable.open(path, capacity: 100).merge(0...20_000)
+    expect { filter.clear }.to change { disk_bytes }.by_at_most(-30_000)
   end
 
   it "is followed by readers in other Ractors" do
@@ -79,10 +84,10 @@ RSpec.describe "A shared filter that changes its shape" do
           time[0] = period * 5
           filter.add_all(keys(period % 6 == 1 ? 100_000 : 100, "#{period}-"))
           expect(filter.reject_included(keys(100_000, "1-"))).to be_empty if period == 3
-          [filter.bytesize, (way == :open ? disk_bytes : 0)]
+          filter.bytesize
         end
-        expect(sizes.values_at(4, 5, 6, 10)).to all match [sizes[0][0], be < 80_000]
-        expect(sizes.values_at(1, 3, 7).map(&:first)).to all be > 200_000
+        expect(sizes.values_at(4, 5, 6, 10)).to all eq sizes[0]
+        expect(sizes.values_at(1, 3, 7)).to all be > 200_000
       end
 
       it "lets a key that is seen again and again expire, with renew: false (#{way})" do
@@ -101,6 +106,32 @@ RSpec.describe "A shared filter that changes its shape" do
         handles.map { _1.select_included(%w[old new]) }.uniq
       end
       expect(found).to eq [[%w[old]], [%w[old new]], [%w[new]], [%w[new]]]
+    end
+
+    it "gives a burst's disk space back", :linux do
+      filter = expiring_open(on_full: :grow).merge(0...100_000)
+      expect { (time[0] = 15) && (filter << "a") }.to change { disk_bytes }.from(be > 200_000).to(be < 80_000)
+    end
+
+    { "clear" => :clear.to_proc, "rebuild" => ->(filter) { filter.rebuild { nil } } }.each do |name, restart|
+      it "starts the time afresh for every handle after a #{name}" do
+        filter = expiring_open
+        handles = others(clock:)
+        time[0] = 1_000_000
+        handles.each { _1.include?("a") }.first << "a"
+        time[0] = 0
+        restart.call(filter) << "b"
+        expect([0, 15].map { |now| (time[0] = now) && handles.map { _1.include?("b") }.uniq }).to eq [[true], [false]]
+      end
+    end
+
+    it "is followed by a reader that was idle while it was sealed and opened again" do
+      expiring_open(on_full: :grow).close
+      reader = BloomFilter.open(path, readonly: true, clock:)
+      writer = expiring_open.tap { |one| %i[raise grow].each { one.on_full = _1 } }
+      reader.include?("a")
+      writer.close
+      expect(expiring_open.add("a") && reader.include?("a")).to be true
     end
 
     it "asks for the clock that it runs on" do

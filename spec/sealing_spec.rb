@@ -35,6 +35,18 @@ RSpec.describe BloomFilter, "in a shared file, and its checksum" do
     end
   end
 
+  it "misses a page that was flushed, though its last writer was killed" do
+    outcome(&in_child { described_class.open(path).add("a").then { Process.kill(:KILL, Process.pid) } })
+    zero_a_page
+    expect { described_class.load(path) }.to raise_error(BloomFilter::FormatError, /page of its bits is empty/)
+  end
+
+  it "can be saved over when its file is read-only" do
+    File.chmod(0o777, directory) && File.chmod(0o444, path)
+    in_unprivileged_child { holding(%w[new], capacity: 9).save(path) && nil }.call
+    expect(described_class.load(path).include?("new")).to be true
+  end
+
   it "is not sealed by a child that exits while its parent writes" do
     code = "f = BloomFilter.open(ARGV[0]); Process.wait(fork {}); f << :late; p BloomFilter.load(ARGV[0]) == f"
     expect(script(code, path)).to eq "true\n"

@@ -27,6 +27,7 @@ RSpec.configure do |config|
   # Some files are wholly slow, or need Debian's Ruby.
   config.fail_if_no_examples = ENV.key?("SLOW") && !ENV.key?("SECOND_RUBY")
   config.filter_run_excluding :slow unless ENV.key?("SLOW")
+  config.filter_run_excluding :linux unless RUBY_PLATFORM.include?("linux")
   config.include Helpers
   config.include Processes
   config.after { FileUtils.rm_rf(@directory) if @directory }

@@ -59,6 +59,12 @@ RSpec.describe "A union" do
     end
   end
 
+  it "judges a layer by its bits, which may be past its limit" do
+    ours = BloomFilter.new(capacity: 1000, on_full: :grow).merge(1..1300)
+    theirs = ours.dup.tap { _1.on_full = :continue }.merge(10_000..200_000)
+    expect { expect { ours.merge(theirs) }.to raise_error(BloomFilter::FullError) }.not_to change(ours, :to_bytes)
+  end
+
   it "says how to make filters that can be combined" do
     { { capacity: 99 } => /same capacity/, { seed: 1 } => /same seed/,
       { trim: true } => /trim/ }.each do |other, advice|
