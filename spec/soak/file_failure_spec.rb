@@ -3,27 +3,23 @@
 require_relative "../support/soak"
 require_relative "../support/syscalls/trial"
 
-# To try every call of one operation in one way: SOAK=0 rspec -Ilib THIS_FILE -e "growth when the process is killed"
+# To try every call of one operation in one way:
+#   SOAK=20 rspec -Ilib spec/soak/file_failure_spec.rb -e "growth when the process is killed"
 RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
+  include Syscalls::Sampling
+
   # How long a process that may be held up is waited for. A busy machine only makes the case another one.
   let(:moment) { 0.02 }
 
-  # Yields a trial that has reached each step in turn, the call that waits there, and a Random. A quick run takes one
-  # step, and seldom a read, as those are most of the calls and differ the least.
-  def at_each_step(operation, forks: false, only: :itself)
-    each_seed do |seeded|
-      plan = operation.plan(seeded)
-      random = Random.new(seeded.seed + RSpec.current_example.full_description.sum)
-      steps = Syscalls::Trial.steps(plan).select(&only)
-      steps = steps.max_by(1) { random.rand**(_1.read ? 10 : 1) } unless soaking?
-      Syscalls::Fault.gather(steps) do |step|
-        Syscalls::Trial.run(plan) do |trial|
-          trial.child if forks
-          trial.prepare
-          trial.other.call(:open) if !operation.alone && random.rand < 0.6
-          call = trial.hold(step)
-          yield trial, call, random if call
-        end
+  # Yields a trial that has reached a step, the call that waits there, and a Random.
+  def at_each_step(operation, forks: false, **choice)
+    each_step(operation, **choice) do |plan, step, random|
+      Syscalls::Trial.run(plan) do |trial|
+        trial.child if forks
+        trial.prepare
+        trial.other.call(:open) if !operation.alone && random.rand < 0.6
+        call = trial.hold(step)
+        yield trial, call, random if call
       end
     end
   end
@@ -38,9 +34,7 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
   def check_next_writer(trial) = %i[check_readers check_writer check_space].each { trial.newcomer.call(_1) }
 
   def fail_call(trial, call, random, lasting:)
-    call.do_part if random.rand < 0.7
-    trial.fail_with(call, call.errors.sample(random:), lasting:)
-    trial.finish(may_fail: true)
+    trial.fail_call(call, random, lasting:)
     trial.newcomer.call(:check_space) unless lasting || call.frees?
     trial.newcomer.call(:check_readers)
     %i[reload_if_missing recover].each { trial.subject.call(_1) }
@@ -63,71 +57,73 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
     trial.finish
   end
 
-  Syscalls.operations.each do |operation|
-    describe operation.name do
-      it "when a call fails keeps its keys, and no space" do
-        at_each_step(operation, only: -> { _1.errors.any? }) do |trial, call, random|
-          fail_call(trial, call, random, lasting: false)
-        end
-      end
-
-      it "when calls keep failing gives up, and keeps its keys" do
-        at_each_step(operation, only: -> { _1.errors.any? }) do |trial, call, random|
-          fail_call(trial, call, random, lasting: true)
-        end
-      end
-
-      it "when the process is killed lets the next one get on" do
-        at_each_step(operation) do |trial, _, random|
-          trial.kill
-          check_next_writer(trial) if random.rand < 0.6
-          go_on(trial, [trial.other], random)
-        end
-      end
-
-      it "when the process is paused can be used by another" do
-        at_each_step(operation) do |trial, call, random|
-          trial.log << "the subject is paused"
-          trial.other.call(:add_and_query_if_open) unless operation.needs_turn
-          trial.other.ask(:visit)
-          trial.other.ready?(moment)
-          trial.resume(call)
-          trial.finish(may_fail: operation.refusable)
-          trial.other.finish
-          trial.newcomer.call(:check_readers)
-          go_on(trial, [trial.subject, trial.other], random)
-        end
-      end
-
-      it "when another thread forks can be used by the child" do
-        at_each_step(operation, forks: true) do |trial, call, random|
-          finish_after_fork(trial, call)
-          trial.child.call(:recover)
-          go_on(trial, [trial.subject, trial.child, trial.child, trial.other], random)
-        end
-      end
-
-      it "when another thread forks a daemon leaves that one's files alone" do
-        at_each_step(operation, forks: true) do |trial, call, random|
-          finish_after_fork(trial, call)
-          trial.child.call(:daemonize)
-          trial.subject.call(:close) if random.rand < 0.5
-          %i[recover go_on close].each do |step|
-            trial.child.call(step, may_fail: true)
-            trial.child.call(:check_own_files)
-          end
-          go_on(trial, [trial.subject, trial.other], random)
-        end
-      end
-
-      it "when a forked child outlives its killed parent lets everyone get on" do
-        at_each_step(operation, forks: true) do |trial, call, random|
-          fork_at(trial, call)
-          trial.kill
-          trial.child.call(:recover)
-          go_on(trial, [trial.child, trial.other], random)
-        end
+  shared_examples "an operation that is cut short" do |operation|
+    it "when a call fails keeps its keys, and no space" do
+      at_each_step(operation, only: -> { _1.errors.any? }) do |trial, call, random|
+        fail_call(trial, call, random, lasting: false)
       end
     end
+
+    it "when calls keep failing gives up, and keeps its keys" do
+      at_each_step(operation, only: -> { _1.errors.any? }) do |trial, call, random|
+        fail_call(trial, call, random, lasting: true)
+      end
+    end
+
+    it "when the process is killed lets the next one get on" do
+      at_each_step(operation) do |trial, _, random|
+        trial.kill
+        check_next_writer(trial) if random.rand < 0.6
+        go_on(trial, [trial.other], random)
+      end
+    end
+
+    it "when the process is paused can be used by another" do
+      at_each_step(operation) do |trial, call, random|
+        trial.log << "the subject is paused"
+        trial.other.call(:add_and_query_if_open) unless operation.needs_turn
+        trial.other.ask(:visit)
+        trial.other.ready?(moment)
+        trial.resume(call)
+        trial.finish(may_fail: operation.refusable)
+        trial.other.finish
+        trial.newcomer.call(:check_readers)
+        go_on(trial, [trial.subject, trial.other], random)
+      end
+    end
+
+    it "when another thread forks can be used by the child" do
+      at_each_step(operation, forks: true) do |trial, call, random|
+        finish_after_fork(trial, call)
+        trial.child.call(:recover)
+        go_on(trial, [trial.subject, trial.child, trial.child, trial.other], random)
+      end
+    end
+
+    it "when another thread forks a daemon leaves that one's files alone" do
+      at_each_step(operation, forks: true) do |trial, call, random|
+        finish_after_fork(trial, call)
+        trial.child.call(:daemonize)
+        trial.subject.call(:close) if random.rand < 0.5
+        %i[recover go_on close].each do |step|
+          trial.child.call(step, may_fail: true)
+          trial.child.call(:check_own_files)
+        end
+        go_on(trial, [trial.subject, trial.other], random)
+      end
+    end
+
+    it "when a forked child outlives its killed parent lets everyone get on" do
+      at_each_step(operation, forks: true) do |trial, call, random|
+        fork_at(trial, call)
+        trial.kill
+        trial.child.call(:recover)
+        go_on(trial, [trial.child, trial.other], random)
+      end
+    end
+  end
+
+  Syscalls.operations.each do |operation|
+    describe(operation.name) { include_examples "an operation that is cut short", operation }
   end
 end

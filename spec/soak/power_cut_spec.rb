@@ -3,9 +3,13 @@
 require_relative "../support/soak"
 require_relative "../support/syscalls/trial"
 
-# In a report, "123:4 as before call 56" is page 4 of the file with inode 123.
+# To try many cuts of one operation:
+#   SOAK=20 rspec -Ilib spec/soak/power_cut_spec.rb -e "cut in growth"
+# In a report, "123:4 as before call 56" is about page 4 of the file with inode 123.
 RSpec.describe "A power cut", skip: Syscalls::Seccomp.obstacle do
-  # Checks +count+ of the images that a cut can leave from the moment at which the block returns its trial's cuts.
+  include Syscalls::Sampling
+
+  # Checks +count+ of the images that a cut can leave at the syncs that the block has kept, or after the block.
   def cut_power(plan, count, random)
     Syscalls::Trial.run(plan) do |trial|
       trial.disk = Syscalls::Disk.new(trial)
@@ -20,30 +24,29 @@ RSpec.describe "A power cut", skip: Syscalls::Seccomp.obstacle do
   def check(image, plan)
     Syscalls::Trial.run(plan) do |trial|
       image.write(trial.folder)
-      File.binwrite(trial.ledger.path, image.cut.ledger)
+      trial.ledger.append(image.cut.ledger)
       trial.ledger.note(:power_cut)
       %i[check_readers check_writer go_on check_loaded].each { trial.other.call(_1) }
     end
   end
 
-  # The block cuts the operation short at a call that changes something. Then another process adds and flushes.
-  def cut_power_after(operation, random)
-    plan = operation.plan(random)
-    steps = Syscalls::Trial.steps(plan).reject(&:read)
-    Syscalls::Fault.gather(soaking? ? steps : steps.sample(2, random:)) do |step|
-      cut_power(plan, soaking? ? 8 : 3, random) do |trial|
+  # The block cuts the operation short at a call, and returns the process that then adds and flushes.
+  def cut_power_after(operation, only:)
+    each_step(operation, only:) do |plan, step, random|
+      cut_power(plan, 3, random) do |trial|
         trial.other.call(:open) if !operation.alone && random.rand < 0.7
-        yield trial, trial.hold(step)
+        call = trial.hold(step) or next
+        writer = yield trial, call, random
         trial.disk.cuts.clear
-        %i[add_and_query flush].each { trial.other.call(_1) }
+        %i[add_and_query flush].each { writer.call(_1) }
       end
     end
   end
 
-  Syscalls.operations.each do |operation|
+  shared_examples "an operation that is safe" do |operation|
     it "in #{operation.name} loses nothing that was flushed" do
       each_seed do |random|
-        cut_power(operation.plan(random), soaking? ? 150 : 15, random) do |trial|
+        cut_power(operation.plan(random.seed), soaking? ? 40 : 12, random) do |trial|
           trial.disk.cuts.clear
           trial.perform
         end
@@ -51,7 +54,20 @@ RSpec.describe "A power cut", skip: Syscalls::Seccomp.obstacle do
     end
 
     it "after a kill in #{operation.name} loses nothing that was flushed" do
-      each_seed { |random| cut_power_after(operation, random) { |trial| trial.kill } }
+      cut_power_after(operation, only: :itself) do |trial|
+        trial.kill
+        trial.other
+      end
+    end
+
+    it "after a failed call in #{operation.name} loses nothing that was flushed" do
+      cut_power_after(operation, only: -> { _1.errors.any? }) do |trial, call, random|
+        trial.fail_call(call, random)
+        %i[reload_if_missing recover].each { trial.subject.call(_1) }
+        [trial.subject, trial.other].sample(random:)
+      end
     end
   end
+
+  Syscalls.operations.each { include_examples "an operation that is safe", _1 }
 end

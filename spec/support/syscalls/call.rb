@@ -80,8 +80,7 @@ module Syscalls
     def do_part
       return unless %i[fallocate pwrite64].include?(name)
 
-      length, offset = name == :fallocate ? numbers.last(2).reverse : numbers
-      part = ((offset + (length / 2)) / PAGE * PAGE) - offset
+      offset, part = first_half
       return unless part.positive?
 
       File.open(descriptor, "r+b") do |file|
@@ -96,6 +95,11 @@ module Syscalls
     private
 
     def arguments(type) = SIGNATURES.fetch(name).zip(@arguments).filter_map { |kind, value| value if kind == type }
+
+    def first_half
+      length, offset = name == :fallocate ? numbers.last(2).reverse : numbers
+      [offset, ((offset + (length / 2)) / PAGE * PAGE) - offset]
+    end
 
     def lock?
       return !numbers.first.anybits?(File::LOCK_UN) if name == :flock

@@ -104,7 +104,7 @@ module Syscalls
       end
     end
 
-    def cut = cuts << Cut.new(moment - 1, @parts.dup, File.binread(@trial.ledger.path))
+    def cut = cuts << Cut.new(moment - 1, @parts.dup, @trial.ledger.bytes)
 
     def close = @files.each_value(&:close)
 

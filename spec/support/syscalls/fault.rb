@@ -11,7 +11,7 @@ module Syscalls
         nil
       rescue Fault => e
         [item, e]
-      end
+      end.to_a
       sorts = faults.group_by { |_, fault| fault.summary.gsub(/\S*\d\S*/, "") }.values
       raise Fault, sorts.map { describe(*_1.transpose) }.join("\n\n") if faults.any?
     end

@@ -8,7 +8,7 @@ module Syscalls
     # Its state is :adding, then :added, then :flushed.
     Batch = Struct.new(:keys, :time, :state)
 
-    # What follows from the log. Each public method that takes arguments is one kind of entry.
+    # What follows from the log. Each method that takes an argument is one kind of entry.
     class State
       attr_reader :batches, :now
 
@@ -50,21 +50,28 @@ module Syscalls
       end
     end
 
-    attr_reader :path
-
     def initialize(path)
-      @path = path
-      FileUtils.touch(path)
+      @file = File.open(path, "a+b")
     end
 
-    def note(entry, argument = nil) = File.binwrite(path, Marshal.dump([entry, argument]), mode: "ab")
+    def path = @file.path
+
+    def bytes = @file.pread(@file.size, 0)
+
+    def append(bytes) = @file.syswrite(bytes)
+
+    def note(entry, argument = nil) = append(Marshal.dump([entry, argument]))
 
     def state
-      log = StringIO.new(File.binread(path))
-      State.new.tap { |state| state.public_send(*Marshal.load(log)) until log.eof? } # rubocop:disable Security/MarshalLoad
+      log = StringIO.new(bytes)
+      state = State.new
+      state.public_send(*Marshal.load(log)) until log.eof? # rubocop:disable Security/MarshalLoad
+      state
     end
 
     # A Range of keys that were not used before the last entry.
-    def new_keys(count) = (File.size(path) * 1_000_000).then { _1...(_1 + count) }
+    def new_keys(count) = (@file.size * 1_000_000).then { _1...(_1 + count) }
+
+    def close = @file.close
   end
 end

@@ -7,16 +7,12 @@ require_relative "daemon"
 require_relative "disk"
 require_relative "fault"
 require_relative "ledger"
+require_relative "sampling"
 require_relative "user"
 require_relative "worker"
 require_relative "operations"
 
 module Syscalls
-  # The nth call of one name. A clock can add calls of other names before it, so its place among all calls can vary.
-  Step = Struct.new(:name, :nth, :read, :errors) do
-    def to_s = "#{name} ##{nth}"
-  end
-
   # One run of an operation, in a folder of its own, by a traced process: the subject.
   class Trial
     BYSTANDERS = %w[seen.bloom.old .seen.bloom.swp .other.bloom.0.tmp].freeze
@@ -32,15 +28,6 @@ module Syscalls
         raise Fault, "#{e.message}\n#{trial}", cause: nil
       ensure
         trial&.stop
-      end
-    end
-
-    # The steps of a run in which nothing goes wrong.
-    def self.steps(plan)
-      run(plan) do |trial|
-        trial.prepare
-        trial.perform
-        trial.steps
       end
     end
 
@@ -88,11 +75,15 @@ module Syscalls
       call.resume
     end
 
-    # With +lasting+, later calls of that name fail too, until the operation ends.
-    def fail_with(call, error, lasting: false)
+    # Fails the call, perhaps after part of its work, and waits for the operation to end. With +lasting+, its later
+    # calls of that name fail too.
+    def fail_call(call, random, lasting: false)
+      error = call.errors.sample(random:)
+      call.do_part if random.rand < 0.7
       log << "it fails with #{error}#{", as do later ones" if lasting}"
       @failing = [call.name, error] if lasting
       call.fail_with(error)
+      finish(may_fail: true)
     end
 
     def kill
@@ -123,7 +114,7 @@ module Syscalls
 
     def stop
       @workers.each(&:kill)
-      [@signal, @signaller, *disk].each(&:close)
+      [@signal, @signaller, ledger, *disk].each(&:close)
     end
 
     private
@@ -147,10 +138,15 @@ module Syscalls
       end
     end
 
+    def count(call)
+      nth = steps.count { _1.name == call.name } + 1
+      Step.new(call.name, nth, call.read?, call.errors).tap { steps << _1 }
+    end
+
     def decide(call)
-      steps << Step.new(call.name, steps.count { _1.name == call.name } + 1, call.read?, call.errors)
+      step = count(call)
       return call.fail_with(@failing.last) if @failing&.first == call.name && call.errors.any?
-      return resume(call) unless steps.last.to_s == @target.to_s
+      return resume(call) unless step.to_s == @target.to_s
 
       @held = call
       @signaller.write(".")

@@ -6,6 +6,7 @@ module Syscalls
   # A child process that calls the methods of a User when it is asked to, so that a crash or a hang can be reported.
   class Worker
     RECEIVE = 0xc050_2100
+    ORDERLY = [SystemCallError, IOError, NoMemoryError, BloomFilter::Error].freeze
 
     # The child's side.
     class Server
@@ -49,8 +50,12 @@ module Syscalls
         (respond_to?(name) ? self : @user).public_send(name, *arguments)
         nil
       rescue Exception => e # rubocop:disable Lint/RescueException -- A Rust panic is no StandardError.
-        place = e.backtrace_locations&.select { _1.path.end_with?("user.rb") }&.map(&:base_label)&.uniq&.reverse
-        [User.orderly?(e), "#{place&.join(" > ")}: #{"#{e.class}: " unless e.is_a?(Fault)}#{e.message}"]
+        [ORDERLY.any? { e.is_a?(_1) }, "#{steps_to(e).join(" > ")}: #{e.message} (#{e.class})"]
+      end
+
+      def steps_to(error)
+        labels = Array(error.backtrace_locations).select { _1.path.match?(/(user|checks)\.rb/) }.map(&:base_label)
+        labels.uniq.reverse & User.instance_methods.difference(Object.instance_methods).map(&:name)
       end
     end
 
@@ -80,7 +85,7 @@ module Syscalls
 
     def ready?(seconds) = @socket.wait_readable(seconds)
 
-    # Waits for the answer, and raises if that is an error. With +may_fail+, one that the API documents is accepted.
+    # Waits for the answer, and raises if that is an error. With +may_fail+, an orderly one is accepted.
     def finish(may_fail: false)
       orderly, error = receive
       raise Fault, "#{@name}: #{error}" if error && !(may_fail && orderly)
