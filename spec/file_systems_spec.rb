@@ -72,6 +72,7 @@ RSpec.describe BloomFilter, "on other file systems", :linux do
     it "shows a writer's keys at once to a reader of a container's image" do
       FileUtils.mkdir(%w[image upper work].map { path_to(_1) })
       holding(%w[old], capacity: 999).save(path_to("image/seen"))
+      File.utime(0, 0, path_to("image/seen"))
       code = <<~RUBY
         readers = Array.new(2) { BloomFilter.open("seen", readonly: true) }.tap { _1.last.freeze }
         readers.each { _1.include?("old") }

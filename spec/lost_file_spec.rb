@@ -23,7 +23,7 @@ RSpec.describe BloomFilter, "whose file is taken away while it is open" do
     it "soon stops taking and answering for keys when it was #{name}, until it is reloaded" do
       filter = described_class.open(path) << "a"
       instance_exec(&lose)
-      sleep 0.05
+      sleep 1.05
       calls = [[:add?, "b"], [:include?, "b"], [:add_all, %w[b]], [:reject_included, %w[b]],
                [:add_lines, StringIO.new("b")]]
       expect(calls.map { |call| outcome { filter.public_send(*call) } }).to all be_a(BloomFilter::MissingError)
@@ -35,7 +35,7 @@ RSpec.describe BloomFilter, "whose file is taken away while it is open" do
   it "loses nothing when it was only moved" do
     described_class.open(path) do |filter|
       File.rename(path, path_to("moved"))
-      sleep 0.05
+      sleep 1.05
       filter.add("a").flush
     end
     expect(described_class.load(path_to("moved")).include?("a")).to be true

@@ -35,7 +35,7 @@ RSpec.describe "Filling a filter" do
         filter << "meanwhile"
         expect { filter.rebuild { raise "ran" } }.to raise_error(BloomFilter::Error, /under way/)
       end
-      sleep(0.05) && (filter << "later")
+      sleep(1.05) && (filter << "later")
       expect([Dir.children(directory), filter.select_included(probes)]).to eq [%w[seen.bloom], probes - %w[scanned]]
     end
 

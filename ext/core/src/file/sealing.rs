@@ -23,16 +23,23 @@ pub(super) fn unseal(view: &View, _: &MigrationLock, survey: &Survey) -> Result<
     if !header.state.sealed && header.control.is_some() {
         return Ok(());
     }
+    let is_copied_up = view.file.file_system == FileSystem::Overlay && is_fresh_copy(file)?;
     (header.state.sealed, header.state.changing) = (false, true);
     if header.control.is_none() {
         add_control(view, file, &mut header, survey)?;
     }
     publish(view, file, &mut header)?;
-    if view.file.file_system == FileSystem::Overlay {
-        // Readers of the file from which ours may have been copied look only now and then.
+    if is_copied_up {
+        // Those who have mapped the original look for a change only once a second.
         Lease::wait_for_all();
     }
     Ok(())
+}
+
+/// A copy keeps the time of its original's last change, until it is written.
+fn is_fresh_copy(file: &File) -> Result<bool> {
+    let metadata = file.metadata()?;
+    Ok(metadata.created().ok() > metadata.modified().ok())
 }
 
 /// No cell changes until the file has one, so the survey is exact.

@@ -72,11 +72,6 @@ impl Writer {
         let _ = open.checked.set(Vec::new());
         Draft::remove_abandoned(&open.origin.path);
         let _ = Successor::clear_away(&open.origin.path);
-        // A copy of a filter may be sparse.
-        system::reserve(file, 0..stored.size() as u64)?;
-        let parts = stored.tables().map(|it| it.cells());
-        let mut parts = parts.chain(stored.control.map(|it| it.claim_slots()));
-        parts.try_for_each(|bytes| system::reserve(file, bytes))?;
         if stored.state.sealed || stored.control.is_none() {
             sealing::unseal(view, &open.lock()?, &survey)?;
         } else {
@@ -85,6 +80,11 @@ impl Writer {
                 table.compare_count(slot.used, found)?;
             }
         }
+        // A copy of a filter may be sparse.
+        system::reserve(file, 0..stored.size() as u64)?;
+        let parts = stored.tables().map(|it| it.cells());
+        let mut parts = parts.chain(stored.control.map(|it| it.claim_slots()));
+        parts.try_for_each(|bytes| system::reserve(file, bytes))?;
         open.prepared.store(true, Relaxed);
         match stored.state.sealed {
             true => self.mark_flushed(),

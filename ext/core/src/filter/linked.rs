@@ -66,7 +66,7 @@ impl Filter {
             view,
             writer,
             next: None,
-            builder: Lease::default(),
+            builder: Lease::expired(),
             newer: ForkSafe::new(None),
         };
         Self::new(plan, stores, Cpu::detect(), Place::File(Box::new(link)))

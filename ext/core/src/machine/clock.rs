@@ -1,4 +1,4 @@
-//! The clocks of a machine: one that can be set, one that cannot, and one that is cheap to read.
+//! The two clocks of a machine: one that can be set, and one that cannot.
 
 use std::process;
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use libc::clockid_t;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::system::{self, COARSE_CLOCK, STEADY_CLOCK};
+use super::system::{self, STEADY_CLOCK, read_clock};
 
 /// Two clocks are never read at quite the same moment, so smaller differences are noise.
 const RESOLUTION: f64 = 1.0 / 64.0;
@@ -40,7 +40,7 @@ pub fn boot_id() -> i64 {
 /// A number that no other call in any process gives, but by chance.
 pub fn nonce() -> u64 {
     static CALLS: AtomicU64 = AtomicU64::new(0);
-    let time = timespec(libc::CLOCK_REALTIME);
+    let time = read_clock(libc::CLOCK_REALTIME);
     let parts = [
         time.tv_sec as u64,
         time.tv_nsec as u64,
@@ -48,13 +48,6 @@ pub fn nonce() -> u64 {
         CALLS.fetch_add(1, Relaxed),
     ];
     xxh3_64(bytemuck::cast_slice(&parts))
-}
-
-/// From some moment in the past, and a few milliseconds behind.
-#[inline(always)]
-pub fn coarse_nanoseconds() -> u64 {
-    let time = timespec(COARSE_CLOCK);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 /// How far the system's clock has been set forward of [`steady_time`].
@@ -81,17 +74,6 @@ fn lead() -> f64 {
 }
 
 fn read(clock: clockid_t) -> f64 {
-    let time = timespec(clock);
+    let time = read_clock(clock);
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
-}
-
-#[inline(always)]
-fn timespec(clock: clockid_t) -> libc::timespec {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is valid to write.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time
 }

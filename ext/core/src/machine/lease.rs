@@ -1,44 +1,53 @@
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use super::clock::coarse_nanoseconds;
+use super::system::coarse_seconds;
 use crate::Result;
 
-const TERM: Duration = Duration::from_millis(16);
+const EXPIRED: i64 = i64::MIN;
+const ENDLESS: i64 = i64::MAX;
 
-/// Lets a check that takes system calls stand for a short while. It starts expired.
-#[derive(Default)]
+/// Lets a check that takes system calls stand until the clock's second changes.
 pub struct Lease {
-    expiry: AtomicU64,
+    second: AtomicI64,
 }
 
 impl Lease {
+    pub fn expired() -> Self {
+        let second = EXPIRED.into();
+        Self { second }
+    }
+
     /// For a check that cannot fail. It spares each use a look at the clock.
     pub fn endless() -> Self {
-        let expiry = u64::MAX.into();
-        Self { expiry }
+        let second = ENDLESS.into();
+        Self { second }
     }
 
     #[inline(always)]
     pub fn is_valid(&self) -> bool {
-        let expiry = self.expiry.load(Relaxed);
-        expiry == u64::MAX || coarse_nanoseconds() < expiry
+        let second = self.second.load(Relaxed);
+        second == ENDLESS || second == coarse_seconds()
     }
 
     /// Runs `check` if the lease has expired, and renews that if it passes.
     #[inline(always)]
     pub fn renew(&self, check: impl FnOnce() -> Result<()>) -> Result<()> {
         if !self.is_valid() {
-            let expiry = coarse_nanoseconds() + TERM.as_nanos() as u64;
+            let second = coarse_seconds();
             check()?;
-            self.expiry.store(expiry, Relaxed);
+            self.second.store(second, Relaxed);
         }
         Ok(())
     }
 
     /// Waits until every lease that any process now has is over.
     pub fn wait_for_all() {
-        thread::sleep(2 * TERM);
+        let second = coarse_seconds();
+        // A library that fakes the time may have stopped the clock.
+        for _ in (0..100).take_while(|_| coarse_seconds() == second) {
+            thread::sleep(Duration::from_millis(11));
+        }
     }
 }

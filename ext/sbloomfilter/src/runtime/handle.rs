@@ -17,7 +17,7 @@ use rb_sys::ruby_value_type::RUBY_T_DATA;
 use rb_sys::{VALUE, macros};
 use sbloomfilter_core::filter::{Delayed, Filter};
 use sbloomfilter_core::hash::KeyRules;
-use sbloomfilter_core::machine::clock::coarse_nanoseconds;
+use sbloomfilter_core::machine::clock::steady_time;
 
 /// What stands between a key and the filter. With none of these, a call takes the direct path.
 pub mod flag {
@@ -244,14 +244,15 @@ impl Handle {
     /// Says that the caller has begun, goes on or has ceased to wait for the loans. A fiber that is
     /// abandoned, or a fork, can leave that unsaid, so it lapses after a few of Ruby's time slices.
     pub fn set_wanted(&self, is_waiting: bool) {
-        const NANOSECONDS: u64 = 300_000_000;
-        let until = is_waiting.then(|| coarse_nanoseconds() + NANOSECONDS);
-        self.wanted_until.store(until.unwrap_or(0), Relaxed);
+        const SECONDS: f64 = 0.3;
+        let until = is_waiting.then(|| steady_time() + SECONDS);
+        self.wanted_until
+            .store(until.map_or(0, f64::to_bits), Relaxed);
     }
 
     pub fn is_wanted(&self) -> bool {
         let until = self.wanted_until.load(Relaxed);
-        until > 0 && coarse_nanoseconds() < until
+        until > 0 && steady_time() < f64::from_bits(until)
     }
 
     /// The caller has the GVL until the loan is made, and again before it ends.

@@ -16,8 +16,15 @@ use crate::machine::fork::{self, ForkSafe};
 /// Cannot be set, and counts the time that the machine is asleep.
 pub const STEADY_CLOCK: clockid_t = libc::CLOCK_BOOTTIME;
 
-/// Cheap to read, and up to 10 ms behind.
-pub const COARSE_CLOCK: clockid_t = libc::CLOCK_MONOTONIC_COARSE;
+/// A number that changes once a second, and takes a nanosecond or two to read.
+#[inline(always)]
+pub fn coarse_seconds() -> i64 {
+    match cfg!(target_env = "gnu") {
+        // SAFETY: it writes through no null pointer.
+        true => unsafe { libc::time(std::ptr::null_mut()) },
+        false => super::read_clock(libc::CLOCK_REALTIME_COARSE).tv_sec,
+    }
+}
 
 /// The same bytes in all processes whose steady clocks started together.
 pub fn describe_boot() -> Option<Vec<u8>> {

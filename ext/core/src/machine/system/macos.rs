@@ -12,7 +12,7 @@ use libc::{c_int, clockid_t};
 use memmap2::{MmapMut, MmapOptions};
 use rustix::fs::FlockOperation;
 
-use super::{FileSystem, Lock, lock_byte};
+use super::{FileSystem, Lock, lock_byte, read_clock};
 
 #[cfg(not(target_os = "macos"))]
 #[path = "../../../tests/support/apple.rs"]
@@ -20,7 +20,10 @@ mod apple;
 
 pub const STEADY_CLOCK: clockid_t = libc::CLOCK_MONOTONIC;
 
-pub const COARSE_CLOCK: clockid_t = apple::CLOCK_MONOTONIC_RAW_APPROX;
+#[inline(always)]
+pub fn coarse_seconds() -> i64 {
+    read_clock(apple::CLOCK_MONOTONIC_RAW_APPROX).tv_sec
+}
 
 pub fn describe_boot() -> Option<Vec<u8>> {
     let (name, mut id, mut len) = (c"kern.bootsessionuuid", [0_u8; 64], 64);

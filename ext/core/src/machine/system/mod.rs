@@ -14,7 +14,7 @@ mod native;
 mod posix;
 
 pub use native::*;
-pub use posix::{Lock, is_byte_locked, lock_byte};
+pub use posix::{Lock, is_byte_locked, lock_byte, read_clock};
 
 /// How a file system treats a file that several processes map.
 #[derive(Clone, Copy, PartialEq)]

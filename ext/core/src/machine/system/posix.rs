@@ -1,4 +1,4 @@
-//! Locks on single bytes, which both systems have. None of them waits.
+//! What both systems have and the standard library lacks: clocks, and locks on single bytes.
 
 use std::fs::File;
 use std::io;
@@ -13,7 +13,18 @@ pub enum Lock {
     Free,
 }
 
-/// `command` is `F_OFD_SETLK` for a lock of the open file, or `F_SETLK` for one of the process.
+#[inline(always)]
+pub fn read_clock(clock: libc::clockid_t) -> libc::timespec {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is valid to write.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time
+}
+
+/// It does not wait. `command` is `F_OFD_SETLK` for a lock of the open file, or `F_SETLK` for one of the process.
 pub fn lock_byte(file: &File, command: c_int, lock: Lock, byte: i64) -> io::Result<()> {
     control(file, command, lock, byte).map(drop)
 }

@@ -63,7 +63,7 @@ impl OpenFile {
             file: InheritedFile::new(file)?,
             // A reader keeps its file, whatever becomes of the path.
             lease: match origin.writable || file_system == FileSystem::Overlay {
-                true => Lease::default(),
+                true => Lease::expired(),
                 false => Lease::endless(),
             },
             origin,

@@ -151,7 +151,7 @@ impl View {
         )
     }
 
-    /// As `check_linked`, at most every few milliseconds.
+    /// As `check_linked`, at most once a second.
     #[inline(always)]
     pub fn check_lease(&self) -> Result<()> {
         self.file.lease.renew(|| self.check_path())
