@@ -116,6 +116,37 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     end
   end
 
+  describe "when the server loses its last writes" do
+    let!(:filter) { connect(capacity: 100, error_rate: 1e-6, on_full: :grow) << "saved" }
+
+    # The keys that match go back to what they were before the block.
+    def losing(pattern)
+      saved = client.keys(pattern).to_h { [_1, client.get(_1)] }
+      yield
+      client.del(client.keys(pattern))
+      client.mapped_mset(saved)
+    end
+
+    it "follows a change that takes the place of a lost one" do
+      losing("*") { filter.add_all(1..150) }
+      connect.add_all(1..150)
+      expect(filter.include?("saved")).to be true
+    end
+
+    it "does not take a later growth for a change that was lost" do
+      losing("*") { filter.on_full = :continue }
+      connect.add_all(1..150)
+      expect(filter.reject_included(1..150)).to be_empty
+    end
+
+    { "a shard" => "*}*", "the root" => "*seen:0" }.each do |what, pattern|
+      it "repairs the filter if #{what} has missed the last change" do
+        losing(pattern) { filter.on_full = :raise }
+        expect([connect.add?("saved"), filter.add?("new"), connect.include?("new")]).to eq [nil, filter, true]
+      end
+    end
+  end
+
   describe "from format 1" do
     let(:local) { BloomFilter.load(Golden.path("one-line")) }
     let(:stored) { File.binread("#{Golden::DIRECTORY}/one-line.redis") }

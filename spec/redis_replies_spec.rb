@@ -57,6 +57,21 @@ RSpec.describe BloomFilter::Redis, "when a reply is not an answer" do
     end
   end
 
+  it "lets the caller's own exception out of a pipeline" do
+    sharded = described_class.new(client, "big", capacity: 5_000_000)
+    allow(client).to receive(:pipelined).and_raise(Timeout::Error)
+    expect { sharded.add_all(keys(50)) }.to raise_error(Timeout::Error)
+  end
+
+  it "keeps to one slot if a server says ERR CROSSSLOT" do
+    sharded = described_class.new(client, "big", capacity: 5_000_000).merge(keys(10))
+    allow(client).to receive(:call).and_wrap_original do |call, *command|
+      slots = command.grep(String).filter_map { _1.b[/\Asbloomfilter:\{.*\}/n] }.uniq
+      slots.size > 1 ? raise(Redis::CommandError, "ERR CROSSSLOT Keys in request don't hash") : call.call(*command)
+    end
+    expect(sharded.select_included(keys(20))).to eq keys(10)
+  end
+
   it "raises for a future" do
     future = nil
     client.pipelined { |pipeline| future = pipeline.ping }

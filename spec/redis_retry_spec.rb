@@ -16,11 +16,13 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
   # The scripts are loaded first, or the reply that is lost would only ask for one.
   let!(:lossy) { described_class.new(Redis.new(url: proxy.url, timeout: 60), "seen").clear << "warm" }
 
-  # Adds each key as a process of its own would.
-  def add_as_strangers(keys)
+  def add_as_strangers(keys) = as_strangers { keys.each { |key| direct.add(key) } }
+
+  # Makes each write as a process of its own would.
+  def as_strangers
     tokens = described_class.const_get(:Tokens)
     allow(tokens).to receive(:with_one) { |&write| [write.call("#{Random.bytes(8)}\0\0\0\1".b), false] }
-    keys.each { |key| direct.add(key) }
+    yield
   ensure
     allow(tokens).to receive(:with_one).and_call_original
   end
@@ -105,6 +107,33 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     counting << "b"
     @server.call(*copy)
     expect(counting.count("a")).to be 1
+  end
+
+  { "delete?" => [0, :add, 1], "add?" => [1, :delete, 0] }.each do |call, (before, other_call, after)|
+    it "ignores a late copy of a counting filter's #{call} that changed nothing" do
+      counting = described_class::Counting.new(client, "counting", capacity: 9).merge(%w[a] * before) << "warm"
+      sent = []
+      client.define_singleton_method(:call) { |*command| super(*command).tap { sent << command } }
+      expect(counting.public_send(call, "a")).to be_nil
+      in_child { counting.public_send(other_call, "a") && nil }.call
+      @server.call(*sent.last)
+      expect(counting.count("a")).to be after
+    end
+  end
+
+  it "takes no more memory for a hundred writers on a full shard" do
+    full = described_class.new(client, "full", capacity: 6_570_000)
+    memory = -> { client.keys("*{full:*").sum { client.call(:memory, :usage, _1) } }
+    before = memory.call
+    as_strangers { 100.times { |writer| full.add_all(keys(24, "#{writer}-")) } }
+    expect(memory.call).to be <= before * 1.02
+  end
+
+  it "keeps the answers of every writer, wherever its receipt lies" do
+    sent = []
+    client.define_singleton_method(:call) { |*command| super(*command).tap { sent << command } }
+    add_as_strangers(keys(600))
+    expect(sent.last(599).map { Redis.instance_method(:call).bind_call(client, *_1) }).to all eq "+1"
   end
 
   it "raises if a receipt may have expired, and hands over the answers" do

@@ -29,7 +29,7 @@ RSpec.describe BloomFilter::Redis do
   end
 
   it "is loaded on first use, and loads no client" do
-    code = "p $LOADED_FEATURES.grep(%r{/redis[./]}), BloomFilter::Redis, defined?(::Redis)"
+    code = "p $LOADED_FEATURES.grep(%r{sbloomfilter/redis|/redis[.]rb}), BloomFilter::Redis, defined?(::Redis)"
     expect(script(code)).to eq "[]\nBloomFilter::Redis\nnil\n"
   end
 

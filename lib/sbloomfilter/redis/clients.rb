@@ -6,6 +6,10 @@ class BloomFilter
     module Clients
       # The classes that keep commands for later, in redis-rb and in redis-client.
       QUEUE = /\ARedis(Client)?::.*(Pipeline|Multi|Transaction)/
+      # The base classes of their errors. Any other exception is the caller's, such as a timeout.
+      ERRORS = %w[Redis::BaseError RedisClient::Error].freeze
+      # A server that says one of these may still answer a query.
+      REFUSAL = /\b(OOM|NOPERM|READONLY|MISCONF|NOREPLICAS)\b|executing the script can't|ACL failure/
 
       class << self
         def check(client)
@@ -52,10 +56,33 @@ class BloomFilter
 
         def cluster?(connection) = driver_of(connection).class.name.to_s.include?("Cluster")
 
-        # What another thread can use beside +client+. Only a bare redis-client has no lock or pool.
-        def for_another_thread(client) = client.class.name == "RedisClient" ? client.config.new_client : client # rubocop:disable Style/ClassEqualityComparison
+        # A callable that opens another connection like this one, or nil if there is no known way.
+        def connector(connection)
+          return copier(connection, driver_of(connection)) if defined?(::Redis) && connection.is_a?(::Redis)
+          return unless connection.class.name.to_s.include?("RedisClient") && connection.respond_to?(:config)
+
+          config = connection.config
+          -> { config.new_client }
+        end
+
+        # Returns nil if the client or the server fails.
+        def attempt
+          yield
+        rescue StandardError => e
+          raise unless e.is_a?(Error) || e.class.ancestors.any? { ERRORS.include?(_1.name) }
+        end
+
+        def refused?(error) = REFUSAL.match?(error.message)
+
+        def out_of_memory?(error) = error.message.match?(/\bOOM\b/)
 
         private
+
+        # In redis-rb 4, +select+ changes the driver's database, which a copy does not get.
+        def copier(connection, driver)
+          database = driver.db if driver.respond_to?(:db=)
+          -> { connection.dup.tap { |copy| copy._client.db = database if database } }
+        end
 
         def way_to_primary(driver) = old_cluster?(driver) ? :pipelined : (:multi if uses_replicas?(driver))
 

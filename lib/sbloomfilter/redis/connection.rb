@@ -11,14 +11,17 @@ class BloomFilter
         Clients.check(client)
         @client = client
         @prefix = prefix
+        @access = Line::Access.new(false)
         # A bare client needs no checking out, which would cost a single call a few percent.
-        @only_line = Clients.check_out(client) { |bare, _| Line.new(bare, prefix || "") if bare.equal?(client) }
+        @only_line = Clients.check_out(client) do |bare, _|
+          Line.new(bare, prefix || "", @access) if bare.equal?(client)
+        end
       end
 
       def with_line
         return yield @only_line if @only_line
 
-        Clients.check_out(@client) { |connection, prefix| yield Line.new(connection, @prefix || prefix) }
+        Clients.check_out(@client) { |connection, prefix| yield Line.new(connection, @prefix || prefix, @access) }
       end
 
       # A connection that ignores the client's namespace, or nil if the client has none.
@@ -26,13 +29,15 @@ class BloomFilter
 
       def cluster? = Clients.check_out(@client) { |connection, _| Clients.cluster?(connection) }
 
-      # Yields a connection that one other thread may use, in this thread's namespace.
-      def aside
-        client = Clients.for_another_thread(@client)
-        yield Connection.new(client, with_line(&:prefix))
-      ensure
-        client.close if client && !client.equal?(@client)
+      # A callable that opens a separate connection in this thread's namespace, if the client can.
+      def connector
+        Clients.check_out(@client) do |connection, prefix|
+          connect = Clients.connector(connection)
+          -> { Connection.new(connect.call, @prefix || prefix) } if connect
+        end
       end
+
+      def close = @client.close
 
       def fetch(key, length)
         with_line { |line| line.enum_for(:each_reply, [[:getrange, line.prefix + key, 0, length - 1]]).first.first.b }

@@ -61,10 +61,10 @@ class BloomFilter
 
       # Starts again if the filter drops a table meanwhile.
       def reading
-        state = @store.refresh
+        state = @store.refresh(query: true)
         loop do
           catch(:stale) { return yield state.side }
-          state = @store.recover(:stale, state)
+          state = @store.recover(:stale, state, query: true)
         end
       end
 
@@ -115,6 +115,7 @@ class BloomFilter
       # If the period has changed meanwhile, the table may be gone by right.
       def fill(plan, table, segment, cells)
         count = Native::Remote.count_united(plan, cells, cells.size)
+        @store.renew_lease
         return if count.zero?
 
         key = @shards.key(table.place, segment)

@@ -51,7 +51,7 @@ class BloomFilter
       request = Request.new(local_class, options, any_kind: instance_of?(Redis))
       @store = Opening.new(client, name, ttl).open(request) { |fresh| request.populate.call(twin(fresh)) }
       @num_set = 0
-      self.on_full = request.on_full if request.on_full
+      self.on_full = request.on_full unless [nil, @store.plan.to_h[:on_full]].include?(request.on_full)
     end
 
     # Changes what a new key does once the filter is full, for all clients.
@@ -119,7 +119,7 @@ class BloomFilter
       end
     end
 
-    def filter_plan = @store.refresh.side.plan
+    def filter_plan = @store.refresh(query: true).side.plan
 
     def tally = Contents.new(@store).tally
 

@@ -44,10 +44,17 @@ class BloomFilter
         Generation.new(id, plan, all, since, last_epoch)
       end
 
-      def retired(now, epoch) = Generation.new(id, plan, tables, now, epoch)
+      def retired(now) = Generation.new(id, plan, tables, now)
+
+      # With nil for each table that the block picks.
+      def without = Generation.new(id, plan, tables.map { |table| table unless table.nil? || yield(table) }, since)
 
       # Each table, with the bytes in one segment and whether its keys still count.
-      def layout = tables.zip(Native::Remote.tables(plan)).map { |table, (_, bytes, live)| [table, bytes, live] }
+      def layout
+        tables.zip(Native::Remote.tables(plan)).map do |table, (segments, bytes, live)|
+          table ? [table, bytes, live] : [Table.new(nil, nil, segments), bytes, false]
+        end
+      end
     end
     private_constant :Table, :Generation
   end

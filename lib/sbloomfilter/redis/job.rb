@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "store"
+require_relative "dual_write"
 
 class BloomFilter
   class Redis
@@ -21,6 +21,7 @@ class BloomFilter
         @action = action
         @keys = keys
         @batch = Remote::Batch.new(action, keys.size)
+        @query = action == Remote::COUNT
         @timed = true
         @bad_key = nil
       end
@@ -29,11 +30,24 @@ class BloomFilter
       # With +salvage+, an interrupt waits for the answers of the writes that are under way.
       def run(salvage: false)
         @salvage = salvage
-        state = @store.state
+        state = @store.usable_state(query: @query)
         state = attempt(state) while state
         @bad_key ? raise(@bad_key) : @batch
       ensure
         @batch.finish
+      end
+
+      # Runs one stage for the keys that wait for it. Returns what cut it short, if anything did.
+      def pass(view, stage)
+        start(view, stage)
+        @store.connection.with_line { |line| @query ? read(line) : write(line) while @batch.go_on }
+        @batch.setback
+      end
+
+      # The root has told the time since the job began, so the job need not ask again.
+      def recover(setback, state, **options)
+        @timed = false
+        @store.recover(setback, state, query: @query, **options)
       end
 
       private
@@ -45,71 +59,18 @@ class BloomFilter
         setback = pass(state.view, Remote::ONLY)
         recover(setback, state) if setback
       rescue StandardError => e
-        e.message.start_with?("CROSSSLOT") && @store.keep_slots_apart ? @store.state : raise
-      end
+        raise unless state.one_server && e.message.include?("CROSSSLOT")
 
-      # The root has told the time since the job began, so the job need not ask again.
-      def recover(...)
-        @timed = false
-        @store.recover(...)
+        @store.keep_slots_apart
+        @store.refresh(query: @query)
       end
 
       def add_to_both(state)
         setback = pass(state.view, Remote::TRIAL)
-        whole = mirror_and_add(state)
+        DualWrite.new(self, @store, state).run(only_if_new: @action == Remote::ADD_IF_NEW, salvage: @salvage)
         return recover(setback, state) if setback
 
-        @store.state unless whole
-      end
-
-      # Whatever cuts this short, the keys that are in the successor have to get their answers.
-      def mirror_and_add(state)
-        done = [mirror(state), add_to_old(state)]
-        done.all?
-      ensure
-        if_possible { add_to_old(state) } if @salvage && !done
-      end
-
-      # Tells whether every key reached the successor while it was one.
-      def mirror(state)
-        id = state.manifest.successor.id
-        while (setback = pass(state.mirror, Remote::MIRROR_NEW) || pass(state.mirror, Remote::MIRROR_REST))
-          state = recover(setback, state, :successor)
-          return false unless state.manifest.successor&.id == id
-        end
-        true
-      end
-
-      # Tells whether the keys that reached the successor have their answers.
-      def add_to_old(first)
-        state = first
-        view = state.view
-        while (setback = pass(view, Remote::LAST))
-          raise too_late if retired?(first, state) && retired?(first, @store.refresh)
-
-          state = recover(setback, state)
-          view = old_view(first, state) or return false
-        end
-        true
-      end
-
-      def retired?(first, state) = state.manifest.retired&.id == first.side.id
-
-      # There is none if the rebuild was given up, and then the keys can start again.
-      def old_view(first, state)
-        manifest = state.manifest
-        id = first.manifest.successor.id
-        return state.view if manifest.successor&.id == id
-
-        raise overtaken unless manifest.current.id == first.side.id || retired?(first, state)
-
-        @store.view_of(manifest.retired, state.reading) if manifest.current.id == id
-      end
-
-      def pass(view, stage)
-        start(view, stage)
-        @store.connection.with_line { |line| @action == Remote::COUNT ? read(line) : write(line) while @batch.go_on }
-        @batch.setback
+        @store.usable_state(query: false) if @batch.waits_for?(Remote::ONLY)
       end
 
       def start(view, stage)
@@ -142,17 +103,8 @@ class BloomFilter
       def exchange_despite_interrupts(line, commands)
         settled = exchange(line, commands)
       ensure
-        if_possible { exchange(line, commands) } if @salvage && !settled
+        Clients.attempt { exchange(line, commands) } if @salvage && !settled
       end
-
-      def if_possible
-        yield
-      rescue StandardError
-        # The interrupt is what the caller has to hear of.
-        nil
-      end
-
-      def overtaken = Error.new("an add was paused for a whole rebuild, so nothing can tell whether its keys were new")
 
       def too_late
         Error.new("a write to Redis took over #{Tokens::RECEIPT_SECONDS} seconds, and the client may have sent " \

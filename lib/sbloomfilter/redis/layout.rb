@@ -32,6 +32,9 @@ class BloomFilter
       BUCKET_SIZE = 8 * RECEIPT_SIZE
       # With the largest segment, this just fits in 2 MiB.
       FIRST_LEVEL_SIZE = 16 * BUCKET_SIZE
+      # More receipts lie between the head and the cells, where only a root has its manifest.
+      SPARE_BUCKETS = 4
+      SPARE_BUCKET_SIZE = (CELLS_AT - HEAD_SIZE) / SPARE_BUCKETS / RECEIPT_SIZE * RECEIPT_SIZE
     end
     private_constant :Layout
   end

@@ -10,8 +10,9 @@ class BloomFilter
     # +current+ answers, +successor+ is being filled, and +retired+ was replaced last. A filter with
     # only a successor is being populated, and one with neither is being deleted. Until the manifest
     # is +settled+, the shards may not agree with it, and the +dropped+ tables may still be there.
+    # +abandoned+ is the last epoch in which a rebuild was given up.
     Manifest = Struct.new(:id, :epoch, :nonce, :settled, :ttl, :expires_at, :current, :successor, :retired, :dropped,
-                          keyword_init: true) do
+                          :abandoned, keyword_init: true) do
       def self.blank(ttl = nil) = new(id: Table.random_id, epoch: 0, settled: true, ttl:, dropped: [])
 
       def self.parse(text)
@@ -38,23 +39,49 @@ class BloomFilter
 
       def gone? = current.nil? && successor.nil?
 
-      def only_adds_tables? = dropped.empty? && tables.any? { |table| table.epoch == epoch }
+      # Those whose shards follow this epoch. A retired one stays in its last.
+      def live_sides = sides.values.reject { |side| side.last_epoch&.<(epoch) }
+
+      def new?(table) = table.epoch == epoch
+
+      def only_adds_tables? = dropped.empty? && tables.any? { |table| new?(table) }
 
       # Whether the root holds the first shard of a table of format 1 too.
       def shares_root? = (tables + dropped).any? { |table| table.place.zero? }
 
-      # The next epoch's manifest. New tables get the first free places.
-      def changed(**changes)
-        after = with(**changes, epoch: epoch + 1, nonce: Table.random_id, settled: false)
-        taken = after.tables.compact.map(&:place)
-        place = 0
-        after.sides.each do |role, side|
-          after[role] = side.placed(after.epoch) { place = (place + 1..).find { |free| !taken.include?(free) } }
-        end
+      # The next epoch's manifest. An epoch is the time at which it began, so none is used twice, even
+      # if the server loses its last writes.
+      def changed(now, **changes)
+        after = with(**changes, epoch: [epoch + 1, now].max, nonce: Table.random_id, settled: false).placed
+        after.retired&.last_epoch ||= after.epoch
+        after.abandoned = after.epoch if abandoned_by?(after)
         after.with(dropped: (tables | dropped) - after.tables)
       end
 
+      # Undoes a change that only adds tables: a new generation, or one more table of an old one.
+      def withdrawn(now)
+        grown = sides.select { |_, side| new?(side.tables.last) }
+        before = grown.transform_values do |side|
+          side.reshaped(Native::Remote.shrunk(side.plan)) unless new?(side.tables.first)
+        end
+        changed(now, **before)
+      end
+
       def with(**changes) = Manifest.new(**to_h, **changes)
+
+      protected
+
+      # New tables get the first free places.
+      def placed
+        taken = tables.compact.map(&:place)
+        place = 0
+        next_place = -> { place = (place + 1..).find { |free| !taken.include?(free) } }
+        with(**sides.transform_values { |side| side.placed(epoch, &next_place) })
+      end
+
+      private
+
+      def abandoned_by?(after) = current && successor && after.sides.values.none? { |side| side.id == successor.id }
     end
     private_constant :Manifest
   end

@@ -27,7 +27,7 @@ class BloomFilter
           create(reading, request.plan || raise(@shards.missing("does not exist, or is gone")), &populate)
         end
         check(request, store.state.manifest)
-        sleep POLL until strengthen(store, request, &populate)
+        wait_for(store.state.manifest.successor) until strengthen(store, request, &populate)
         store
       end
 
@@ -59,22 +59,30 @@ class BloomFilter
 
       def find_or_create
         ATTEMPTS.times do
-          reading = finished
-          return Store.new(@root, reading) if reading.manifest
+          reading, query_only = finished
+          return Store.new(@root, reading, query_only:) if reading.manifest
 
           yield reading
         end
         raise @shards.missing("vanishes while it is being made")
       end
 
-      # A reading from when no one is making the filter.
+      # As Store.read, from when no one is making the filter.
       def finished
         loop do
-          reading = @root.update { |found| Store.upkeep(found) if found.manifest }
-          return reading if reading.manifest.nil? || reading.manifest.current
+          reading, query_only = Store.read(@root, query: true)
+          return [reading, query_only] if reading.manifest.nil? || reading.manifest.current
 
-          sleep POLL
+          wait_for(reading.manifest.successor)
         end
+      end
+
+      def wait_for(successor)
+        if Rebuild.under_way.include?(successor&.id)
+          raise IOError, "this thread is filling the Redis filter #{@shards.name.inspect}"
+        end
+
+        sleep POLL
       end
 
       def create(reading, plan, &populate)
@@ -83,7 +91,7 @@ class BloomFilter
         return Rebuild.new(@root, plan).run(reading, blank, &populate) if populate
 
         current = Generation.fresh(plan, reading.now)
-        @root.change(reading, blank.changed(current:, expires_at: @ttl && (reading.now + @ttl)))
+        @root.change(reading, blank.changed(reading.now, current:, expires_at: @ttl && (reading.now + @ttl)))
       end
 
       def check(request, manifest)
@@ -100,7 +108,7 @@ class BloomFilter
         return true if shortfall.empty?
 
         larger = plan.with(StoredKind.class_of(plan.to_h[:kind]), shortfall)
-        Rebuild.new(@root, larger).run(store.state.reading, &) unless store.state.mirror
+        Rebuild.new(@root, larger).run(store.state.reading, &) unless store.usable_state(query: false).mirror
         request.shortfall(store.refresh.side.plan).empty?
       end
     end

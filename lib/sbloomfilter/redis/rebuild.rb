@@ -1,19 +1,12 @@
 # frozen_string_literal: true
 
-require "io/wait"
 require_relative "contents"
+require_relative "lease"
 
 class BloomFilter
   class Redis
     # Fills a successor, and puts it in the place of the filter that answers, if there is one.
-    #
-    # A thread shows the others that this process is alive. If that falls silent, the next client
-    # drops the successor, and then nothing that this process does on waking reaches a shard.
     class Rebuild
-      BEATS_PER_PATIENCE = 5
-      # A filter that has never been ready expires this many milliseconds after its maker's death.
-      UNBORN_LIFE = 60_000
-
       # Rebuilds a store's filter with other keywords, as +run+ does.
       def self.of(store, type, options, &)
         state = store.refresh
@@ -22,6 +15,15 @@ class BloomFilter
         raise Error, "another rebuild of this filter is under way" if state.manifest.successor
 
         new(store.root, plan).run(state.reading, &)
+      end
+
+      # The ids of the successors that the caller is filling, and so must not wait for. Under a
+      # scheduler, another fiber's work goes on meanwhile.
+      def self.under_way
+        thread = Thread.current
+        return thread[:bloom_successors] ||= [] if Fiber.scheduler
+
+        thread.thread_variable_get(:bloom_successors) || thread.thread_variable_set(:bloom_successors, [])
       end
 
       def initialize(root, plan)
@@ -34,16 +36,19 @@ class BloomFilter
       # changed since +reading+. +blank+ is the manifest to start from if there is no filter yet.
       def run(reading, blank = nil, &)
         @successor = Generation.fresh(@plan, reading.now)
-        attempt = blank&.with(expires_at: reading.now + UNBORN_LIFE) || reading.manifest
-        with_heartbeat { begin_with(reading, attempt.changed(successor: @successor))&.then { fill(_1, &) } }
+        @lease = Lease.new(@root, @successor.id)
+        before = blank&.with(expires_at: reading.now + first_life) || reading.manifest
+        @lease.hold { begin_with(reading, before.changed(reading.now, successor: @successor))&.then { fill(_1, &) } }
       ensure
-        withdraw if !@done && owner?
+        # A child that is forked in the block unwinds through here too. If the server cannot be
+        # reached, the lease runs out.
+        Clients.attempt { withdraw } if !@done && @owner == Process.pid
       end
 
       private
 
-      # A child that is forked in the block unwinds through here too.
-      def owner? = @owner == Process.pid
+      # It is not extended while the shards are being made.
+      def first_life = Lease::UNBORN_LIFE + (Shards::DRAFT_LIFE_PER_SHARD * Native::Remote.tables(@plan).sum(&:first))
 
       def ours?(side) = side&.id == @successor.id
 
@@ -52,67 +57,41 @@ class BloomFilter
         reading = @root.read
         raise @root.shards.missing if made && !reading.manifest
 
-        Store.new(@root, reading, @successor.id) if made || ours?(reading.manifest&.successor)
+        Store.new(@root, reading, @lease) if made || ours?(reading.manifest&.successor)
       end
 
       def fill(store)
+        Rebuild.under_way << @successor.id
         yield store
         plan, used = Contents.new(store).tally
         Native::Remote.check_not_overfull(plan, used) if store.state.manifest.current
         switch(store)
         @done = true
       ensure
+        Rebuild.under_way.delete(@successor.id)
         store.close
       end
 
       # The shards of a new filter stop expiring first, so that none that is ready can lose them.
       def switch(store)
+        @lease.stop_extending_life
         store.update { |manifest, reading| lifetime(manifest, reading.now) if ours?(manifest.successor) }
         store.update do |manifest, reading|
           next unless ours?(manifest.successor)
 
-          { current: manifest.successor, successor: nil,
-            retired: manifest.current&.retired(reading.now, manifest.epoch + 1) }
+          { current: manifest.successor, successor: nil, retired: manifest.current&.retired(reading.now) }
         end
       end
 
-      def lifetime(manifest, now)
-        @lasting = true
-        { expires_at: manifest.ttl && (now + manifest.ttl) } unless manifest.current
-      end
+      def lifetime(manifest, now) = ({ expires_at: manifest.ttl && (now + manifest.ttl) } unless manifest.current)
 
+      # Shards that are not yet made are not made first.
       def withdraw
+        found = @root.look
+        return unless ours?(found.manifest&.successor)
+
+        Migration.new(@root.shards, found).withdraw if found.unsettled?
         @root.update { |reading| { successor: nil } if ours?(reading.manifest&.successor) }
-      rescue StandardError
-        # This is as if the process had died, and the error that stopped the rebuild says more.
-        nil
-      end
-
-      def with_heartbeat
-        stop, stopper = IO.pipe
-        @root.shards.connection.aside do |connection|
-          root = Root.new(Shards.new(connection, @root.shards.name))
-          thread = Thread.new { beat(root) until stop.wait_readable(Store::PATIENCE / 1e3 / BEATS_PER_PATIENCE) }
-          yield
-        ensure
-          stopper.puts if owner?
-          thread&.join
-        end
-      ensure
-        [stop, stopper].each { |io| io&.close }
-      end
-
-      def beat(root)
-        root.beat(@successor.id)
-        root.update do |reading|
-          manifest = reading.manifest
-          next if @lasting || !ours?(manifest&.successor) || manifest.current
-
-          { expires_at: reading.now + UNBORN_LIFE } if manifest.expires_at < reading.now + (UNBORN_LIFE / 2)
-        end
-      rescue StandardError
-        # The next beat may get through, and the rebuild itself raises if none does.
-        nil
       end
     end
     private_constant :Rebuild

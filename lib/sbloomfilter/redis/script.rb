@@ -13,9 +13,11 @@ class BloomFilter
     # with OK and then its answer, or with the reason why it did nothing.
     class Script
       OK = "+"
+      # A shard of at most this many bytes is made without asking whether the server has room.
+      SMALL_SHARD = 1 << 16
       CONSTANTS = Layout.constants.to_h { |name| [name, Layout.const_get(name)] }
                         .merge(OK:, STALE: "S", LATE: "L", DAMAGED: "D")
-                        .merge(RECEIPT_SECONDS: Tokens::RECEIPT_SECONDS).freeze
+                        .merge(RECEIPT_SECONDS: Tokens::RECEIPT_SECONDS, SMALL_SHARD:).freeze
 
       attr_reader :source, :sha
 
@@ -36,11 +38,14 @@ class BloomFilter
       DROP = new(:expire, :drop)
       FILL = new(:fill)
       COUNT = new(:count)
+      CLAIM = new(:now, :claim)
+      UNLINK = new(:unlink)
 
       # In the order in which the core numbers them.
       FOR_KEYS = [new(:now, :gather), new(:now, :receipts, :write), new(:now, :receipts, :replace)].freeze
       SHAS_FOR_KEYS = FOR_KEYS.map(&:sha).freeze
-      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, *FOR_KEYS].to_h { |one| [one.sha, one] }.freeze
+      READ_ONLY_SHAS = [LOOK, COUNT, FOR_KEYS.first].map(&:sha).freeze
+      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, CLAIM, UNLINK, *FOR_KEYS].to_h { [_1.sha, _1] }.freeze
     end
     private_constant :Script
   end

@@ -60,6 +60,8 @@ class BloomFilter
 
       def root = key(0, 0)
 
+      def claims = "sbloomfilter:{#{escaped_name}:0}:claims"
+
       def keys_of(table) = Array.new(table.segments) { |segment| key(table.place, segment) }
 
       # Runs a script on each key, with the arguments that the block gives, and returns the answers.
@@ -76,12 +78,28 @@ class BloomFilter
         end
       end
 
+      # Tells whether the root, which had to hold the +expected+ text, now holds +manifest+.
+      def swap(expected, manifest)
+        text = manifest.settled && manifest.gone? ? "" : manifest.text
+        if text.size > Layout::CELLS_AT - Layout::HEAD_SIZE && manifest.shares_root?
+          raise Error, "the filter has too many tables; copy it to a new name with to_local and upload"
+        end
+
+        run(Script::SWAP, [root], FLAG) { [expected, text, manifest.expires_at.to_s] } == %w[1]
+      end
+
+      # Of those of a table's shards that are there.
+      def epochs_of(table)
+        look(keys_of(table)).select { _1.head.size >= Layout::STAMP_SIZE && _1.id == table.id && _1.ready? }
+                            .map { |shard| shard.number_at(Layout::EPOCH_AT) }
+      end
+
       # Makes a table's shards where they are missing, or hold the +strays+ of an earlier answer.
       # Returns the strays that are still in the way.
-      def draft(table, bytes, strays)
+      def draft(table, bytes, replaces, strays)
         keys = keys_of(table)
         life = DRAFT_LIFE + (DRAFT_LIFE_PER_SHARD * keys.size)
-        start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, life]
+        start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, life, replaces ? 1 : 0]
         found = run(Script::DRAFT, keys, //, HEAVY) { |key| [*start, strays.fetch(key, "")] }
         keys.zip(found).to_h.reject { |_, stamp| stamp.empty? }.each_value { |stamp| Shards.check_ours(stamp) }
       end

@@ -10,39 +10,58 @@ class BloomFilter
       PATIENCE = 5000
 
       # One reading. +view+ is that of +side+, the generation that answers. While that is being
-      # rebuilt, +mirror+ is the view of the successor.
-      State = Struct.new(:reading, :side, :view, :mirror) do
+      # rebuilt, +mirror+ is the view of the successor. A +query_only+ state lasts for one call.
+      State = Struct.new(:reading, :side, :view, :mirror, :one_server, :query_only) do
         def manifest = reading.manifest
       end
 
       attr_reader :root, :connection
 
+      # A reading from after the changes that are due, and false. If the server refuses to write
+      # those for a +query+, a reading of the filter as it is, and true.
+      def self.read(root, building = nil, query: false)
+        [root.update { |reading| upkeep(reading, building) if reading.manifest }, false]
+      rescue StandardError => e
+        raise unless query && !building && Clients.refused?(e)
+
+        [root.look.of_ready_filter, true]
+      end
+
       # What has fallen due by the time of a reading: a dead rebuilder's end, and new periods.
       # The caller is not dead if it is +building+ the successor itself.
-      def self.upkeep(reading, building = nil)
+      def self.upkeep(reading, building)
         sides = reading.manifest.sides.except(:retired)
+        due = sides.transform_values { |side| side.at(reading.now) }
         successor = sides[:successor]
-        return { successor: nil } if successor && successor.id != building && reading.now >= lease_end(reading)
-
-        advanced = sides.transform_values { |side| side.at(reading.now) }
-        advanced unless advanced == sides
+        due[:successor] = nil if successor && successor.id != building && reading.now >= lease_end(reading)
+        due unless due == sides
       end
 
       def self.lease_end(reading) = [reading.beat, reading.manifest.successor.since].max + PATIENCE
 
-      # With +building+, it stands for that successor, until it is closed.
-      def initialize(root, reading, building = nil)
+      # With a +lease+, it stands for that successor, until it is closed.
+      def initialize(root, reading, lease = nil, query_only: false)
         @root = root
         @connection = root.shards.connection
         @id = reading.manifest.id
-        @building = building
+        @lease = lease
+        @building = lease&.id
         @one_server = !connection.cluster?
-        keep(reading)
+        keep(reading, query_only:)
       end
 
       def shards = root.shards
 
       def state = @closed ? raise(IOError, "closed filter") : @state
+
+      # The state under which to begin a call.
+      def usable_state(query:)
+        known = state
+        renew_lease
+        known.query_only ? refresh(query:) : known
+      end
+
+      def renew_lease = @lease&.renew_if_overdue
 
       # As it was at the last call.
       def plan = @state.side.plan
@@ -52,17 +71,19 @@ class BloomFilter
       end
 
       # Makes the changes that the block gives for a manifest, and returns the new state.
-      def update
-        state && keep(root.update { |reading| yield ours(reading), reading })
+      def update(known = state && root.read)
+        keep(root.update(known) { |reading| yield ours(reading), reading })
       end
 
-      def refresh = update { |_, reading| Store.upkeep(reading, @building) }
+      def refresh(query: false)
+        reading, query_only = state && Store.read(root, @building, query:)
+        keep(reading, query_only:)
+      end
 
       # Changes the generation that answers, by what the block gives for its plan. With +lasting+, a
       # successor that is being filled changes with it.
       def reshape(lasting: false)
-        refresh
-        update do |manifest, reading|
+        update(refresh.reading) do |manifest, reading|
           change = ->(role) { yield(manifest[role].plan)&.then { manifest[role].reshaped(_1).at(reading.now) } }
           role = role_in(manifest)
           side = change.call(role)
@@ -71,29 +92,26 @@ class BloomFilter
       end
 
       # Deals with what cut a pass short under +state+, and returns the state to go on with.
-      def recover(setback, state, role = role_in(state.manifest))
+      def recover(setback, state, role: role_in(state.manifest), query: false)
         raise shards.damaged if setback == :damaged
 
-        fresh = refresh
-        return fresh if setback == :late || fresh.manifest.epoch != state.manifest.epoch
-        raise shards.missing if setback == :stale
+        fresh = refresh(query:)
+        return fresh if setback == :late || fresh.reading.text != state.reading.text
+        return grow(state.manifest, role) if setback == :full
+        raise shards.missing if state.query_only
 
-        grow(state.manifest, role)
+        repair(fresh.reading, query)
       end
 
-      # Tells whether that is news. A proxy can hide that it stands for a cluster.
+      # A proxy can hide that it stands for a cluster.
       def keep_slots_apart
-        return false unless @one_server
-
         @one_server = false
-        keep(state.reading)
       end
 
-      def view_of(side, reading)
-        epoch = side.last_epoch || reading.manifest.epoch
+      def view_of(side, reading, epoch = side.last_epoch || reading.manifest.epoch)
         ends = [Native::Remote.period_end(side.plan) * 1e3]
-        ends << Store.lease_end(reading).to_f if reading.manifest.successor
-        places = side.tables.map { |table| [table.place, table.stamp(epoch)] }
+        ends << Store.lease_end(reading).to_f if reading.manifest.successor && epoch != Native::Remote::ANY_EPOCH
+        places = side.tables.map { |table| table && [table.place, table.stamp(epoch)] }
         Native::Remote::View.new(side.plan, shards.escaped_name, places, ends.min, @one_server)
       end
 
@@ -111,6 +129,12 @@ class BloomFilter
         update { |manifest, _| { role => grown } if manifest.epoch == full.epoch }
       end
 
+      def repair(reading, query)
+        root.repair(reading) ? refresh(query:) : raise(shards.missing)
+      rescue StandardError => e
+        query && Clients.refused?(e) ? keep(reading, query_only: true) : raise
+      end
+
       def ours(reading) = reading.manifest&.id == @id ? reading.manifest : raise(shards.missing)
 
       def role_in(manifest)
@@ -121,11 +145,19 @@ class BloomFilter
                        "silent for #{PATIENCE / 1000} seconds and was given up"
       end
 
-      def keep(reading)
+      def keep(reading, query_only: false)
         manifest = ours(reading)
         side = manifest[role_in(manifest)]
+        return @state = query_only_state(reading, side) if query_only
+
         successor = manifest.successor unless manifest.successor.equal?(side)
-        @state = State.new(reading, side, view_of(side, reading), successor && view_of(successor, reading))
+        @state = State.new(reading, side, view_of(side, reading), successor && view_of(successor, reading), @one_server)
+      end
+
+      # No key is in a table before its change is settled. The others may be in any epoch.
+      def query_only_state(reading, side)
+        side = side.at(reading.now).without { |table| reading.unsettled? && reading.manifest.new?(table) }
+        State.new(reading, side, view_of(side, reading, Native::Remote::ANY_EPOCH), nil, @one_server, true)
       end
     end
     private_constant :Store

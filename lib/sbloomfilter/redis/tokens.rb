@@ -17,12 +17,14 @@ class BloomFilter
 
       @idle = []
 
+      def self.now = Process.clock_gettime(CLOCK)
+
       # Yields a token. Returns the block's value, and whether the block took so long that a
       # retry in it may have come after the first run's receipt was gone.
       def self.with_one
         pid, writer, call = next_call
-        start = Process.clock_gettime(CLOCK)
-        [yield([writer, call].pack(FIELDS)), Process.clock_gettime(CLOCK) - start > RECEIPT_SECONDS]
+        start = now
+        [yield([writer, call].pack(FIELDS)), now - start > RECEIPT_SECONDS]
       ensure
         @idle.push([pid, writer, call]) if pid
       end

@@ -1,10 +1,11 @@
 //! Some keys on their way to answers, which may take several passes under several views.
 
-use std::ops::RangeInclusive;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::pass::{Pass, Setback, Terms};
-use super::{Call, View};
+use super::progress::Progress;
+use super::{Call, Stage, View};
 use crate::Result;
 use crate::hash::Digest;
 use crate::machine::memory;
@@ -16,81 +17,114 @@ pub enum Action {
     Add,
     AddIfNew,
     Delete,
+    /// Deletes, unless that would leave the key absent.
+    Uncount,
 }
 
-/// During a rebuild a key takes four steps in place of one. It reaches the successor first, so
-/// whoever adds it after the switch finds it there, and the old filter alone picks the winner.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
-    Only,
-    /// Asks the old filter whether it has room, so that a refused key does not reach the successor.
-    Trial,
-    /// Adds the keys that seemed new to the successor. A counting one must count them.
-    MirrorNew,
-    MirrorRest,
-    /// Adds them to the old filter, even if that has been replaced meanwhile.
-    Last,
-}
-
-/// A key's mark is its answer, or else one of these plus the answer of the last stage.
-const PENDING: u8 = 16;
-const ADMITTED: u8 = 18;
-const MIRRORED: u8 = 20;
-
-impl Stage {
-    /// The marks of the keys that it takes, and the one that it gives them.
-    fn marks(self) -> (RangeInclusive<u8>, u8) {
-        match self {
-            Self::Only => (PENDING..=u8::MAX, 0),
-            Self::Trial => (PENDING..=u8::MAX, ADMITTED),
-            Self::MirrorNew => (ADMITTED + 1..=ADMITTED + 1, MIRRORED),
-            Self::MirrorRest => (ADMITTED..=ADMITTED, MIRRORED),
-            Self::Last => (MIRRORED..=MIRRORED + 1, 0),
-        }
-    }
+/// A key that two racers may both take for theirs, because the old filter of a rebuild did not
+/// answer them both. The first claim that reaches the server wins.
+pub struct Claim {
+    pub key: usize,
+    pub digest: Digest,
+    /// Whether it rests on the old filter's answer, or else on the successor's.
+    pub by_old_filter: bool,
 }
 
 pub struct Batch {
     action: Action,
-    marks: Vec<u8>,
+    progress: Vec<Progress>,
     pass: Option<Pass>,
 }
 
 impl Batch {
     pub fn new(action: Action, len: usize) -> Result<Self> {
-        let mut marks = Vec::new();
-        memory::reserve(&mut marks, len)?;
-        marks.resize(len, PENDING);
+        let mut progress = Vec::new();
+        memory::reserve(&mut progress, len)?;
+        progress.resize(len, Progress::Pending);
         Ok(Self {
             action,
-            marks,
+            progress,
             pass: None,
         })
+    }
+
+    pub fn waits_for(&self, stage: Stage) -> bool {
+        self.progress.iter().any(|it| it.waits_for(stage))
     }
 
     /// Begins a pass over the keys that wait for `stage`. Those with no digest are dropped.
     /// Unless it is `timed`, the view's deadline does not count.
     pub fn start(&mut self, view: Arc<View>, digests: Vec<Digest>, stage: Stage, timed: bool) {
-        self.marks.truncate(digests.len());
-        let (taken, mark) = stage.marks();
-        let keys = (0..self.marks.len()).filter(|&key| taken.contains(&self.marks[key]));
+        self.progress.truncate(digests.len());
+        match stage {
+            Stage::Trial => (self.progress.iter_mut()).for_each(|it| *it = it.finished()),
+            Stage::MirrorNew if view.counts => self.demote_repeats(&digests),
+            _ => {}
+        }
+        let keys = (0..self.progress.len()).filter(|&key| self.progress[key].waits_for(stage));
         let mirrors = matches!(stage, Stage::MirrorNew | Stage::MirrorRest);
+        let may_refuse = mirrors || matches!(stage, Stage::Only | Stage::Trial);
         let terms = Terms {
             action: match stage {
-                Stage::MirrorNew => Action::Add,
+                Stage::MirrorNew | Stage::CountWinners => Action::Add,
+                Stage::UncountLosers => Action::Uncount,
                 _ => self.action,
             },
-            mark,
-            dry: stage == Stage::Trial,
-            limited: stage != Stage::Last && (view.grows || !mirrors),
-            timed: timed && stage != Stage::Last,
+            stage,
+            limited: may_refuse && (view.grows || !mirrors),
+            timed: may_refuse && timed,
         };
         self.pass = Some(Pass::new(view, digests, keys.collect(), terms));
     }
 
+    /// A trial writes nothing, so each repeat of a new key seems new too. Counting them all could
+    /// take a counter to where it sticks.
+    fn demote_repeats(&mut self, digests: &[Digest]) {
+        let mut seen = HashSet::new();
+        for (progress, digest) in self.progress.iter_mut().zip(digests) {
+            if let Progress::Admitted { seemed_new } = progress {
+                *seemed_new &= seen.insert((digest.low, digest.high));
+            }
+        }
+    }
+
+    /// The claims to make once the `Last` stage has ended.
+    ///
+    /// A key that is still unanswered then has lost its old filter. It is new if it was first in
+    /// the successor, unless a racer who came second there has won in the old filter.
+    pub fn claims(&self) -> Vec<Claim> {
+        let digests = self.pass.iter().flat_map(|pass| &pass.digests);
+        let claim = |(key, (progress, &digest)): (usize, (&Progress, &Digest))| {
+            let by_old_filter = match *progress {
+                Progress::Decided { mirroring, won } if won && !mirroring.first => true,
+                Progress::Mirrored(mirroring) if mirroring.seemed_new && mirroring.first => false,
+                _ => return None,
+            };
+            Some(Claim {
+                key,
+                digest,
+                by_old_filter,
+            })
+        };
+        let keys = self.progress.iter().zip(digests).enumerate();
+        keys.filter_map(claim).collect()
+    }
+
+    /// Takes the result of each claim, in order. The other keys that were mirrored are not new.
+    pub fn decide(&mut self, results: &[bool]) {
+        for (claim, &won) in self.claims().iter().zip(results) {
+            let progress = &mut self.progress[claim.key];
+            if let Progress::Mirrored(mirroring) | Progress::Decided { mirroring, .. } = *progress {
+                *progress = Progress::Decided { mirroring, won };
+            }
+        }
+        let unanswered = (self.progress.iter_mut()).filter(|it| it.waits_for(Stage::Last));
+        unanswered.for_each(|it| it.advance(Stage::Last, 0));
+    }
+
     /// Tells whether the pass has more calls to make. Each earlier one must have had its reply.
     pub fn go_on(&mut self) -> bool {
-        (self.pass.as_mut()).is_some_and(|pass| pass.go_on(&mut self.marks))
+        (self.pass.as_mut()).is_some_and(|pass| pass.go_on(&mut self.progress))
     }
 
     /// The calls that can go out together now.
@@ -101,7 +135,7 @@ impl Batch {
 
     /// Takes the reply to one of those calls, unless it has one already.
     pub fn take(&mut self, call: usize, reply: &[u8]) -> Result<()> {
-        let take = |pass: &mut Pass| pass.take(call, reply, &mut self.marks);
+        let take = |pass: &mut Pass| pass.take(call, reply, &mut self.progress);
         self.pass.as_mut().map_or(Ok(()), take)
     }
 
@@ -116,6 +150,6 @@ impl Batch {
 
     /// For each key, its answer if it has one.
     pub fn answers(&self) -> impl Iterator<Item = Option<u8>> {
-        (self.marks.iter()).map(|&mark| (mark < PENDING).then_some(mark))
+        self.progress.iter().map(|it| it.answer())
     }
 }

@@ -8,16 +8,18 @@
 mod batch;
 mod call;
 mod pass;
+mod progress;
 mod segment;
 mod upkeep;
 mod view;
 
-pub use batch::{Action, Batch, Stage};
+pub use batch::{Action, Batch, Claim};
 pub use call::{Call, Script};
 pub use pass::Setback;
+pub use progress::Stage;
 pub use segment::count_united;
-pub use upkeep::{advanced, cleared, period_end, shifted, storable};
-pub use view::{View, shard_key};
+pub use upkeep::{advanced, cleared, period_end, shifted, shrunk, storable};
+pub use view::{ANY_EPOCH, View, shard_key};
 
 /// A shard starts with its stamp, which names its table and the view that it belongs to.
 pub const STAMP_SIZE: usize = 24;

@@ -55,3 +55,11 @@ pub fn cleared(plan: &Plan) -> Reshape {
     change.sources.fill(Source::New);
     change
 }
+
+/// The plan as it was before its last growth.
+pub fn shrunk(plan: &Plan) -> Reshape {
+    let mut plan = plan.clone();
+    plan.tables
+        .truncate(plan.kind.lasting.max(plan.tables.len() - 1));
+    Reshape::of(plan)
+}

@@ -1,10 +1,9 @@
 //! A filter's tables as shards, at one moment.
 
 use super::{CELLS_AT, STAMP_SIZE};
-use crate::error::{Error, Result, require};
 use crate::hash::{Digest, Hasher, KeyRules};
 use crate::kind::expiring::is_live;
-use crate::layout::{Layout, Shape};
+use crate::layout::{Cell, Layout, Shape};
 use crate::plan::{Limit, OnFull, Plan};
 
 /// One segment of every table shares a cluster slot. Place 0 is for a table of format 1.
@@ -15,6 +14,13 @@ pub fn shard_key(name: &str, place: u32, segment: u64) -> String {
     }
 }
 
+/// Where a stamp names its shard's table and says that it is ready, and where it has the epoch.
+const IDENTITY: std::ops::Range<usize> = 5..16;
+const EPOCH_AT: usize = 16;
+
+/// In a view for queries alone, this epoch matches every other.
+pub const ANY_EPOCH: u64 = u64::MAX;
+
 pub struct View {
     pub hasher: Hasher,
     pub rules: KeyRules,
@@ -22,6 +28,7 @@ pub struct View {
     /// The live ones. The first is the home of new keys.
     pub(super) tables: Vec<Table>,
     pub(super) grows: bool,
+    pub(super) counts: bool,
     /// When the view ends by itself, in milliseconds on the server's clock.
     pub(super) deadline: f64,
     /// Whether one script may use shards of different slots.
@@ -39,42 +46,44 @@ pub(super) struct Table {
 }
 
 impl View {
-    /// `places` has the place and the stamp of each of the plan's tables.
+    /// `places` has the place and the stamp of each of the plan's tables. A view for queries alone
+    /// has `None` for a table that is not made yet, and so may have no tables at all.
     pub fn new(
         plan: &Plan,
         name: String,
-        places: &[(u32, [u8; STAMP_SIZE])],
+        places: &[Option<(u32, [u8; STAMP_SIZE])>],
         deadline: f64,
         one_server: bool,
-    ) -> Result<Self> {
+    ) -> Self {
         let (now, params) = (plan.period(), plan.params);
         let renews = params.window.is_some_and(|it| it.renews);
-        let mut specs: Vec<_> = plan.tables().iter().zip(places).collect();
+        let all = plan.tables().iter().zip(places);
+        let mut specs: Vec<_> = all.filter_map(|(spec, at)| Some((spec, (*at)?))).collect();
         specs.retain(|(spec, _)| is_live(spec.period(), now));
-        require(!specs.is_empty(), Error::Damaged("it has no live table"))?;
         specs.sort_by_key(|(spec, _)| (spec.period() == now, spec.period()));
-        let tables = specs.iter().rev().map(|&(spec, &(place, stamp))| Table {
+        let tables = specs.iter().rev().map(|&(spec, (place, stamp))| Table {
             shape: spec.shape,
             limit: plan.limit_of(spec).per_segment(&spec.shape),
             place,
             stamp,
             settles: !renews || spec.period() == now,
         });
-        Ok(Self {
+        Self {
             hasher: params.hasher,
             rules: params.rules,
             name,
             tables: tables.collect(),
             grows: params.on_full() == OnFull::Grow,
+            counts: plan.kind.cell != Cell::Bit,
             deadline,
             one_server,
-        })
+        }
     }
 
     /// Enough keys that it pays to exchange whole shards, if there are not too many of those.
     pub fn slice_size(&self) -> usize {
-        let home = &self.tables[0];
-        (home.shape.bytes() as usize / 64 / home.blocks_per_key()).clamp(4096, 1 << 20)
+        let keys = |home: &Table| home.shape.bytes() as usize / 64 / home.blocks_per_key();
+        self.tables.first().map_or(0, keys).clamp(4096, 1 << 20)
     }
 
     /// Whether one script can reach all the shards of a key.
@@ -86,6 +95,13 @@ impl View {
 }
 
 impl Table {
+    /// Whether a shard that starts with `head` may answer a query.
+    pub fn is_readable(&self, head: &[u8]) -> bool {
+        head.starts_with(&self.stamp)
+            || self.stamp[EPOCH_AT..] == ANY_EPOCH.to_be_bytes()
+                && head.get(IDENTITY) == self.stamp.get(IDENTITY)
+    }
+
     pub fn slot(&self, segment: u64) -> (u64, bool) {
         (segment, self.place == 0)
     }

@@ -31,21 +31,34 @@ local function unpack_answers(bucket, at)
   return answers
 end
 
+-- The start and size of the writer's nth bucket. The second lies before the cells, which a shard of
+-- format 1 has no room for. It spares a full shard the allocator's next size, which is a quarter more.
+local function bucket_at(levels, nth, hash)
+  if nth == 2 then
+    if not key:find('}:%d+$') then return 0, 0 end
+    return HEAD_SIZE + math.floor(hash / 16) % SPARE_BUCKETS * SPARE_BUCKET_SIZE, SPARE_BUCKET_SIZE
+  end
+  local level = math.max(nth - 1, 1)
+  return levels[level] + hash % ((levels[level + 1] - levels[level]) / BUCKET_SIZE) * BUCKET_SIZE, BUCKET_SIZE
+end
+
 -- Returns the first run's answers, or else nil and the first place that is free or this writer's.
 -- A call that its writer has since given up is not run, and nobody waits for its answer.
+-- Places are taken in order, so no receipt lies beyond one that was never used.
 local function search(levels, turn)
   local writer, number = struct.unpack('>c8I4', token)
   local hash, free = struct.unpack('>I4', token), nil
-  for level = 1, #levels - 1 do
-    local start = levels[level] + hash % ((levels[level + 1] - levels[level]) / BUCKET_SIZE) * BUCKET_SIZE
-    local bucket = call('GETRANGE', key, digits(start), digits(start + BUCKET_SIZE - 1))
-    for at = 0, BUCKET_SIZE - 1, RECEIPT_SIZE do
+  for nth = 1, #levels > 1 and #levels or 0 do
+    local start, size = bucket_at(levels, nth, hash)
+    local bucket = size > 0 and call('GETRANGE', key, digits(start), digits(start + size - 1))
+    for at = 0, size - 1, RECEIPT_SIZE do
       local owner, last_number, expiry, words_at = struct.unpack('>c8I4I4', bucket, at + 1)
       if owner == writer then
         if last_number < number then return nil, free or start + at end
         return last_number == number and unpack_answers(bucket, words_at) or 'stale'
       end
       if not free and expiry <= turn then free = start + at end
+      if expiry == 0 then return nil, free end
     end
   end
   return nil, free
@@ -59,7 +72,7 @@ local function lengthen(length)
   return left >= 0 and digits(now() + left)
 end
 
--- `work` takes the head. It returns its answers, and the new count if it has changed any cell.
+-- `work` takes the head. It returns its answers, and the new count if it needs a receipt.
 -- If it returns nothing, an older shard was stale.
 local function once(work)
   local head, length = call('GETRANGE', key, '0', 'HEAD_SIZE'), call('STRLEN', key)
@@ -86,7 +99,7 @@ local function once(work)
     expires_at, last_level_expiry = lengthen(levels[#levels] + size), expiry
   elseif place >= last_level then
     last_level_expiry = expiry
-  elseif last_level_expiry <= turn then
+  elseif last_level_expiry <= turn and #levels > 2 then
     call('SET', key, call('GETRANGE', key, 0, last_level - 1), 'KEEPTTL')
     last_level_expiry = expiry
   end

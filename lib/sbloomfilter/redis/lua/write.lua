@@ -1,9 +1,11 @@
 -- Changes keys' cells. It reads the limit on cells in use, the number of keys, the action (Add, add
--- if New, Delete or Try), the values in a cell and the layout. For one key, the older shards follow.
--- Then come the keys' blocks. Answers '1' for each key that was new or is deleted, and '0' for each
--- other, as far as the first new key that finds the shard full.
+-- if New, Delete, Uncount or Try), the values in a cell and the layout. For one key, the older shards
+-- follow. Then come the keys' blocks. Answers '1' for each key that was new or is deleted, and '0' for
+-- each other, as far as the first new key that finds the shard full.
 local limit, keys, action, base, blocks, width, at = struct.unpack('<ddc1BBB', packed, at)
-local byte, unpack_next, changed = string.byte, struct.unpack, false
+local byte, unpack_next = string.byte, struct.unpack
+-- Counters go both ways, so a late copy of a write that changed none could still change one.
+local needs_receipt = base > 2 and action ~= 'T'
 
 -- Adds `step` to one key's cells. A bit is a counter that sticks at 1. Returns where the next key
 -- starts, how many of the cells were zero, and how many were one.
@@ -23,7 +25,7 @@ local function visit(key, at, blocks, width, step)
       end
     end
     at = at + 2 * width
-    if dirty then changed = call('SETRANGE', key, from, struct.pack(format, unpack(words))) end
+    if dirty then needs_receipt = call('SETRANGE', key, from, struct.pack(format, unpack(words))) end
   end
   return at, zeros, ones
 end
@@ -41,15 +43,16 @@ return once(function(head)
 
   for index = 1, keys do
     local start, zeros, ones = at
-    if action ~= 'A' or used > limit then at, zeros = visit(key, start, blocks, width, 0) end
-    if action == 'D' then
-      if zeros == 0 then at, zeros, ones = visit(key, start, blocks, width, -1) end
-      used, answers[index] = used - (ones or 0), ones and '1' or '0'
+    if action ~= 'A' or used > limit then at, zeros, ones = visit(key, start, blocks, width, 0) end
+    if action == 'D' or action == 'U' then
+      local deletes = zeros == 0 and (action == 'D' or ones == 0)
+      if deletes then used = used - select(3, visit(key, start, blocks, width, -1)) end
+      answers[index] = deletes and '1' or '0'
     else
       if used > limit and zeros > 0 then break end
       if action == 'A' or action == 'N' and zeros > 0 then at, zeros = visit(key, start, blocks, width, 1) end
       used, answers[index] = used + zeros, zeros > 0 and not is_older and '1' or '0'
     end
   end
-  return table.concat(answers), changed and used
+  return table.concat(answers), needs_receipt and used
 end)

@@ -4,8 +4,9 @@
 
 use super::reads::BLOCKS_PER_CALL;
 use super::{Group, Pass, Setback, Taken, Task, insist};
+use crate::remote::progress::Progress;
 use crate::remote::segment::Segment;
-use crate::remote::{Action, CELLS_AT, COUNT_AT, Call, Script, TRACE_SIZE};
+use crate::remote::{Action, CELLS_AT, COUNT_AT, Call, Script, Stage, TRACE_SIZE};
 
 /// With fewer keys, a batch's second round trip and a shard's second call cost more than they save.
 const LEAST_IN_BATCH: usize = 32;
@@ -32,7 +33,8 @@ pub(super) struct Change {
 
 impl Pass {
     pub(super) fn plan_write(&mut self, group: Group) {
-        let lends = self.digests.len() >= LEAST_IN_BATCH && self.terms.action != Action::Delete;
+        let adds = matches!(self.terms.action, Action::Add | Action::AddIfNew);
+        let lends = adds && self.digests.len() >= LEAST_IN_BATCH;
         let task = match group.keys.len() {
             0 => return,
             keys if keys < LEAST_IN_SHARD || !lends => Task::Write(group),
@@ -81,7 +83,7 @@ impl Pass {
         mut group: Group,
         loan: &Loan,
         reply: &[u8],
-        marks: &mut [u8],
+        progress: &mut [Progress],
     ) -> Taken {
         let table = self.table(&group);
         let (locate, size) = (table.positions(group.segment), table.width() * 8);
@@ -101,8 +103,8 @@ impl Pass {
             copy.add(&bits, self.terms.action == Action::AddIfNew, limit)
         };
         let answers: Vec<_> = group.keys.range(..loan.keys).map_while(apply).collect();
-        if self.terms.dry || copy.cells == cells {
-            self.record(&mut group, loan.keys, answers.into_iter(), marks)?;
+        if self.terms.stage == Stage::Trial || copy.cells == cells {
+            self.record(&mut group, loan.keys, answers.into_iter(), progress)?;
             self.plan_write(group);
             return Ok(());
         }
@@ -141,14 +143,19 @@ impl Pass {
         mut group: Group,
         change: Change,
         answer: &[u8],
-        marks: &mut [u8],
+        progress: &mut [Progress],
     ) -> Taken {
         if answer == b"0" {
             self.tasks.push_back(Task::Write(group));
             return Ok(());
         }
         insist(answer == b"1", Setback::Stale)?;
-        self.record(&mut group, change.keys, change.answers.into_iter(), marks)?;
+        self.record(
+            &mut group,
+            change.keys,
+            change.answers.into_iter(),
+            progress,
+        )?;
         self.plan_write(group);
         Ok(())
     }

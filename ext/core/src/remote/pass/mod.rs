@@ -7,8 +7,9 @@ mod writes;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::progress::Progress;
 use super::view::Table;
-use super::{Action, Call, Script, View, shard_key};
+use super::{Action, Call, Script, Stage, View, shard_key};
 use crate::error::{Error, Result};
 use crate::hash::Digest;
 
@@ -36,9 +37,7 @@ pub enum Setback {
 
 pub(super) struct Terms {
     pub action: Action,
-    /// Added to each answer.
-    pub mark: u8,
-    pub dry: bool,
+    pub stage: Stage,
     pub limited: bool,
     pub timed: bool,
 }
@@ -62,7 +61,7 @@ enum Task {
 pub(super) struct Pass {
     view: Arc<View>,
     terms: Terms,
-    digests: Vec<Digest>,
+    pub digests: Vec<Digest>,
     /// The keys that wait for the reads to end.
     waiting: Vec<usize>,
     /// For each key, what the reads have found: the least of its cells, and `SETTLED`.
@@ -98,9 +97,9 @@ impl Pass {
         pass
     }
 
-    pub fn go_on(&mut self, marks: &mut [u8]) -> bool {
+    pub fn go_on(&mut self, progress: &mut [Progress]) -> bool {
         if self.setback.is_none() && self.tasks.is_empty() {
-            self.end_reads(marks);
+            self.end_reads(progress);
         }
         self.setback.is_none() && !self.tasks.is_empty()
     }
@@ -130,11 +129,13 @@ impl Pass {
     }
 
     /// After a setback, only the writes that went out with it still count.
-    pub fn take(&mut self, call: usize, reply: &[u8], marks: &mut [u8]) -> Result<()> {
+    pub fn take(&mut self, call: usize, reply: &[u8], progress: &mut [Progress]) -> Result<()> {
         let taken = match self.sent.get_mut(call).and_then(Option::take) {
-            Some(Task::Write(group)) => answer(reply)?.and_then(|it| self.wrote(group, it, marks)),
+            Some(Task::Write(group)) => {
+                answer(reply)?.and_then(|it| self.wrote(group, it, progress))
+            }
             Some(Task::Replace(group, change)) => {
-                answer(reply)?.and_then(|it| self.replaced(group, change, it, marks))
+                answer(reply)?.and_then(|it| self.replaced(group, change, it, progress))
             }
             None => Ok(()),
             _ if self.setback.is_some() => Ok(()),
@@ -143,27 +144,30 @@ impl Pass {
             }
             Some(Task::Fetch(group)) => self.fetched(&group, reply),
             Some(Task::Borrow(group, loan)) if loan.is_whole() => {
-                self.borrowed(group, &loan, reply, marks)
+                self.borrowed(group, &loan, reply, progress)
             }
             Some(Task::Borrow(group, loan)) => {
-                answer(reply)?.and_then(|it| self.borrowed(group, &loan, it, marks))
+                answer(reply)?.and_then(|it| self.borrowed(group, &loan, it, progress))
             }
         };
         self.setback = self.setback.or(taken.err());
         Ok(())
     }
 
-    fn end_reads(&mut self, marks: &mut [u8]) {
+    fn end_reads(&mut self, progress: &mut [Progress]) {
         let mut keys = std::mem::take(&mut self.waiting);
         keys.retain(|&key| {
-            match (self.terms.action, self.found[key]) {
-                (Action::Count, found) => marks[key] = found & !SETTLED,
-                (_, SETTLED..) => marks[key] = self.terms.mark,
+            let answer = match (self.terms.action, self.found[key]) {
+                (Action::Count, found) => found & !SETTLED,
+                (_, SETTLED..) => 0,
                 _ => return true,
-            }
+            };
+            progress[key].advance(self.terms.stage, answer);
             false
         });
-        self.plan_writes(&keys);
+        if !keys.is_empty() {
+            self.plan_writes(&keys);
+        }
     }
 
     fn groups(&self, table: usize, keys: &[usize]) -> Vec<Group> {

@@ -68,7 +68,7 @@ impl Pass {
 
     pub(super) fn cells_of<'a>(&self, group: &Group, shard: &'a [u8]) -> Taken<&'a [u8]> {
         let table = self.table(group);
-        insist(shard.starts_with(&table.stamp), Setback::Stale)?;
+        insist(table.is_readable(shard), Setback::Stale)?;
         (shard.get(CELLS_AT..table.cells_end())).ok_or(Setback::Damaged)
     }
 
@@ -109,7 +109,7 @@ impl Pass {
         for mut group in groups {
             let table = &view.tables[group.table];
             let (locate, width) = (table.positions(group.segment), table.width());
-            insist(rest.starts_with(&table.stamp), Setback::Stale)?;
+            insist(table.is_readable(rest), Setback::Stale)?;
             rest.split_off(..STAMP_SIZE).ok_or(Setback::Damaged)?;
             for key in std::mem::take(&mut group.keys) {
                 locate(self.digests[key], &mut bits);

@@ -4,7 +4,8 @@
 
 use super::{Group, Pass, Setback, Taken, Task, insist};
 use crate::plan::Limit;
-use crate::remote::{Action, Call, Script};
+use crate::remote::progress::Progress;
+use crate::remote::{Action, Call, Script, Stage};
 
 /// A receipt holds this many answers.
 const KEYS_PER_CALL: usize = 310;
@@ -43,8 +44,9 @@ impl Pass {
         let (mut call, home) = (self.change(Script::Write, group, token), self.table(group));
         let (count, mut bits) = (self.keys_in_call(group), Vec::new());
         let action = match self.terms.action {
-            _ if self.terms.dry => b'T',
+            _ if self.terms.stage == Stage::Trial => b'T',
             Action::Delete => b'D',
+            Action::Uncount => b'U',
             Action::AddIfNew if home.cell_bits() > 1 => b'N',
             _ => b'A',
         };
@@ -74,7 +76,12 @@ impl Pass {
         call
     }
 
-    pub(super) fn wrote(&mut self, mut group: Group, answers: &[u8], marks: &mut [u8]) -> Taken {
+    pub(super) fn wrote(
+        &mut self,
+        mut group: Group,
+        answers: &[u8],
+        progress: &mut [Progress],
+    ) -> Taken {
         let count = self.keys_in_call(&group);
         let is_sound = answers.len() <= count && answers.iter().all(|it| b"01".contains(it));
         insist(is_sound, Setback::Stale)?;
@@ -82,7 +89,7 @@ impl Pass {
             &mut group,
             count,
             answers.iter().map(|&it| it == b'1'),
-            marks,
+            progress,
         )?;
         (self.tasks).extend((!group.keys.is_empty()).then_some(Task::Write(group)));
         Ok(())
@@ -94,11 +101,11 @@ impl Pass {
         group: &mut Group,
         count: usize,
         answers: impl Iterator<Item = bool>,
-        marks: &mut [u8],
+        progress: &mut [Progress],
     ) -> Taken {
         let mut keys = group.keys.drain(..count);
         for (answer, key) in answers.zip(&mut keys) {
-            marks[key] = self.terms.mark + u8::from(answer && self.found[key] == 0);
+            progress[key].advance(self.terms.stage, u8::from(answer && self.found[key] == 0));
         }
         insist(keys.len() == 0, Setback::Full)
     }

@@ -10,7 +10,7 @@ use magnus::{
 };
 use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::filter::BATCH;
-use sbloomfilter_core::remote::{self as core, Action, Call, Script, Setback, Stage};
+use sbloomfilter_core::remote::{self as core, Action, Call, Claim, Script, Setback, Stage};
 
 use super::keys;
 use crate::api::define_class;
@@ -24,12 +24,14 @@ const ACTIONS: [(&str, Action); 4] = [
     ("ADD_IF_NEW", Action::AddIfNew),
     ("DELETE", Action::Delete),
 ];
-const STAGES: [(&str, Stage); 5] = [
+const STAGES: [(&str, Stage); 7] = [
     ("ONLY", Stage::Only),
     ("TRIAL", Stage::Trial),
     ("MIRROR_NEW", Stage::MirrorNew),
     ("MIRROR_REST", Stage::MirrorRest),
     ("LAST", Stage::Last),
+    ("UNCOUNT_LOSERS", Stage::UncountLosers),
+    ("COUNT_WINNERS", Stage::CountWinners),
 ];
 
 #[magnus::wrap(class = "BloomFilter::Native::Remote::View", free_immediately)]
@@ -39,11 +41,12 @@ impl View {
     fn new(plan: &Plan, name: String, tables: RArray, ends: f64, one_server: bool) -> Result<Self> {
         let mut places = Vec::new();
         for table in tables {
-            let (place, stamp) = <(u32, RString)>::try_convert(table)?;
-            let stamp = with_bytes(stamp, |it| it.try_into().ok());
-            places.push((place, stamp.ok_or(Core::Damaged("a stamp is unreadable"))?));
+            let table = Option::<(u32, RString)>::try_convert(table)?;
+            let read = |(place, stamp)| with_bytes(stamp, |it| it.try_into()).map(|it| (place, it));
+            let place = table.map(read).transpose();
+            places.push(place.or(Err(Core::Damaged("a stamp is unreadable")))?);
         }
-        let view = core::View::new(&plan.0, name, &places, ends, one_server)?;
+        let view = core::View::new(&plan.0, name, &places, ends, one_server);
         Ok(Self(view.into()))
     }
 
@@ -91,6 +94,27 @@ impl Batch {
         };
         let commands = calls.iter().map(|it| command(ruby, it, scripts, prefix));
         Ok(ruby.ary_try_from_iter(commands)?)
+    }
+
+    fn waits_for(&self, stage: usize) -> bool {
+        self.0.borrow().waits_for(STAGES[stage % STAGES.len()].1)
+    }
+
+    /// Each as `claim.lua` reads it.
+    fn claims(ruby: &Ruby, this: &Self) -> RArray {
+        let claims = this.0.borrow().claims();
+        let pack = |claim: &Claim| {
+            let (low, high) = (
+                claim.digest.low.to_be_bytes(),
+                claim.digest.high.to_be_bytes(),
+            );
+            ruby.str_from_slice(&[&[claim.by_old_filter.into()][..], &low, &high].concat())
+        };
+        ruby.ary_from_iter(claims.iter().map(pack))
+    }
+
+    fn decide(&self, results: Vec<bool>) {
+        self.0.borrow_mut().decide(&results);
     }
 
     fn go_on(&self) -> bool {
@@ -206,6 +230,9 @@ pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
     batch.define_singleton_method("new", function!(Batch::new, 2))?;
     batch.define_method("start", method!(Batch::start, 4))?;
     batch.define_method("commands", method!(Batch::commands, 3))?;
+    batch.define_method("waits_for?", method!(Batch::waits_for, 1))?;
+    batch.define_method("claims", method!(Batch::claims, 0))?;
+    batch.define_method("decide", method!(Batch::decide, 1))?;
     batch.define_method("go_on", method!(Batch::go_on, 0))?;
     batch.define_method("take", method!(Batch::take, 2))?;
     batch.define_method("setback", method!(Batch::setback, 0))?;

@@ -24,6 +24,10 @@ fn grown(plan: &Plan) -> Result<Change> {
     Ok(change(plan.0.clone().make_room()?))
 }
 
+fn shrunk(plan: &Plan) -> Change {
+    change(remote::shrunk(&plan.0))
+}
+
 fn advanced(plan: &Plan, seconds: f64) -> Result<Option<Change>> {
     Ok(remote::advanced(&plan.0, seconds)?.map(change))
 }
@@ -90,6 +94,7 @@ fn count_united(plan: &Plan, joined: RString, len: usize) -> u64 {
 
 pub fn define(remote: RModule) -> std::result::Result<(), Error> {
     remote.define_singleton_method("grown", function!(grown, 1))?;
+    remote.define_singleton_method("shrunk", function!(shrunk, 1))?;
     remote.define_singleton_method("advanced", function!(advanced, 2))?;
     remote.define_singleton_method("cleared", function!(cleared, 1))?;
     remote.define_singleton_method("with_on_full", function!(with_on_full, 2))?;

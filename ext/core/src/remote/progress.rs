@@ -1,0 +1,95 @@
+//! The steps that take one key to its answer.
+//!
+//! During a rebuild a key reaches the successor first, so whoever adds it after the switch finds it
+//! there. The old filter then picks the winner.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// The one step that a key takes when there is no rebuild.
+    Only,
+    /// Asks the old filter whether it has room, so that a refused key does not reach the successor.
+    Trial,
+    /// Adds the keys that seemed new to the successor. A counting one counts them now, so that no
+    /// winner is ever without its count.
+    MirrorNew,
+    MirrorRest,
+    /// Adds them to the old filter, even if that has been replaced meanwhile.
+    Last,
+    /// Takes back the successor's count of each key that seemed new, and lost.
+    UncountLosers,
+    /// Counts each key that seemed old, and won because it was deleted meanwhile.
+    CountWinners,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Progress {
+    Pending,
+    Admitted {
+        seemed_new: bool,
+    },
+    Mirrored(Mirroring),
+    /// It has its answer, but the successor's count of it may be off by one.
+    Decided {
+        mirroring: Mirroring,
+        won: bool,
+    },
+    Answered(u8),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Mirroring {
+    /// The old filter lacked the key at the trial.
+    pub seemed_new: bool,
+    /// The successor lacked it. Among racers, this holds for one at most.
+    pub first: bool,
+}
+
+impl Progress {
+    pub fn answer(self) -> Option<u8> {
+        match self {
+            Self::Decided { won, .. } => Some(won.into()),
+            Self::Answered(answer) => Some(answer),
+            _ => None,
+        }
+    }
+
+    pub fn waits_for(self, stage: Stage) -> bool {
+        match (stage, self) {
+            (Stage::Only | Stage::Trial, _) => self.answer().is_none(),
+            (Stage::MirrorNew, Self::Admitted { seemed_new }) => seemed_new,
+            (Stage::MirrorRest, Self::Admitted { seemed_new }) => !seemed_new,
+            (Stage::Last, Self::Mirrored(_)) => true,
+            (Stage::UncountLosers, Self::Decided { mirroring, won }) => {
+                !won && mirroring.seemed_new
+            }
+            (Stage::CountWinners, Self::Decided { mirroring, won }) => {
+                won && !mirroring.seemed_new && !mirroring.first
+            }
+            _ => false,
+        }
+    }
+
+    /// Takes the server's answer in a stage that the key was waiting for.
+    #[inline(always)]
+    pub fn advance(&mut self, stage: Stage, answer: u8) {
+        let is_new = answer > 0;
+        *self = match (stage, *self) {
+            (Stage::Only, _) => Self::Answered(answer),
+            (Stage::Trial, _) => Self::Admitted { seemed_new: is_new },
+            (_, Self::Admitted { seemed_new }) => Self::Mirrored(Mirroring {
+                seemed_new,
+                first: is_new,
+            }),
+            (_, Self::Mirrored(mirroring)) => Self::Decided {
+                mirroring,
+                won: is_new,
+            },
+            (_, other) => other.finished(),
+        };
+    }
+
+    /// Forgets the rebuild in which it got its answer.
+    pub fn finished(self) -> Self {
+        self.answer().map_or(self, Self::Answered)
+    }
+}

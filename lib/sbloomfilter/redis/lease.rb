@@ -1,0 +1,87 @@
+# frozen_string_literal: true
+
+require "io/wait"
+require_relative "store"
+
+class BloomFilter
+  class Redis
+    # A rebuilder's hold on its successor. If that is not renewed, the next client drops the
+    # successor, and then nothing that the rebuilder does on waking reaches a shard.
+    #
+    # The caller's block may be busy elsewhere for long, so a thread renews the lease through a
+    # connection of its own. Where that gets no connection, the block's own calls renew it.
+    class Lease
+      RENEWALS_PER_PATIENCE = 5
+      # A filter that has never been ready expires this many milliseconds after its maker's death.
+      UNBORN_LIFE = 60_000
+
+      attr_reader :id
+
+      def initialize(root, id)
+        @root = root
+        @id = id
+        @renewed_at = Tokens.now
+      end
+
+      # Renews the lease for as long as the block runs.
+      def hold
+        connect = @root.shards.connection.connector or return yield
+        owner = Process.pid
+        IO.pipe do |stop, stopper|
+          thread = Thread.new { renew_until(stop, connect) }
+          yield
+        ensure
+          # A child that is forked in the block unwinds through here too.
+          stopper.puts if owner == Process.pid
+          thread&.join
+        end
+      end
+
+      def renew_if_overdue
+        renew(@root) if Tokens.now - @renewed_at > 2 * interval
+      end
+
+      # From now on the filter keeps whichever expiry it is given.
+      def stop_extending_life
+        @lasting = true
+      end
+
+      private
+
+      def interval = Store::PATIENCE / 1e3 / RENEWALS_PER_PATIENCE
+
+      def renew_until(stop, connect)
+        renew_through(connect) until stop.wait_readable(interval)
+      ensure
+        @own_connection&.close
+      end
+
+      def renew_through(connect)
+        @own_connection ||= connect.call
+        renew(Root.new(Shards.new(@own_connection, @root.shards.name)))
+      rescue StandardError
+        # The next renewal may get through, and the rebuild itself raises if none does.
+        nil
+      end
+
+      def renew(root)
+        return if root.shards.run(Script::BEAT, [root.shards.root], Shards::FLAG) { @id } == %w[0]
+
+        @renewed_at = Tokens.now
+        extend_life(root, root.look)
+      end
+
+      # It never helps with another change, which could take longer than the lease lasts.
+      def extend_life(root, reading)
+        manifest = reading.manifest
+        return if @lasting || !unborn?(manifest) || reading.unsettled?
+        return if manifest.expires_at > reading.now + (UNBORN_LIFE / 2)
+
+        root.change(reading, manifest.changed(reading.now, expires_at: reading.now + UNBORN_LIFE))
+      end
+
+      def unborn?(manifest) = manifest&.successor&.id == @id && manifest.current.nil?
+    end
+    private_constant :Lease
+  end
+end

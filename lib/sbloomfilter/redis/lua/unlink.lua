@@ -1,0 +1,3 @@
+-- Deletes a key.
+call('UNLINK', key)
+return OK

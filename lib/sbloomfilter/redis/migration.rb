@@ -1,0 +1,84 @@
+# frozen_string_literal: true
+
+require_relative "shards"
+
+class BloomFilter
+  class Redis
+    # Brings the shards into line with an unsettled manifest. Any number of clients may run one at
+    # once: each step is safe to repeat, and does nothing if it comes late.
+    #
+    # Memory is never taken with no way back. Dropped tables go before new ones are made, so a change
+    # that replaces tables needs none. A change that only adds tables is withdrawn if they do not fit.
+    class Migration
+      # A replaced generation stays this many milliseconds, for adds that are on their way to it.
+      RETIREMENT = 60_000
+
+      def initialize(shards, reading)
+        @shards = shards
+        @reading = reading
+        @manifest = reading.manifest
+      end
+
+      def run
+        drop
+        return @shards.swap(@reading.text, @manifest.with(settled: true, dropped: [])) if draft && fit
+        raise evicted if present?
+
+        drop_late_drafts
+      rescue StandardError => e
+        withdraw if e.is_a?(FormatError) || Clients.out_of_memory?(e)
+        raise
+      end
+
+      # Tells whether the new tables are whole. An older one that is not raises when it is needed.
+      def fit = @manifest.live_sides.all? { |side| fit_side(side) }
+
+      # Gives up the new tables, unless they replace others.
+      def withdraw
+        return unless @manifest.only_adds_tables?
+
+        back = @manifest.withdrawn(@reading.now)
+        @shards.swap(@reading.text, back) ? Migration.new(@shards, @reading.of(back)).run : drop_late_drafts
+      end
+
+      private
+
+      def drop = @manifest.dropped.each { |table| @shards.drop(table, @manifest.expires_at) }
+
+      def root = @shards.look([@shards.root]).first
+
+      def present? = root.text == @reading.text
+
+      # Tells whether the change is still the present one. Only that shows that a shard in the way
+      # is a stray, and that a missing one was never made.
+      def draft
+        wanted = @manifest.sides.values.flat_map(&:layout).select { |table, _| @manifest.new?(table) }
+        replaces = @manifest.dropped.any?
+        strays = {}
+        until wanted.empty?
+          strays = wanted.map { |table, bytes| @shards.draft(table, bytes, replaces, strays) }.reduce(:merge)
+          return false unless present?
+          break if strays.empty?
+        end
+        true
+      end
+
+      def fit_side(side)
+        expiry = [@manifest.expires_at, (side.since + RETIREMENT if side.last_epoch)].compact.min
+        side.tables.all? do |table|
+          whole = @shards.fit(table, @manifest.epoch) { |key| key == @shards.root ? @manifest.expires_at : expiry }
+          whole || !@manifest.new?(table)
+        end
+      end
+
+      # Another client has ended the change, and may have dropped its tables before these drafts were made.
+      def drop_late_drafts
+        kept = root.then { _1.missing? ? [] : Manifest.parse(_1.text).tables }
+        (@manifest.tables - kept).each { |table| @shards.drop(table, nil) if @manifest.new?(table) }
+      end
+
+      def evicted = Error.new("OOM: Redis evicts the new shards of the filter #{@shards.name.inspect} to make room")
+    end
+    private_constant :Migration
+  end
+end
