@@ -36,11 +36,11 @@ RSpec.describe BloomFilter::Redis do
   it "attaches to a filter that keeps the promise, and refuses any other" do
     filter << "a"
     expect(connect(:seen)).to have_attributes(capacity: 10_000, error_rate: 1e-6, approximate_count: 1)
-    expect(connect(:seen, capacity: 9, on_full: :grow)).to have_attributes(capacity: 10_000, on_full: :grow)
     expect { described_class::Counting.new(client, "seen") }.to raise_error(BloomFilter::IncompatibleError, /kind/)
     [{ capacity: 10_001 }, { error_rate: 1e-7 }, { seed: 1 }, { trim: true }, { ttl: 5 }].each do |options|
       expect { connect("seen", **options) }.to raise_error(BloomFilter::IncompatibleError)
     end
+    expect(connect(:seen, capacity: 9, on_full: :grow)).to have_attributes(capacity: 10_000, on_full: :grow)
     expect { connect("unknown") }.to raise_error(BloomFilter::MissingError)
     expect(filter.include?("a")).to be true
   end
