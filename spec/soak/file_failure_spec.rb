@@ -36,7 +36,7 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
   def fail_call(trial, call, random, lasting:)
     trial.fail_call(call, random, lasting:)
     trial.newcomer.call(:check_space) unless lasting || call.frees?
-    trial.newcomer.call(:check_readers)
+    %i[check_reserved check_readers].each { trial.newcomer.call(_1) }
     %i[reload_if_missing recover].each { trial.subject.call(_1) }
     go_on(trial, [trial.subject, trial.other], random)
   end
@@ -82,7 +82,7 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
       at_each_step(operation) do |trial, call, random|
         trial.log << "the subject is paused"
         trial.other.call(:add_and_query_if_open) unless operation.needs_turn
-        trial.other.ask(:visit)
+        trial.other.ask(:visit, operation.no_rebuild || random.rand < 0.5 ? :grow : :rebuild)
         trial.other.ready?(moment)
         trial.resume(call)
         trial.finish(may_fail: operation.refusable)

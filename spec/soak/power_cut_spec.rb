@@ -15,6 +15,7 @@ RSpec.describe "A power cut", skip: Syscalls::Seccomp.obstacle do
       trial.disk = Syscalls::Disk.new(trial)
       trial.prepare
       yield trial
+      trial.kill_all
       trial.disk.observe
       images = trial.disk.cut.flat_map { _1.images(random) }.uniq(&:identity)
       Syscalls::Fault.gather(images.sample(count, random:)) { check(_1, plan) }

@@ -18,6 +18,7 @@ module Syscalls
       "dp" => %i[openat newfstatat statx readlinkat unlinkat],
       "dpdp" => %i[linkat renameat renameat2],
       "_n_ndn" => %i[mmap],
+      "an" => %i[munmap],
       "ann" => %i[msync madvise mremap]
     }.flat_map { |signature, names| names.product([signature.chars]) }.to_h.freeze
 
@@ -53,9 +54,9 @@ module Syscalls
 
     def sync? = SYNCS.include?(name) && (name != :msync || numbers.last.anybits?(MS_SYNC))
 
-    # How it can plausibly fail. A close or an unlock cannot.
+    # How it can plausibly fail. A close, an unmapping or an unlock cannot.
     def errors
-      return lock? ? [Errno::ENOLCK] : [] if %i[flock fcntl close].include?(name)
+      return lock? ? [Errno::ENOLCK] : [] if %i[flock fcntl close munmap].include?(name)
 
       ERRORS.find { |pattern, _| pattern.match?(name) }.last
     end

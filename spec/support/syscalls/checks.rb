@@ -34,9 +34,14 @@ module Syscalls
       raise Fault, "#{hidden.join(" and ")} is left" if hidden.any?
       return unless File.exist?(path)
 
-      needed = BloomFilter.open(path, readonly: true, **clock, &:bytesize)
-      taken = File.stat(path).blocks * 512
       raise Fault, "a filter of #{needed} bytes takes #{taken} of the disk" if taken > needed + OVERHEAD
+    end
+
+    # What was given back may be taken by others, and the filter could then no longer be used.
+    def check_reserved
+      return unless taken.positive? && taken < [needed, ledger.state.space].min
+
+      raise Fault, "a filter of #{needed} bytes has only #{taken} of the disk left"
     end
 
     def check_writer
@@ -48,22 +53,22 @@ module Syscalls
     # Takes every lock that there is.
     def go_on
       open unless filter
-      check_keys
+      check
       add
       grow
       flush
-      check_keys
-      rebuild if filter.capacity
+      check
+      rebuild
       add
       check_keys
       close
     end
 
-    def visit
+    def visit(change)
       open unless filter
       add
       flush
-      grow
+      public_send(change)
       close
     end
 
@@ -90,6 +95,10 @@ module Syscalls
     def check_own_files = @daemon.check
 
     private
+
+    def needed = BloomFilter.open(path, readonly: true, **clock, &:bytesize)
+
+    def taken = File.exist?(path) ? File.stat(path).blocks * 512 : 0
 
     def outcome(handle)
       handle.include?(0)

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "stringio"
+
 module Syscalls
   # Which keys a filter must hold. It is a log in a file, so that all processes share it and it outlives them.
   class Ledger
@@ -10,7 +12,7 @@ module Syscalls
 
     # What follows from the log. Each method that takes an argument is one kind of entry.
     class State
-      attr_reader :batches, :now
+      attr_reader :batches, :now, :space
 
       def initialize
         @batches = []
@@ -29,6 +31,8 @@ module Syscalls
 
       # Any file at the path holds these, however it got there.
       def stored(keys) = batches << Batch.new(keys, now, :flushed)
+
+      def reserved(bytes) = @space = bytes
 
       def opened(_) = @opened = true
 

@@ -28,15 +28,17 @@ module Syscalls
   # from::       the steps that come before it.
   # alone::      no other writer has the file open when it starts.
   # needs_turn:: meanwhile, the adds of others need growth or a change of period too.
+  # no_rebuild:: another process must not rebuild the filter meanwhile.
+  # populated::  its file is opened with `populate:`.
   # refusable::  what another process does meanwhile can make it raise.
-  Operation = Struct.new(:name, :from, :perform, :kinds, :alone, :needs_turn, :refusable, :populated,
-                         keyword_init: true) do
+  Operation = Struct.new(:name, :from, :perform, :kinds, :sizes,
+                         :alone, :needs_turn, :no_rebuild, :refusable, :populated, keyword_init: true) do
     # The examples share a seed's plan, so that its steps are found once.
     def plan(seed) = (@plans ||= {})[seed] ||= new_plan(Random.new(seed + name.sum))
 
     def new_plan(random)
       kind = kinds.sample(random:)
-      capacity, error_rate = SIZES.sample(random:)
+      capacity, error_rate = sizes.sample(random:)
       keywords = { capacity:, error_rate:, seed: random.rand(1000) }
       keywords[:window] = Ledger::WINDOW if kind == BloomFilter::Expiring
       Plan.new(self, kind, keywords)
@@ -45,7 +47,7 @@ module Syscalls
 
   def self.operations = @operations ||= []
 
-  def self.operation(name, kinds: KINDS, **rest, &perform)
-    operations << Operation.new(name:, perform:, kinds:, **rest)
+  def self.operation(name, kinds: KINDS, sizes: SIZES, **rest, &perform)
+    operations << Operation.new(name:, perform:, kinds:, sizes:, **rest)
   end
 end

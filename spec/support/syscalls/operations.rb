@@ -48,13 +48,24 @@ Syscalls.operation("adds and a flush", from: %i[open add flush]) do
   fill
 end
 
-Syscalls.operation("delete", from: %i[open fill fill flush], kinds: [BloomFilter::Counting]) do
+Syscalls.operation("add_lines", from: in_use) do
+  add_lines
+  flush
+end
+
+Syscalls.operation("delete", from: %i[open fill fill flush], kinds: [BloomFilter::Counting], no_rebuild: true) do
   delete
   flush
 end
 
 Syscalls.operation("growth", from: in_use, kinds: growing, needs_turn: true) do
   grow
+  flush
+end
+
+Syscalls.operation("a batch that adds many layers", from: in_use, kinds: [BloomFilter::Scalable],
+                                                    sizes: [[100, 1e-6]], needs_turn: true) do
+  add(15_000)
   flush
 end
 
@@ -109,12 +120,12 @@ Syscalls.operation("merge of layers", from: in_use, kinds: [BloomFilter::Scalabl
   flush
 end
 
-Syscalls.operation("rebuild by the only writer", from: in_use, alone: true) do
+Syscalls.operation("rebuild by the only writer", from: in_use, alone: true, no_rebuild: true) do
   rebuild
   flush
 end
 
-Syscalls.operation("rebuild among writers", from: in_use) do
+Syscalls.operation("rebuild among writers", from: in_use, no_rebuild: true) do
   other = open_handle
   rebuild do
     add(handle: other)
@@ -127,6 +138,8 @@ end
 
 Syscalls.operation("close by the last writer", from: in_use, alone: true) { close }
 Syscalls.operation("close after growth", from: %i[open add flush grow], kinds: growing) { close }
+
+Syscalls.operation("collection of the last writer", from: in_use, alone: true) { collect }
 
 Syscalls.operation("reload", from: [*in_use, :replace], alone: true) do
   filter.reload

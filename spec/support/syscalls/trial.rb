@@ -75,11 +75,11 @@ module Syscalls
       call.resume
     end
 
-    # Fails the call, perhaps after part of its work, and waits for the operation to end. With +lasting+, its later
+    # Fails the call after part of its work, and waits for the operation to end. With +lasting+, its later
     # calls of that name fail too.
     def fail_call(call, random, lasting: false)
       error = call.errors.sample(random:)
-      call.do_part if random.rand < 0.7
+      call.do_part
       log << "it fails with #{error}#{", as do later ones" if lasting}"
       @failing = [call.name, error] if lasting
       call.fail_with(error)
@@ -112,8 +112,10 @@ module Syscalls
       [plan, *lines, *File.readlines(@errors, chomp: true).first(10)].join("\n")
     end
 
+    def kill_all = @workers.each(&:kill)
+
     def stop
-      @workers.each(&:kill)
+      kill_all
       [@signal, @signaller, ledger, *disk].each(&:close)
     end
 

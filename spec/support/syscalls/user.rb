@@ -1,13 +1,13 @@
 # frozen_string_literal: true
 
-require_relative "beginnings"
 require_relative "checks"
+require_relative "outside"
 
 module Syscalls
   # What a process does with the filter, through the public API. Each step notes in the ledger what it promises.
   class User
-    include Beginnings
     include Checks
+    include Outside
 
     FEW = 10
 
@@ -20,7 +20,10 @@ module Syscalls
       @handles = []
     end
 
-    def prepare = take(plan.operation.from)
+    def prepare
+      take(plan.operation.from)
+      ledger.note(:reserved, taken)
+    end
 
     def perform = instance_exec(&plan.operation.perform)
 
@@ -35,11 +38,20 @@ module Syscalls
 
     def add(count = FEW, handle: filter) = adding(count) { handle.add_all(_1) }
 
+    # The input's path starts like the folder's, so its calls are steps too.
+    def add_lines
+      input = "#{File.dirname(path)}-input"
+      adding(filter.capacity / 3) do |keys|
+        File.write(input, keys.to_a.join("\n"))
+        filter.add_lines(input)
+      end
+    end
+
     def fill = add(filter.capacity / 3)
 
-    # A counting filter, or one that was made from m and k, cannot grow.
+    # A counting filter cannot grow.
     def grow
-      return add if filter.is_a?(BloomFilter::Counting) || filter.capacity.nil?
+      return add if filter.is_a?(BloomFilter::Counting)
 
       filter.on_full = :grow unless filter.is_a?(BloomFilter::Scalable)
       (0..).find do |round|

@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 module Syscalls
-  # The steps of a User that bring a file about from outside the API.
-  module Beginnings
+  # The steps of a User that do something to the file from outside the API.
+  module Outside
     def copy_golden(name)
       FileUtils.cp(Golden.path(name), path)
       sync(path, File.dirname(path))
@@ -28,6 +28,14 @@ module Syscalls
       end
       Process.wait(writer)
       raise Fault, "the writer failed" unless Process.last_status.success?
+    end
+
+    # Drops every handle without closing it. The gem may seal the file on a thread of its own.
+    def collect
+      @handles.clear
+      @filter = nil
+      GC.start
+      sleep 0.02
     end
 
     private
