@@ -72,6 +72,23 @@ RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
     end
   end
 
+  plain.except("a GzipReader").each do |name, source|
+    it "loses nothing of #{name} to a signal handler that raises just after a read" do
+      io = instance_exec(&source)
+      reads = 0
+      handler = TracePoint.new(:c_return) do |trace|
+        raise Interrupt if %i[readpartial read_once].include?(trace.method_id) && (reads += 1).odd? && reads < 30
+      end
+      taken = []
+      begin
+        handler.enable { filter.add_lines(io) { |line| taken << line } }
+      rescue Interrupt
+        retry
+      end
+      expect([taken == lines, reads]).to match [true, be > 2]
+    end
+  end
+
   it "can be interrupted on an idle pipe, and goes on within a line" do
     IO.pipe do |reader, writer|
       writer.write("ab")

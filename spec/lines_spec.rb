@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "socket"
+
 RSpec.describe BloomFilter, "#add_lines" do
   let(:filter) { BloomFilter.new(capacity: 400_000, error_rate: 1e-9) }
 
@@ -27,6 +29,14 @@ RSpec.describe BloomFilter, "#add_lines" do
     sources = [Pathname(file_with("a\nb")), pipe, Zlib::GzipReader.new(StringIO.new(gzip)), file_with(gzip, "in.gz")]
     expect(sources.map { lines_of(_1) }).to all eq %w[a b]
     expect(pipe).not_to be_closed
+  end
+
+  it "reads a named pipe and a socket to their ends" do
+    File.mkfifo(path = path_to("pipe"))
+    socket, peer = UNIXSocket.pair
+    writer = Thread.new { [peer, File.open(path, "w")].each { |io| io.write("a\nb") && io.close } }
+    expect([filter.add_lines(path), lines_of(socket)]).to eq [2, %w[a b]]
+    writer.join
   end
 
   it "goes on from an IO's position, and yields its encoding", :gc do
@@ -117,6 +127,53 @@ RSpec.describe BloomFilter, "#add_lines" do
       2.times { expect { small.add_lines(path, into:) }.to raise_error(BloomFilter::FullError) }
       expect(into.string).to eq(text(small.select_included(1..5000))).and include("\n1000\n")
     end
+  end
+
+  {
+    "fixed" => -> { BloomFilter.new(capacity: 20_000, error_rate: 0.05) },
+    "large" => -> { BloomFilter.new(capacity: 1_000_000, error_rate: 0.3) },
+    "overfull" => -> { BloomFilter.new(capacity: 3000, error_rate: 1e-9, on_full: :continue) },
+    "growing" => -> { BloomFilter.new(capacity: 500, error_rate: 0.1, on_full: :grow) },
+    "scalable" => -> { BloomFilter::Scalable.new(capacity: 500, error_rate: 0.2) },
+    "counting" => -> { BloomFilter::Counting.new(capacity: 20_000, error_rate: 0.05) },
+    "expiring" => -> { BloomFilter::Expiring.new(capacity: 5000, error_rate: 0.2, window: 1e9, on_full: :grow) },
+    "classic" => -> { BloomFilter.new(50_000, 3) },
+    "CRC-32" => -> { BloomFilter.new(50_000, 3, hash: :crc32) },
+    "custom" => -> { BloomFilter.new(5000, 2, hash: ->(key) { [key.to_i * 31, key.to_i / 3] }) }
+  }.each do |name, make|
+    it "writes the lines that single adds call new to a #{name} filter, false positives too" do
+      random = Random.new(4)
+      numbers = Array.new(25_000) { random.rand(30_000) }
+      new = (single = make.call).then { numbers.select { |number| single.add?(number) } }
+      make.call.add_lines(file_with(text(numbers)), into: into = StringIO.new)
+      expect([new.size < numbers.uniq.size, into.string == text(new)]).to eq [true, true]
+    end
+  end
+
+  it "writes the lines that a block gets while it renews an earlier period's keys" do
+    picked = [nil, StringIO.new].map do |into|
+      now = 0
+      recent = BloomFilter::Expiring.new(capacity: 900, error_rate: 0.3, window: 10, on_full: :grow, clock: -> { now })
+      recent.add_all(1..900)
+      now = 6
+      lines = []
+      recent.add_lines(StringIO.new(text(1..3000)), into:, &(lines.method(:<<) unless into))
+      into&.string || text(lines)
+    end
+    expect(picked.uniq.size).to eq 1
+  end
+
+  it "writes the lines that it claimed before a custom hash raised" do
+    custom = described_class.new(1000, 1, hash: ->(key) { [Integer(key)] })
+    into = StringIO.new
+    expect { custom.add_lines(StringIO.new("1\n2\nx\n3\n"), into:, claim: true) }.to raise_error(ArgumentError)
+    expect([into.string, custom.select_included(1..3)]).to eq ["1\n2\n", [1, 2]]
+  end
+
+  it "gives a custom hash a line as a single add gives it that key" do
+    custom = described_class.new(1_000_003, 1, hash: ->(key) { [key.codepoints.sum] })
+    custom.add_lines(file_with("é\n"))
+    expect(custom.include?("é")).to be true
   end
 
   it "takes a line of 64 MiB, and refuses a longer one after adding those before" do

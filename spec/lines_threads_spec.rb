@@ -52,6 +52,39 @@ RSpec.describe BloomFilter, "#add_lines, among threads" do
     expect(Timeout.timeout(Processes::PATIENCE) { script(code) }).to eq "forked\n2\n"
   end
 
+  describe "in a child that has given the number of the pipeline's descriptor to another file" do
+    # The pipeline's own descriptor is the last one that is open on the pipe.
+    let(:setup) do
+      <<~RUBY
+        reader, writer = IO.pipe
+        writer.puts("a")
+        wait = ->(filter) { sleep 0.01 until filter.include?("a") }
+        reuse = lambda do
+          ios = (3..63).filter_map { |number| IO.for_fd(number, autoclose: false) rescue nil }
+          ios.reverse.find { _1.stat.ino == reader.stat.ino }.reopen(File.open(File::NULL))
+        end
+        filter = BloomFilter.new(99)
+      RUBY
+    end
+
+    it "does not close it when the call ends" do
+      expect(script(setup + <<~RUBY)).to eq "true"
+        other = nil
+        trap(:USR1) { (child = fork) ? Process.wait(child) && writer.close : other = reuse.call }
+        Thread.new { wait.call(filter) || Process.kill(:USR1, Process.pid) }
+        filter.add_lines(reader) rescue print other.stat.chardev?
+      RUBY
+    end
+
+    it "does not close it when another thread's call is collected" do
+      expect(script(setup + <<~RUBY)).to eq "true"
+        Thread.new { filter.add_lines(reader) }
+        wait.call(filter)
+        Process.wait(fork { reuse.call.then { |other| 3.times { GC.start } && print(other.stat.chardev?) } })
+      RUBY
+    end
+  end
+
   it "leaves no thread or file behind an abandoned Enumerator" do
     code = <<~RUBY
       filter = BloomFilter.new(capacity: 1000)

@@ -75,4 +75,53 @@ RSpec.shared_examples "a filter of lines", :gc do
   it "decompresses" do
     expect(filter.add_lines(StringIO.new(Zlib.gzip("a\nb\na\n")))).to eq 2
   end
+
+  it "takes a column that starts with the byte which marks a key of several parts as plain text" do
+    words = ["\xFFa", "\xFFb", "\xFF\x01\0\0\0c"]
+    expect(filter.add_lines(StringIO.new(text(["word", *words])), format: :csv)).to eq 3
+    expect(filter.include_each(words)).to all be true
+  end
+
+  it "adds no line after the repeat at which the block leaves" do
+    io = StringIO.new(text([*"a".."z", "a", "fresh", "b"]))
+    filter.add_lines(io, repeated: true) { break }
+    expect([filter.include?("fresh"), filter.num_set]).to eq [false, 27]
+    expect { |block| filter.add_lines(io, repeated: true, &block) }.to yield_successive_args("b")
+  end
+
+  it "adds no line after a record with no key at which the block leaves" do
+    filter.add_lines(StringIO.new("a,1\na,2\na,3\na,4\n,5\na,6\n"), delimiter: ",", key: 1) { break if _1 == ",5" }
+    expect(filter.num_set).to eq 4
+  end
+
+  it "sees what the block has added" do
+    absent = []
+    filter.reject_lines(StringIO.new(text(%w[a b c b d d a e]))) { |line| filter << line if absent << line }
+    expect(absent).to eq %w[a b c d e]
+  end
+
+  it "goes on with a filter that a rebuild has given another hash", gc: false do
+    into = StringIO.new
+    rebuild = -> { filter.rebuild(seed: 7, error_rate: 1e-3) { nil } if into.string.empty? }
+    into.define_singleton_method(:write) { |text| rebuild.call.then { super(text) } }
+    filter.add_lines(StringIO.new(text(keys(900) * 2)), into:)
+    expect([into.string, filter.select_included(keys(900))]).to eq [text(keys(900)), keys(900)]
+  end
+
+  # A slow one gets little at a time.
+  def writer(seconds) = StringIO.new.tap { |io| io.define_singleton_method(:flush) { sleep seconds } }
+
+  [false, true].each do |repeated|
+    it "writes the lines that a block gets with repeated: #{repeated}, at any speed", gc: false do
+      skip "Redis does not predict a false positive that one write's own lines make" unless filter.is_a?(BloomFilter)
+      random = Random.new(1)
+      input = text(Array.new(2000) { "a long line, of which few fit into a small write: #{random.rand(1500)}" })
+      expected = []
+      build(capacity: 1500, error_rate: 0.1).add_lines(StringIO.new(input), repeated:) { expected << _1 }
+      [0, 0.021].each do |seconds|
+        build(capacity: 1500, error_rate: 0.1).add_lines(StringIO.new(input), repeated:, into: into = writer(seconds))
+        expect(into.string.lines(chomp: true)).to eq expected
+      end
+    end
+  end
 end

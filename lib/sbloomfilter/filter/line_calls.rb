@@ -1,8 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../lines/backend"
 require_relative "../lines/line_call"
-require_relative "../lines/native_answers"
-require_relative "../lines/sliced_answers"
 
 class BloomFilter
   # The calls that read lines or records from a path or an IO. Each picks some of them, and returns
@@ -15,7 +14,7 @@ class BloomFilter
     # lets only one of several processes write it, but loses it if the write fails.
     def add_lines(source, into: nil, repeated: false, claim: false, **reading, &block)
       pick_from_array(Native::ADD, [], [], nil)
-      LineCall.new(Lines.from(source, **reading), line_answers(true, !repeated)).run(into, claim:, &block)
+      LineCall.new(Lines.from(source, **reading), Backend.new(self, true, !repeated)).run(into, claim:, &block)
     end
 
     # Adds nothing, and picks the lines that may be present.
@@ -28,16 +27,7 @@ class BloomFilter
 
     def look_up_lines(found, source, into, reading, &)
       pick_from_array(Native::INCLUDED, [], [], nil)
-      LineCall.new(Lines.from(source, **reading), line_answers(false, found)).run(into, claim: true, &)
-    end
-
-    def line_answers(adds, wanted)
-      facts = filter_plan.to_h
-      return NativeAnswers.new(self, facts, adds, wanted) if is_a?(LocalBatches) && facts[:hash] != :custom
-
-      SlicedAnswers.new(slice_size, facts, adds, wanted) do |question, keys, yes|
-        pick_from_array(question, keys, [*0...keys.size], yes)
-      end
+      LineCall.new(Lines.from(source, **reading), Backend.new(self, false, found)).run(into, claim: true, &)
     end
   end
   private_constant :LineCalls

@@ -20,6 +20,8 @@ class BloomFilter
 
     def find_each(keys) = [].tap { |found| Native.include_each(self, keys, found) }
 
+    def answer_lines(operation, pipeline, limit) = pipeline.answer(self, operation, limit)
+
     # Arrays, Sets and Ranges have their keys ready. Any other +each+, and a block, may wait, raise or
     # look at the filter, so those keys are taken one at a time.
     def pick(question, items, picked, &key_of)

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../base/errors"
-require_relative "interrupts"
 
 class BloomFilter
   # The bytes of a path or an IO, a chunk at a time.
@@ -14,7 +13,7 @@ class BloomFilter
     LEFT_OVER = :@bloom_filter_lines
 
     # +size+ is that of a regular file that was opened here.
-    attr_reader :chunk, :encoding, :size
+    attr_reader :io, :chunk, :encoding, :size
 
     # False for a path. Anything else is refused.
     def self.io?(source)
@@ -42,32 +41,25 @@ class BloomFilter
     # What to start with, so that an IO that names UTF-16 has a byte-order mark.
     def mark = UTF16.include?(encoding) ? "\uFEFF".encode(encoding).b : +""
 
-    # The IO, if native code can read it directly: a file or a pipe, with nothing in Ruby's buffer.
-    def descriptor
-      return unless [IO, File].include?(@io.class) && @io.stat.then { |stat| stat.file? || stat.pipe? }
+    # The IO, if the pipeline's threads can read it by themselves.
+    def file_or_pipe = (@io if descriptor? && @io.stat.then { |stat| stat.file? || stat.pipe? })
 
-      @io if @io.sysseek(0, IO::SEEK_CUR)
-    rescue Errno::ESPIPE
-      @io
-    rescue IOError
-      nil
-    end
+    # Gives the pipeline one read of up to +length+ bytes, or the end of a file. ARGF gives "" between
+    # two files.
+    def read(pipeline, length)
+      return @last_byte = pipeline.read_once(@io, length)&.chr || @last_byte if descriptor?
 
-    # Waits a moment for bytes, and yields if +read+ may be called.
-    def when_ready(&) = Interrupts.when_ready(@io, &)
-
-    # Fills +chunk+, or returns false at the end of a file. ARGF gives "" between two files.
-    def read(length)
       bytes = next_bytes(length)
-      @ended = bytes.nil?
-      return false if @ended || bytes.empty?
+      @between_files = bytes == ""
+      return pipeline.end_file if bytes.nil? || bytes.empty?
 
       @chunk.replace(bytes) unless bytes.equal?(@chunk)
       @last_byte = @chunk.byteslice(-1)
-      true
+      pipeline.supply(@chunk)
     end
 
-    def ended? = @ended
+    # Whether the file that has ended was the last. ARGF has several.
+    def last_file? = !@between_files
 
     # Whether the file was opened here.
     def own? = !@file.nil?
@@ -112,6 +104,15 @@ class BloomFilter
 
       @file.close
       raise FormatError, "its name says that it is compressed, but it is not gzip, zstd, bzip2 or xz data"
+    end
+
+    # Whether reading the IO's descriptor is the same as reading the IO: nothing is in Ruby's buffer.
+    def descriptor?
+      @io.is_a?(IO) && @io.method(:readpartial).owner == IO && !@io.sysseek(0, IO::SEEK_CUR).nil?
+    rescue Errno::ESPIPE
+      true
+    rescue IOError
+      false
     end
 
     def next_bytes(length)

@@ -9,9 +9,9 @@ class BloomFilter
     LEAST_PIECE = 4096
     QUICK_WRITE = 0.02
 
-    def initialize(lines, answers)
+    def initialize(lines, backend)
       @lines = lines
-      @answers = answers
+      @backend = backend
       @text = String.new
       @piece = LEAST_PIECE
     end
@@ -20,11 +20,11 @@ class BloomFilter
     def run(into, claim:, &block)
       check_output(into, block)
       @into = into
-      @lines.__send__(:read, @answers, prints: !into.nil?, sparing: !block.nil?) do |reader|
+      @lines.__send__(:read, @backend, prints: !into.nil?, sparing: !block.nil?) do |reader|
         @reader = reader
         @pipeline = reader.pipeline
-        next reader.each_parcel { @answers.each_picked(reader.encoding, &block) } if block
-        next reader.each_round { @answers.round } unless into
+        next reader.each_parcel { @backend.each_picked(reader.encoding, &block) } if block
+        next reader.each_round { @backend.round } unless into
 
         claim ? answer_and_write(reader) : reader.each_parcel { write_and_add }
       end
@@ -41,7 +41,7 @@ class BloomFilter
     def answer_and_write(reader)
       @pipeline.take_text(@text)
       reader.each_round do
-        @answers.round
+        @backend.round
       ensure
         @pipeline.take_text(@text)
         write
@@ -49,8 +49,7 @@ class BloomFilter
     end
 
     def write_and_add
-      @answers.before_adding(@pipeline.keys_within(@piece)) do
-        @pipeline.foresee_adding
+      @backend.before_adding(@pipeline.keys_within(@piece)) do
         @pipeline.preview(@text)
         @piece = (quick? { write } ? @piece * 2 : @piece / 4).clamp(LEAST_PIECE, 1 << 30)
       end

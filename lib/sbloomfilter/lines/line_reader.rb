@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "input"
+require_relative "interrupts"
 
 class BloomFilter
   # Keeps a native pipeline supplied from an Input.
@@ -26,11 +27,9 @@ class BloomFilter
     def each_round(&)
       attach
       until @done || @stopped.call
-        raise Error, "a forked process cannot go on reading its parent's lines" unless pipeline.ours?
-
         case naming(&)
         when :hungry then feed
-        when :file_ended then @done = last_file?
+        when :file_ended then @done = @input.last_file?
         end
         count
       end
@@ -43,18 +42,24 @@ class BloomFilter
 
     # Hands back to the caller's IO whatever was read and not consumed.
     def leave
-      pipeline.attach(nil)
-      count
-      return pipeline.close if @done || @input.own? || !pipeline.ours?
+      return unless pipeline.ours?
 
+      pipeline.attach(nil)
+      # A signal handler may have raised just after a read.
+      pipeline.supply(@input.chunk)
+      count
+      @done || @input.own? ? pipeline.close : give_back
+    end
+
+    private
+
+    def give_back
       rest = pipeline.unread if @input.mark.empty?
       return @input.suspend(@reading, pipeline) unless rest && @input.give_back(rest)
 
       @input.suspend(@reading, pipeline.lines_used)
       pipeline.close
     end
-
-    private
 
     def start(setup, lines_used)
       Native::Pipeline.new(*setup).tap do |fresh|
@@ -73,19 +78,11 @@ class BloomFilter
 
     def count = (@bytes_read, @picked, @keyed, @keyless = pipeline.counts)
 
-    def attach = pipeline.attach(@attached = (@input.descriptor unless @sparing))
-
-    # ARGF has several.
-    def last_file? = @attached || @input.ended?
+    def attach = pipeline.attach((@input.file_or_pipe unless @sparing))
 
     def feed
-      @input.when_ready do
-        next if @attached
-        next pipeline.end_file unless @input.read(@sparing ? Input::SMALL_CHUNK : @parcel_size)
-
-        pipeline.supply(@input.chunk)
-        attach
-      end
+      Interrupts.when_ready(@input.io) { @input.read(pipeline, @sparing ? Input::SMALL_CHUNK : @parcel_size) }
+      attach
     end
   end
   private_constant :LineReader

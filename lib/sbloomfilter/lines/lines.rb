@@ -74,14 +74,14 @@ class BloomFilter
 
     # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
     # here is closed, and an IO stands just after the last record that was consumed.
-    def read(answers, prints: false, sparing: false)
+    def read(backend, prints: false, sparing: false)
       reader = nil
       input = Input.new(@source)
-      setup = [@reading.for(input.name), prints, answers.parcel_size]
+      setup = [@reading.for(input.name), prints, backend.parcel_size]
       Thread.handle_interrupt(Interrupts::HELD) { reader = LineReader.new(input, setup, sparing) { @stopped } }
       @reader = reader
       reader.pipeline.follow(@earlier) if @earlier
-      answers.start(reader.pipeline, sparing ? 1 : @threads)
+      backend.start(reader.pipeline, sparing ? 1 : @threads)
       yield reader
       reader.picked
     ensure

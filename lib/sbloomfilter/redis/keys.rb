@@ -13,7 +13,14 @@ class BloomFilter
       GATHERINGS_PER_SLICE = 32
       LARGEST_SLICE = 1 << 20
       ACTIONS = { Native::ADD => Native::Remote::ADD, Native::ADD_IF_NEW => Native::Remote::ADD_IF_NEW }.freeze
-      private_constant :GATHERINGS_PER_SLICE, :LARGEST_SLICE, :ACTIONS
+      LINE_ACTIONS = { contains: Native::Remote::COUNT, predict: Native::Remote::COUNT,
+                       add: Native::Remote::ADD, commit: Native::Remote::ADD }.freeze
+
+      # A pipeline's next keys, which stay in the pipeline.
+      LineKeys = Struct.new(:pipeline, :size) do # rubocop:disable Lint/StructNewOverride
+        def first(count) = LineKeys.new(pipeline, count)
+      end
+      private_constant :GATHERINGS_PER_SLICE, :LARGEST_SLICE, :ACTIONS, :LINE_ACTIONS, :LineKeys
 
       # How many keys have been passed to this object's adding methods, new or not.
       attr_reader :num_set
@@ -100,6 +107,19 @@ class BloomFilter
           @num_set += job.batch.answered if action
         end
         count
+      end
+
+      def answer_lines(operation, pipeline, limit)
+        keys = LineKeys.new(pipeline, pipeline.batch_size([limit, slice_size].min))
+        job = Job.new(@store, LINE_ACTIONS.fetch(operation), keys)
+        begin
+          job.run(salvage: true)
+        ensure
+          Thread.handle_interrupt(Interrupts::HELD) do
+            added = pipeline.tell(operation, job.batch.found)
+            @num_set += added if added.positive?
+          end
+        end
       end
     end
     private_constant :Keys

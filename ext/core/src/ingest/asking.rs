@@ -1,7 +1,5 @@
 //! The rounds that put a question to a filter. Each is short, and the caller runs the next.
 
-use std::ops::Range;
-
 use super::conveyor::{Station, Step};
 use super::delivery::{Delivery, Question};
 use super::parcel::Parcel;
@@ -12,7 +10,6 @@ use crate::filter::{Filter, Hashed, Lane, Progress};
 use crate::hash::Hasher;
 use crate::kind::Repeats;
 use crate::machine::Stop;
-use crate::plan::OnFull;
 
 /// A round ends when it has this much to write.
 const OUTPUT: usize = 2 << 20;
@@ -34,10 +31,7 @@ impl Pipeline {
         delivery: &mut Delivery,
         stop: &Stop,
     ) -> Outcome<Step> {
-        let (hasher, repeats) = (
-            self.keying().hasher,
-            question.adds.unwrap_or(Repeats::Count),
-        );
+        let hasher = self.keying().hasher;
         let by_lanes =
             filter.with_lanes(hasher, self.threads(), self.file_size(), |lanes, room| {
                 let rooms = [Some(room)].into_iter().chain(std::iter::repeat(None));
@@ -52,9 +46,10 @@ impl Pipeline {
         }
         let mut asked = Ok(());
         let ask = station(&mut asked, |parcel| {
-            let progress = add(filter, parcel, hasher, repeats, parcel.unanswered());
-            parcel.answered += progress.done;
-            progress.outcome.map(|()| true)
+            filter.tick();
+            let count = parcel.unanswered().len();
+            let add = |keys: &Hashed, new: &mut _| filter.add_hashed(keys, Repeats::Count, new);
+            answer(parcel, hasher, count, add).map(|()| true)
         });
         let step = self.run_and_deliver(vec![ask], question, delivery, stop);
         asked.map_err(Into::into).and(step)
@@ -70,6 +65,7 @@ impl Pipeline {
     ) -> Outcome<Step> {
         let (hasher, mut asked) = (self.keying().hasher, Ok(()));
         let ask = station(&mut asked, |parcel| {
+            filter.tick();
             look(filter, parcel, hasher, parcel.unanswered().len()).map(|()| true)
         });
         let step = self.run_and_deliver(vec![ask], question, delivery, stop);
@@ -77,7 +73,7 @@ impl Pipeline {
     }
 
     pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
-        let (adds, wanted, mut sampled) = (None, true, Ok(()));
+        let (adds, wanted, mut sampled) = (false, true, Ok(()));
         let sample = station(&mut sampled, |parcel| {
             estimate.add_each(&parcel.digests[parcel.unanswered()])?;
             parcel.answered = parcel.digests.len();
@@ -98,58 +94,28 @@ impl Pipeline {
         self.step()
     }
 
-    /// Looks for up to `count` keys of the front parcel: no more than could surely be added.
-    pub fn look_ahead(&mut self, filter: &Filter, count: usize) -> Result<()> {
-        let hasher = self.keying().hasher;
-        let Some(parcel) = self.front() else {
-            return Ok(());
-        };
-        let (start, room) = (parcel.answered, room_in(filter)?);
-        // To renew a key takes room too.
-        let renews = room > 0 && filter.params().window.is_some_and(|it| it.renews);
-        look(
-            filter,
-            parcel,
-            hasher,
-            if renews { count.min(room) } else { count },
-        )?;
-        if room < count {
-            let mut absent = (start..parcel.answered).filter(|&it| !parcel.answers[it]);
-            parcel.answered = absent.nth(room).unwrap_or(parcel.answered);
-            if parcel.answered == start {
-                // It may not grow, so this is the error that an add would give.
-                filter.plan().make_room()?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Adds the keys that the front parcel owes, while the other threads prepare the next parcels.
-    /// Tells whether it got to them.
-    pub fn add_owed(&mut self, filter: &mut Filter, only_new: bool, stop: &Stop) -> Outcome<bool> {
-        let (hasher, mut added, mut is_paid) = (self.keying().hasher, Ok(()), false);
-        let pay = station(&mut added, |parcel| {
-            while let Some(start) = parcel
-                .owed
-                .clone()
-                .find(|&it| !only_new || parcel.answers[it])
-            {
-                let end = (start..parcel.owed.end).find(|&it| only_new && !parcel.answers[it]);
-                let progress = add(
-                    filter,
-                    parcel,
-                    hasher,
-                    Repeats::Count,
-                    start..end.unwrap_or(parcel.owed.end),
-                );
-                parcel.owed.start = start + progress.done;
-                progress.outcome?;
-            }
-            (parcel.owed, is_paid) = (0..0, true);
-            Ok(false)
+    /// Adds the front parcel's pending keys, while the other threads prepare the next parcels, and
+    /// counts them in `added`. A round that is stopped may not get to them.
+    pub fn commit(&mut self, filter: &mut Filter, added: &mut usize, stop: &Stop) -> Outcome<()> {
+        let (hasher, mut outcome) = (self.keying().hasher, Ok(()));
+        let commit = station(&mut outcome, |parcel| {
+            let pending: Vec<_> = parcel.next_keys().collect();
+            let keys = Hashed {
+                hasher,
+                digests: &pending
+                    .iter()
+                    .map(|&it| parcel.digest(it))
+                    .collect::<Vec<_>>(),
+                key: &|at| parcel.key(pending[at]),
+            };
+            let mut answers = vec![false; pending.len()];
+            filter.tick();
+            let progress = filter.add_hashed(&keys, Repeats::Count, &mut answers);
+            *added += parcel.tell(&answers[..progress.done]);
+            progress.outcome.map(|()| false)
         });
-        self.run(vec![pay], stop);
-        Ok(added.map(|()| is_paid)?)
+        self.run(vec![commit], stop);
+        Ok(outcome?)
     }
 
     fn run_and_deliver(
@@ -184,65 +150,31 @@ fn lane_station<'a>(lane: &'a mut Lane, mut room: Option<usize>) -> Station<'a> 
     })
 }
 
-/// How many new keys surely fit.
-fn room_in(filter: &Filter) -> Result<usize> {
-    if filter.params().on_full() != OnFull::Raise {
-        return Ok(usize::MAX);
-    }
-    filter.tick();
-    let (plan, used) = (filter.plan(), filter.used()?);
-    let mut tables = plan.tables().iter().zip(used);
-    let newest = tables.rfind(|it| it.0.period() == plan.period());
-    // A period's first key is given an empty table.
-    Ok(newest.map_or(1, |(table, used)| {
-        let free = plan.limit_of(table).0.checked_sub(used);
-        free.map_or(0, |it| {
-            (it / u64::from(table.shape.k())).saturating_add(1) as usize
-        })
-    }))
-}
-
-fn look(filter: &Filter, parcel: &mut Parcel, hasher: Hasher, count: usize) -> Result<()> {
-    filter.tick();
-    let keys = parcel.answered..parcel.answered + count;
-    let progress = ask(parcel, hasher, keys, |keys, answers| {
-        filter.contains_hashed(keys, answers)
-    });
-    parcel.answered += progress.done;
-    progress.outcome
-}
-
-fn add(
-    filter: &mut Filter,
+/// Answers the next `count` keys with whether they are found.
+pub(super) fn look(
+    filter: &Filter,
     parcel: &mut Parcel,
     hasher: Hasher,
-    repeats: Repeats,
-    keys: Range<usize>,
-) -> Progress {
-    filter.tick();
-    ask(parcel, hasher, keys, |keys, answers| {
-        filter.add_hashed(keys, repeats, answers)
+    count: usize,
+) -> Result<()> {
+    answer(parcel, hasher, count, |keys, found| {
+        filter.contains_hashed(keys, found)
     })
 }
 
-fn ask(
+fn answer(
     parcel: &mut Parcel,
     hasher: Hasher,
-    keys: Range<usize>,
+    count: usize,
     work: impl FnOnce(&Hashed, &mut [bool]) -> Progress,
-) -> Progress {
-    let mut answers = std::mem::take(&mut parcel.answers);
-    let (digests, key) = (&parcel.digests[keys.clone()], &|it| {
-        parcel.key(keys.start + it)
-    });
-    let progress = work(
-        &Hashed {
-            hasher,
-            digests,
-            key,
-        },
-        &mut answers[keys.clone()],
-    );
-    parcel.answers = answers;
-    progress
+) -> Result<()> {
+    let (first, mut answers) = (parcel.answered, std::mem::take(&mut parcel.answers));
+    let keys = Hashed {
+        hasher,
+        digests: &parcel.digests[first..][..count],
+        key: &|at| parcel.key(first + at),
+    };
+    let progress = work(&keys, &mut answers[first..][..count]);
+    (parcel.answers, parcel.answered) = (answers, first + progress.done);
+    progress.outcome
 }

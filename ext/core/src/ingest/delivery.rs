@@ -1,18 +1,14 @@
 //! Consumes the records whose keys are answered, and gathers those that are picked.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
-
 use super::parcel::Parcel;
 use super::records::{Found, Scratch};
 use crate::Result;
-use crate::kind::Repeats;
-use crate::machine::memory::{append, out_of_memory};
+use crate::machine::memory::{append, lengthen};
 
 /// What is done with each key, and which records that picks.
 #[derive(Clone, Copy)]
 pub struct Question {
-    pub adds: Option<Repeats>,
+    pub adds: bool,
     /// The answer that picks a key: whether it was new if it is added, or else found.
     pub wanted: bool,
 }
@@ -45,8 +41,8 @@ impl Parcel {
                 }
                 Found::NoKey => {
                     delivery.keyless += 1;
-                    delivery.picked += u64::from(question.adds.is_none() && !question.wanted);
-                    question.adds.is_some() == question.wanted
+                    delivery.picked += u64::from(!question.adds && !question.wanted);
+                    question.adds == question.wanted
                 }
                 Found::Blank => false,
             };
@@ -83,10 +79,59 @@ impl Parcel {
         Ok(())
     }
 
-    /// As `deliver`, after a `preview` has been written out. The keys are then owed to the filter.
-    pub fn deliver_unadded(&mut self, question: Question, delivery: &mut Delivery) -> Result<()> {
-        self.owed = self.next.key..self.answered;
-        self.deliver(question, delivery)
+    /// As `deliver`, after a `preview` has been written out. The keys are then pending: all of
+    /// them, or only those that are new.
+    pub fn deliver_unadded(
+        &mut self,
+        only_new: bool,
+        question: Question,
+        delivery: &mut Delivery,
+    ) -> Result<()> {
+        let keys = self.next.key..self.answered;
+        self.deliver(question, delivery)?;
+        if !only_new {
+            self.answers[keys.clone()].fill(true);
+        }
+        self.pending = keys;
+        Ok(())
+    }
+
+    /// Takes the answers of a failed batch from its first unanswered key on. Those keys that have
+    /// one are added, so their records are consumed now, and the others stay for the next call,
+    /// which prepares the parcel again. Returns how many keys had an answer.
+    pub fn deliver_out_of_order(
+        &mut self,
+        answers: &[Option<bool>],
+        question: Question,
+        delivery: &mut Delivery,
+    ) -> Result<usize> {
+        let Some(last) = answers.iter().rposition(Option::is_some) else {
+            return Ok(0);
+        };
+        lengthen(&mut self.consumed_early, self.ends.len())?;
+        self.deliver(question, delivery)?;
+        let first_unanswered = self.next;
+        for answer in &answers[..=last] {
+            self.tell(&[answer.unwrap_or_default()]);
+            if answer.is_none() {
+                self.next.record += 1;
+                self.next.key += 1;
+            }
+            let first = self.next.record;
+            self.deliver(question, delivery)?;
+            self.consumed_early[first..self.next.record].fill(true);
+        }
+        (self.next, self.answered) = (first_unanswered, first_unanswered.key);
+        Ok(answers.iter().flatten().count())
+    }
+
+    /// Forgets the answers of the keys that are not consumed. For a question that adds, returns
+    /// how many of those keys come before the first record that they pick.
+    pub fn take_back_answers(&mut self, question: Question) -> usize {
+        let (next, mut counts) = (self.next, Delivery::default());
+        self.next_picked(question, &mut counts);
+        (self.next, self.answered) = (next, next.key);
+        counts.keys.saturating_sub(counts.picked) as usize
     }
 
     /// What `deliver` would write. Nothing is consumed.
@@ -138,38 +183,5 @@ impl Parcel {
             all.iter().filter(|&&it| it == Found::Key).count()
         });
         keys.max(1).min(self.unanswered().len())
-    }
-
-    /// Turns answers that say which keys were found into those that adding them would give.
-    pub fn foresee_adding(&mut self) -> Result<()> {
-        let (keys, mut seen) = (
-            self.next.key..self.answered,
-            HashSet::<_, Unmixed>::default(),
-        );
-        seen.try_reserve(keys.len())
-            .map_err(|_| out_of_memory(keys.len() * 32))?;
-        for (answer, digest) in self.answers[keys.clone()]
-            .iter_mut()
-            .zip(&self.digests[keys])
-        {
-            *answer = !*answer && seen.insert((digest.low, digest.high));
-        }
-        Ok(())
-    }
-}
-
-/// A digest needs no second hash.
-#[derive(Default)]
-struct LastWord(u64);
-
-type Unmixed = BuildHasherDefault<LastWord>;
-
-impl Hasher for LastWord {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.first_chunk().map_or(0, |&it| u64::from_ne_bytes(it));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! `source` decompresses and decodes, and `cutter` cuts the text into a `parcel` of whole records
 //! at a time. `records` picks their keys. `conveyor` has threads hash the parcels and take them,
-//! in order, past the stations in `asking`, which end in `delivery`.
+//! in order, past the stations in `asking`, which end in `delivery`. `predict` answers keys
+//! whose records are to be written before they are added.
 
 mod asking;
 mod conveyor;
@@ -13,6 +14,7 @@ mod distinct;
 mod ends;
 mod parcel;
 mod pipeline;
+mod predict;
 mod records;
 mod signatures;
 mod source;

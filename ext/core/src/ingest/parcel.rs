@@ -60,8 +60,10 @@ pub struct Parcel {
     pub(super) answers: Vec<bool>,
     pub(super) answered: usize,
     pub(super) next: Cursor,
-    /// The keys whose records are written out, and that are still to be added.
-    pub(super) owed: Range<usize>,
+    /// The keys whose records are written out. Those whose answer is true are still to be added.
+    pub(super) pending: Range<usize>,
+    /// Empty, or whether each record after `next` was consumed out of order.
+    pub(super) consumed_early: Vec<bool>,
 }
 
 /// A record, and the key that is its own or the next one's.
@@ -74,6 +76,7 @@ pub(super) struct Cursor {
 impl Parcel {
     pub(super) fn reset(&mut self) {
         self.ends.clear();
+        self.consumed_early.clear();
         (self.len, self.has_header, self.next) = (0, false, Cursor::default());
     }
 
@@ -104,45 +107,63 @@ impl Parcel {
         }
     }
 
-    /// The parts of a key of several, as `hash::write_parts` joined them.
-    pub fn parts(&self, index: usize) -> Option<impl Iterator<Item = &[u8]>> {
-        let key = self.key(index);
-        let mut rest = key
-            .strip_prefix(b"\xff")
-            .filter(|_| self.picker.has_parts())?;
-        Some(std::iter::from_fn(move || {
-            let (len, after) = rest.split_first_chunk()?;
-            rest = after;
-            rest.split_off(..u32::from_le_bytes(*len) as usize)
-        }))
+    pub fn digest(&self, index: usize) -> Digest {
+        self.digests[index]
     }
 
     pub fn unanswered(&self) -> Range<usize> {
         self.answered..self.digests.len()
     }
 
-    /// Answers the next keys.
-    pub fn tell(&mut self, answers: &[bool]) {
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// The keys that a filter gets next: the pending ones if there are any, or else the unanswered.
+    pub fn next_keys(&self) -> impl Iterator<Item = usize> {
+        let is_pending = self.has_pending();
+        let keys = match is_pending {
+            true => self.pending.clone(),
+            false => self.unanswered(),
+        };
+        keys.filter(move |&it| !is_pending || self.answers[it])
+    }
+
+    /// Takes the answers to the first of `next_keys`, and returns how many keys that gets past.
+    pub fn tell(&mut self, answers: &[bool]) -> usize {
+        if self.has_pending() {
+            let next = self.next_keys().nth(answers.len());
+            let next = next.unwrap_or(self.pending.end);
+            return next - std::mem::replace(&mut self.pending.start, next);
+        }
         self.answers[self.answered..][..answers.len()].copy_from_slice(answers);
         self.answered += answers.len();
+        answers.len()
     }
 
     pub fn is_consumed(&self) -> bool {
-        self.next.record == self.count && !self.has_header && self.owed.is_empty()
+        self.next.record == self.count && !self.has_header && !self.has_pending()
     }
 
-    pub(super) fn unread(&self) -> &[u8] {
-        &self.text[self.start_of(self.next.record).min(self.len)..self.len]
+    /// The text after the last consumed record, unless some records in it are consumed too.
+    pub(super) fn unread(&self) -> Option<&[u8]> {
+        let is_whole = !self
+            .consumed_early
+            .iter()
+            .skip(self.next.record)
+            .any(|&it| it);
+        is_whole.then(|| &self.text[self.start_of(self.next.record).min(self.len)..self.len])
     }
 
     /// Picks and hashes the keys. It can be done again, for another filter.
     pub(super) fn prepare(&mut self, keying: Keying) {
         self.found.clear();
         self.digests.clear();
-        self.owed = 0..0;
+        self.pending = 0..0;
         (self.count, self.fault, self.next.key) = (self.ends.len(), None, self.next.record);
         let mut keys = self.count;
-        if !matches!(*self.picker, Picker::Whole) || keying.rules != KeyRules::NONE {
+        let is_plain = matches!(*self.picker, Picker::Whole) && keying.rules == KeyRules::NONE;
+        if !is_plain || !self.consumed_early.is_empty() {
             self.fault = self.pick_keys(keying.rules).err();
             (self.count, keys) = (self.found.len(), self.key_starts.len() - 1);
             self.next.key = 0;
@@ -162,7 +183,10 @@ impl Parcel {
         reserve(&mut self.found, self.ends.len())?;
         reserve(&mut self.key_starts, self.ends.len())?;
         let picked = (self.next.record..self.ends.len()).try_for_each(|index| {
-            let found = (self.picker).write_key(self.record(index), rules, &mut scratch, &mut keys);
+            let found = match self.consumed_early.get(index) {
+                Some(true) => Ok(Found::Blank),
+                _ => (self.picker).write_key(self.record(index), rules, &mut scratch, &mut keys),
+            };
             let found = found.map_err(|fault| self.locate(fault, index))?;
             if found == Found::Key {
                 self.key_starts

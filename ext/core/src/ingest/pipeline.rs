@@ -10,6 +10,7 @@ use super::records::Reading;
 use super::source::Feed;
 use crate::Result;
 use crate::hash::KeyRules;
+use crate::layout::Line;
 use crate::machine::Stop;
 use crate::machine::memory::append;
 
@@ -19,6 +20,8 @@ pub struct Pipeline {
     size: usize,
     threads: usize,
     keying: Keying,
+    /// Memory that one prediction leaves for the next.
+    pub(super) overlay: Vec<Line>,
 }
 
 impl Pipeline {
@@ -30,6 +33,7 @@ impl Pipeline {
             size,
             threads: 1,
             keying: Keying::any(KeyRules::NONE),
+            overlay: Vec::new(),
         }
     }
 
@@ -44,7 +48,7 @@ impl Pipeline {
         self.cutter.first.clone_from(&earlier.cutter.first);
     }
 
-    pub(super) fn keying(&self) -> Keying {
+    pub fn keying(&self) -> Keying {
         self.keying
     }
 
@@ -54,6 +58,12 @@ impl Pipeline {
 
     pub fn supply(&mut self, bytes: &[u8]) -> Result<()> {
         self.feed().supply(bytes)
+    }
+
+    /// Supplies what one read of a file gives, and returns its last byte. The caller has waited
+    /// until the file was ready.
+    pub fn read_once(&mut self, file: &File, len: usize) -> Result<Option<u8>> {
+        self.feed().read_once(file, len)
     }
 
     /// Has the pipeline read a file or a pipe by itself, after what was supplied.
@@ -82,12 +92,12 @@ impl Pipeline {
 
     /// The bytes after the last consumed record, unless only this pipeline can go on with them.
     pub fn unread(&self) -> Result<Option<Vec<u8>>> {
-        let (Some(uncut), mut bytes) = (self.cutter.unread(), Vec::new()) else {
+        let parcels = self.belt.slots.iter().flat_map(|it| &it.parcel);
+        let cut: Option<Vec<_>> = parcels.map(|it| it.unread()).collect();
+        let (Some(cut), Some(uncut), mut bytes) = (cut, self.cutter.unread(), Vec::new()) else {
             return Ok(None);
         };
-        let parcels = self.belt.slots.iter().flat_map(|it| &it.parcel);
-        let mut parts = parcels.map(|it| it.unread()).chain(uncut);
-        parts.try_for_each(|part| append(&mut bytes, part))?;
+        (cut.into_iter().chain(uncut)).try_for_each(|part| append(&mut bytes, part))?;
         Ok(Some(bytes))
     }
 
@@ -104,7 +114,7 @@ impl Pipeline {
 
     /// Frees all but what `follow` needs.
     pub fn close(&mut self) {
-        self.belt = Belt::default();
+        (self.belt, self.overlay) = (Belt::default(), Vec::new());
         self.cutter.start_next_file();
     }
 

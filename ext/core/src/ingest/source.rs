@@ -7,7 +7,7 @@ use std::io::Read;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::{decompress, utf16};
+use super::{PARCEL, decompress, utf16};
 use crate::Result;
 use crate::machine::memory::{lengthen, out_of_memory};
 
@@ -45,6 +45,18 @@ impl Feed {
         self.supplied.extend(bytes);
         self.bytes_read += bytes.len() as u64;
         Ok(())
+    }
+
+    /// It does not `poll`, which on macOS never reports the end of a named pipe.
+    pub fn read_once(&mut self, file: &File, len: usize) -> Result<Option<u8>> {
+        let mut bytes = Vec::new();
+        lengthen(&mut bytes, len.min(PARCEL))?;
+        match rustix::io::read(file, &mut bytes[..]) {
+            Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
+            read => bytes.truncate(read?),
+        }
+        self.ended = bytes.is_empty();
+        self.supply(&bytes).map(|()| bytes.last().copied())
     }
 }
 

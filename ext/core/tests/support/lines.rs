@@ -6,7 +6,7 @@ use sbloomfilter_core::machine::Stop;
 
 /// Picks the records that are absent, and those with no key.
 const ABSENT: Question = Question {
-    adds: None,
+    adds: false,
     wanted: false,
 };
 

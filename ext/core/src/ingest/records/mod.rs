@@ -122,14 +122,6 @@ impl Picker {
             .filter(Dialect::has_quotes)
     }
 
-    pub fn has_parts(&self) -> bool {
-        match self {
-            Self::Whole => false,
-            Self::Columns(columns) => columns.picks.len() != 1,
-            Self::Json(paths) => paths.len() > 1,
-        }
-    }
-
     /// Appends the record's key, if it has one. A fault's line counts from the record's first.
     #[inline]
     pub fn write_key(

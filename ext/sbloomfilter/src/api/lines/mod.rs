@@ -1,12 +1,14 @@
 //! `Native::Pipeline`, the native half of a call that reads lines. This file has its input and
-//! output, and `answers` puts its keys to a filter.
+//! output. `front` gives its keys to a filter in any place, and `local` answers them here.
 //!
 //! Ruby owns all the memory here, so a fiber that is abandoned in a block leaks none.
 
-mod answers;
+mod estimate;
+mod front;
+mod local;
+mod per_process;
 
-use std::process;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::MutexGuard;
 
 use magnus::{
     Error, ExceptionClass, Module, Object, RArray, RClass, RFile, RModule, RString, Ruby, Symbol,
@@ -16,17 +18,19 @@ use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::ingest::{
     self, Column, Delivery, Fault, Format, Keying, Outcome, Question, Reading, Step,
 };
-use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::{self as core, Error as Core};
 
-use crate::runtime::{FilterObject, Result, append, duplicate_file, empty_string, with_bytes};
+use self::per_process::PerProcess;
+use super::plan::Plan;
+use crate::runtime::{Result, append, blocking, duplicate_file, empty_string, with_bytes};
+
+const IN_USE: Core = Core::Unsupported("another thread is reading these lines");
+
+/// Both processes would read from one position.
+const FORKED: Core = Core::Unsupported("a forked process cannot go on reading its parent's lines");
 
 #[magnus::wrap(class = "BloomFilter::Native::Pipeline", free_immediately)]
-struct Pipeline {
-    state: Mutex<State>,
-    /// A signal handler may fork, and both processes would then read from one position.
-    owner: u32,
-}
+pub struct Pipeline(PerProcess<State>);
 
 struct State {
     lines: ingest::Pipeline,
@@ -95,57 +99,49 @@ impl Pipeline {
         let state = State {
             lines: ingest::Pipeline::new(reading, size),
             question: Question {
-                adds: None,
+                adds: false,
                 wanted: true,
             },
             delivery: Delivery::default(),
         };
-        Ok(Self {
-            state: state.into(),
-            owner: process::id(),
-        })
+        Ok(Self(PerProcess::new(state)))
     }
 
     fn lock(&self) -> core::Result<MutexGuard<'_, State>> {
-        let in_use = Core::Unsupported("another thread is reading these lines");
-        self.state.try_lock().map_err(|_| in_use)
+        match self.is_ours() {
+            true => self.0.try_lock().ok_or(IN_USE),
+            false => Err(FORKED),
+        }
     }
 
     fn is_ours(&self) -> bool {
-        self.owner == process::id()
+        self.0.is_ours()
     }
 
     fn is_compressed(start: RString) -> bool {
         with_bytes(start, ingest::is_compressed)
     }
 
-    /// The digests are those of the filter, if there is one and it takes digests.
+    /// The digests are those of the plan, if there is one and it takes digests.
     fn start(
         &self,
-        filter: Option<FilterObject>,
-        rules: (bool, bool),
-        question: (bool, bool),
+        plan: Option<&Plan>,
+        (ignore_case, trim): (bool, bool),
+        (adds, wanted): (bool, bool),
         threads: usize,
     ) -> Result<()> {
-        let ((ignore_case, trim), (adds, wanted)) = (rules, question);
         let mut keying = Keying::any(KeyRules { ignore_case, trim });
-        if let Some(filter) = filter {
-            let hasher = filter.read(|it| Ok(it.params().hasher))?;
-            keying.hasher = if hasher.hash.is_xxh3() {
-                hasher
-            } else {
-                keying.hasher
-            };
-        }
+        let hasher = plan.map(|it| it.0.params.hasher);
+        keying.hasher = (hasher.filter(|it| it.hash.is_xxh3())).unwrap_or(keying.hasher);
         let state = &mut *self.lock()?;
         state.lines.start(threads, keying);
-        let adds = adds.then_some(Repeats::Count);
         (state.question, state.delivery) = (Question { adds, wanted }, Delivery::default());
         Ok(())
     }
 
     fn follow(&self, earlier: &Self) -> Result<()> {
-        self.lock()?.lines.follow(&earlier.lock()?.lines);
+        let earlier = earlier.0.try_lock().ok_or(IN_USE)?;
+        self.lock()?.lines.follow(&earlier.lines);
         Ok(())
     }
 
@@ -153,6 +149,15 @@ impl Pipeline {
     fn supply(&self, chunk: RString) -> Result<()> {
         with_bytes(chunk, |bytes| self.lock()?.lines.supply(bytes))?;
         empty_string(chunk)
+    }
+
+    /// Unlike Ruby's own read, this loses no bytes to a signal handler that raises.
+    fn read_once(ruby: &Ruby, this: &Self, io: RFile, len: usize) -> Result<Option<u8>> {
+        let file = PerProcess::new(duplicate_file(io)?);
+        blocking(ruby, |_| {
+            let lines = &mut this.lock()?.lines;
+            lines.read_once(&*file.try_lock().ok_or(IN_USE)?, len)
+        })
     }
 
     fn attach(&self, io: Option<RFile>) -> Result<()> {
@@ -223,6 +228,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_method("start", method!(Pipeline::start, 4))?;
     class.define_method("follow", method!(Pipeline::follow, 1))?;
     class.define_method("supply", method!(Pipeline::supply, 1))?;
+    class.define_method("read_once", method!(Pipeline::read_once, 2))?;
     class.define_method("attach", method!(Pipeline::attach, 1))?;
     class.define_method("end_file", method!(Pipeline::end_file, 0))?;
     class.define_method("close", method!(Pipeline::close, 0))?;
@@ -232,5 +238,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_method("count_from", method!(Pipeline::count_from, 1))?;
     class.define_method("counts", method!(Pipeline::counts, 0))?;
     class.define_method("take_text", method!(Pipeline::take_text, 1))?;
-    answers::define(ruby, native, class)
+    front::define(class)?;
+    local::define(class)?;
+    estimate::define(ruby, native)
 }

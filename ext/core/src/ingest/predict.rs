@@ -1,0 +1,232 @@
+//! Answers keys as adding them would, and adds none, so that their records can be written first.
+//!
+//! A key that is absent is new, unless the keys before it in the batch set all the cells that it
+//! lacks. Where that may be so, the batch ends, and the filter itself answers that key in the next.
+//! So the answers are those of single adds, wherever the batches end.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, Hasher as StdHasher};
+
+use super::asking::look;
+use super::parcel::Parcel;
+use super::pipeline::Pipeline;
+use crate::Result;
+use crate::filter::{BATCH, Filter};
+use crate::hash::{Digest, Hash, HashedKey, Hasher};
+use crate::layout::{ClassicCrc32, Layout, Line, Shape};
+use crate::machine::memory::{lengthen, out_of_memory};
+use crate::plan::{Plan, Span};
+
+const LINE_BITS: u64 = 512;
+
+/// The largest overlay stays in the L2 cache.
+const MOST_OVERLAY_BITS: u64 = 1 << 22;
+
+impl Pipeline {
+    /// Answers up to `count` keys of the front parcel, and at least one if `count` allows. It fails
+    /// as an add would if the filter has no room for the first.
+    pub fn predict(&mut self, filter: &Filter, count: usize) -> Result<()> {
+        let (hasher, mut overlay) = (self.keying().hasher, std::mem::take(&mut self.overlay));
+        let predict = |parcel| predict(filter, parcel, hasher, count, &mut overlay);
+        let predicted = self.front().map_or(Ok(()), predict);
+        self.overlay = overlay;
+        predicted
+    }
+}
+
+fn predict(
+    filter: &Filter,
+    parcel: &mut Parcel,
+    hasher: Hasher,
+    count: usize,
+    overlay: &mut Vec<Line>,
+) -> Result<()> {
+    filter.tick();
+    let plan = filter.plan();
+    let renews = plan.params.window.is_some_and(|it| it.renews);
+    let mut table = Simulation::new(filter, &plan, count, overlay)?;
+    // An attempt that failed may have left answers.
+    parcel.answered = parcel.next.key;
+    let (start, mut repeats) = (parcel.answered, Repeats::from(parcel.answered));
+    let end = start + count.min(parcel.unanswered().len());
+    for index in start..end {
+        if index == parcel.answered {
+            look(filter, parcel, hasher, BATCH.min(end - index))?;
+        }
+        let is_absent = !parcel.answers[index];
+        parcel.answers[index] = is_absent;
+        if !is_absent && !renews {
+            continue;
+        }
+        let key = table.key(parcel, hasher, index);
+        if (is_absent || table.room == 0) && table.contains(key)? {
+            if !is_absent || repeats.has(parcel, index)? {
+                parcel.answers[index] = false;
+                continue;
+            }
+        } else if table.room > 0 {
+            table.add(key);
+            continue;
+        }
+        // Only the first key of a batch has the filter as it is.
+        parcel.answered = index;
+        if index == start {
+            if table.room == 0 {
+                plan.make_room()?;
+            }
+            parcel.answered += 1;
+        }
+        break;
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Key<'a> {
+    bytes: &'a [u8],
+    digest: Digest,
+}
+
+/// The table that takes new keys, as it would be after some adds. It errs only by having cells
+/// that the adds would not set.
+struct Simulation<'a> {
+    filter: &'a Filter,
+    /// None until the period's first key is given an empty table.
+    index: Option<usize>,
+    shape: Shape,
+    /// How many more keys surely fit.
+    room: usize,
+    /// A bit for each cell that the adds set, modulo its size, which is a power of two.
+    overlay: &'a mut [Line],
+}
+
+impl<'a> Simulation<'a> {
+    fn new(
+        filter: &'a Filter,
+        plan: &Plan,
+        keys: usize,
+        overlay: &'a mut Vec<Line>,
+    ) -> Result<Self> {
+        let index = (plan.tables().iter()).rposition(|it| it.period() == plan.period());
+        let (table, used) = (&plan.tables()[index.unwrap_or(0)], filter.used()?);
+        let k = u64::from(table.shape.k());
+        let free = index.and_then(|it| plan.limit_of(table).0.checked_sub(used[it]));
+        let bits = (keys as u64 * k * 32).min(table.shape.m());
+        let bits = bits.clamp(LINE_BITS, MOST_OVERLAY_BITS).next_power_of_two();
+        overlay.clear();
+        lengthen(overlay, (bits / LINE_BITS) as usize)?;
+        Ok(Self {
+            filter,
+            index,
+            shape: table.shape,
+            room: free.map_or(0, |it| (it / k).saturating_add(1) as usize),
+            overlay,
+        })
+    }
+
+    /// `hasher` made the parcel's digests. The filter may have been rebuilt with another since.
+    #[inline(always)]
+    fn key<'p>(&self, parcel: &'p Parcel, hasher: Hasher, index: usize) -> Key<'p> {
+        let (bytes, own) = (parcel.key(index), self.filter.params().hasher);
+        let digest = match own == hasher {
+            true => parcel.digests[index],
+            false => own.digest(bytes),
+        };
+        Key { bytes, digest }
+    }
+
+    fn contains(&self, key: Key) -> Result<bool> {
+        let Some(table) = self.index else {
+            return Ok(false);
+        };
+        let (per_word, mut outcome) = (self.shape.cell().per_word(), Ok(()));
+        let found = all_cells(self.filter, self.shape, key, |cell| {
+            let word = (cell / per_word) as usize;
+            let span = Span {
+                table,
+                words: word..word + 1,
+            };
+            let bits = self.filter.bytes(&span).map_or_else(
+                |error| (outcome = Err(error), 0).1,
+                |it| bytemuck::pod_read_unaligned::<u64>(&it),
+            );
+            let width = 64 / per_word;
+            let is_set = bits >> (cell % per_word * width) & ((1 << width) - 1) != 0;
+            let overlay = self.overlay.as_flattened();
+            is_set || overlay[(cell / 64) as usize & (overlay.len() - 1)] >> (cell % 64) & 1 == 1
+        });
+        outcome.map(|()| found)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: Key) {
+        self.room -= 1;
+        let overlay = self.overlay.as_flattened_mut();
+        all_cells(self.filter, self.shape, key, |cell| {
+            overlay[(cell / 64) as usize & (overlay.len() - 1)] |= 1 << (cell % 64);
+            true
+        });
+    }
+}
+
+#[inline(always)]
+fn all_cells(filter: &Filter, shape: Shape, key: Key, visit: impl FnMut(u64) -> bool) -> bool {
+    let hasher = filter.params().hasher;
+    match (hasher.hash, shape) {
+        (Hash::Crc32, Shape::Classic(bits)) => {
+            ClassicCrc32(bits).all_cells(HashedKey::of_bytes(hasher, key.bytes), visit)
+        }
+        _ => shape.all_cells(key.digest, visit),
+    }
+}
+
+impl Parcel {
+    /// Turns the answers of lookups into predictions, for a filter whose cells are not at hand.
+    /// It misses a false positive that the batch's own keys would make.
+    pub fn predict_from_lookups(&mut self) -> Result<()> {
+        let mut repeats = Repeats::from(self.next.key);
+        for index in self.next.key..self.answered {
+            self.answers[index] = !self.answers[index] && !repeats.has(self, index)?;
+        }
+        Ok(())
+    }
+}
+
+/// The digests of a batch's new keys. It is filled only when it is asked, which most batches of
+/// distinct keys never do.
+struct Repeats {
+    digests: HashSet<(u64, u64), BuildHasherDefault<LastWord>>,
+    /// The first key that it has not looked at.
+    next: usize,
+}
+
+impl Repeats {
+    fn from(next: usize) -> Self {
+        let digests = HashSet::default();
+        Self { digests, next }
+    }
+
+    /// Whether a key is the same as an earlier one that is answered as new.
+    fn has(&mut self, parcel: &Parcel, index: usize) -> Result<bool> {
+        let digest = |at: usize| (parcel.digests[at].low, parcel.digests[at].high);
+        let earlier = std::mem::replace(&mut self.next, index)..index;
+        let reserved = self.digests.try_reserve(earlier.len());
+        reserved.map_err(|_| out_of_memory(earlier.len() * 32))?;
+        (self.digests).extend(earlier.filter(|&it| parcel.answers[it]).map(digest));
+        Ok(self.digests.contains(&digest(index)))
+    }
+}
+
+/// A digest needs no second hash.
+#[derive(Default)]
+struct LastWord(u64);
+
+impl StdHasher for LastWord {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |&it| u64::from_ne_bytes(it));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}

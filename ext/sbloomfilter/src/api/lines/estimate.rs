@@ -1,0 +1,39 @@
+//! `Native::Estimate`: of the distinct keys in any number of sources.
+
+use magnus::{Error, Module, Object, RModule, Ruby, Symbol, function, method};
+use sbloomfilter_core::Error as Core;
+use sbloomfilter_core::ingest::DistinctEstimate;
+
+use super::per_process::PerProcess;
+use super::{Pipeline, step_name};
+use crate::api::define_class;
+use crate::runtime::{Result, blocking};
+
+#[magnus::wrap(class = "BloomFilter::Native::Estimate", free_immediately)]
+struct Estimate(PerProcess<DistinctEstimate>);
+
+impl Estimate {
+    fn new() -> Self {
+        Self(PerProcess::new(DistinctEstimate::default()))
+    }
+
+    fn round(ruby: &Ruby, this: &Self, pipeline: &Pipeline) -> Result<Symbol> {
+        let step = blocking(ruby, |stop| {
+            let estimate = &mut *this.0.try_lock().ok_or(Core::Busy)?;
+            Ok(pipeline.lock()?.lines.estimate(estimate, stop))
+        });
+        step_name(ruby, step?)
+    }
+
+    fn at_most(&self) -> Result<u64> {
+        let estimate = self.0.try_lock().ok_or(Core::Busy)?;
+        Ok(estimate.at_most())
+    }
+}
+
+pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
+    let class = define_class::<Estimate>(ruby, native, "Estimate")?;
+    class.define_singleton_method("new", function!(Estimate::new, 0))?;
+    class.define_method("round", method!(Estimate::round, 1))?;
+    class.define_method("at_most", method!(Estimate::at_most, 0))
+}

@@ -1,0 +1,106 @@
+# frozen_string_literal: true
+
+class BloomFilter
+  # Answers a pipeline's keys from a filter in any place.
+  #
+  # A place has one private method for this, <tt>answer_lines(operation, pipeline, limit)</tt>. It
+  # answers some of the front parcel's next keys, up to +limit+, and tells the pipeline however it ends.
+  #
+  # [:contains] Whether each is found.
+  # [:add] Adds each, and answers whether it was new.
+  # [:predict] Answers as +:add+ would, and adds none.
+  # [:commit] Adds the keys that are pending, whose records have been written.
+  class Backend
+    ALL = 1 << 32
+    TYPICAL_LINE = 64
+    # How much further each look ahead goes than the last one could be used.
+    LOOK_AHEAD = 4
+
+    # +wanted+ is the answer that picks a key: whether it is new if it is added, or else found.
+    def initialize(filter, adds, wanted)
+      @filter = filter
+      @plan = filter.__send__(:filter_plan)
+      @facts = @plan.to_h
+      @adds = adds
+      @wanted = wanted
+      @window = adds ? 0 : 1
+      # Where native code can answer by itself, it runs the loops of +round+ and +each_picked+ too.
+      @native = filter.is_a?(BloomFilter) && @facts[:hash] != :custom
+    end
+
+    def parcel_size = (@filter.__send__(:slice_size) * TYPICAL_LINE).clamp(Native::Pipeline::PARCEL, 32 << 20)
+
+    def start(pipeline, threads)
+      @pipeline = pipeline
+      pipeline.start(@plan, @facts.values_at(:ignore_case, :trim), [@adds, @wanted], @native ? threads : 1)
+    end
+
+    # Answers and consumes what it can in a moment, and returns the pipeline's step.
+    def round
+      return @pipeline.round(@filter) if @native
+
+      step = @pipeline.fetch
+      return step unless step == :ready
+
+      begin
+        answer(@adds ? :add : :contains, ALL)
+      ensure
+        @pipeline.deliver
+      end
+      :working
+    end
+
+    # Yields some of the front parcel's picked records, and adds none before the block has had the last.
+    def each_picked(encoding, &)
+      return @pipeline.each_picked(@filter, encoding, &) if @native
+
+      @adds ? add_to_next_pick(encoding, &) : look_up_ahead(encoding, &)
+    end
+
+    # Predicts the answers of up to +count+ keys, yields, and then consumes and adds them. With
+    # <tt>renew: false</tt>, a key that was found may expire meanwhile, and must not start a new life unseen.
+    def before_adding(count)
+      answer(:predict, count)
+      yield
+      @pipeline.deliver_unadded(@facts[:renew] == false)
+      answer(:commit, ALL) while @pipeline.pending?
+    end
+
+    private
+
+    def answer(operation, limit) = @filter.__send__(:answer_lines, operation, @pipeline, limit)
+
+    # The keys that will not be picked go in one batch, and the key after them goes alone.
+    def add_to_next_pick(encoding, &)
+      @pipeline.each_picked(nil, encoding, &)
+      answer(:predict, @window) if @window.positive?
+      unpicked = @pipeline.take_back_answers
+      add_and_yield(unpicked, encoding, &) if unpicked.positive?
+      unpicked += 1 if add_and_yield(1, encoding, &).zero?
+      @window = unpicked * LOOK_AHEAD
+    end
+
+    # A key may be added though its call raises, and then the block must still get its record.
+    def add_and_yield(count, encoding, &)
+      begin
+        answer(:add, count)
+      ensure
+        yielded = @pipeline.each_picked(nil, encoding, &)
+      end
+      yielded
+    end
+
+    # Once the block has added to the filter, the answers ahead may be wrong.
+    def look_up_ahead(encoding)
+      answer(:contains, @window)
+      adds = @filter.num_set
+      @pipeline.each_picked(nil, encoding) do |line|
+        yield line
+        break unless @filter.num_set == adds
+      end
+      @pipeline.take_back_answers
+      @window = @filter.num_set == adds ? [@window * LOOK_AHEAD, ALL].min : 1
+    end
+  end
+  private_constant :Backend
+end
