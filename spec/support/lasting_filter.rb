@@ -89,6 +89,19 @@ RSpec.shared_examples "a filter that is rebuilt" do
     expect(large.select_included(0...2000)).to match_array won
   end
 
+  it "refuses a block that returns keys or a filter instead of adding them, even while others add" do
+    [%w[a], 1..2, Set[:a], %w[a].each, filter, build(capacity: 9) << "a"].product([[], %w[other]]) do |result, others|
+      expect { filter.rebuild { filter.merge(result.equal?(filter) ? [] : others) && result } }
+        .to raise_error(ArgumentError, /added nothing/)
+    end
+    expect { build(capacity: 9, populate: proc { %w[a] }) }.to raise_error(ArgumentError, /added nothing/)
+    expect(filter.include?("kept")).to be true
+  end
+
+  it "becomes empty by a block that has nothing to add" do
+    [nil, 0, [], 0...0, StringIO.new].each { |result| expect((filter << "a").rebuild { result }).to be_empty }
+  end
+
   it "is filled by populate:" do
     expect(build(capacity: 100, populate: ->(fresh) { fresh << "a" }).select_included(%w[a b])).to eq %w[a]
   end

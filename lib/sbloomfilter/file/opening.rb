@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../base/request"
+require_relative "../filter/filling"
 require_relative "paths"
 
 class BloomFilter
@@ -67,7 +68,7 @@ class BloomFilter
       return false unless Paths.naming(@path) { job.start_missing([target, @path], @request.plan, fresh) }
       return false if File.exist?(target)
 
-      @request.populate.call(fresh)
+      Filling.run(fresh) { @request.populate.call(fresh) }
       filled = Paths.naming(@path) { job.finish_missing } && !fresh.closed?
     ensure
       Thread.handle_interrupt(Object => :never) { job&.stop(nil, filled ? nil : fresh) }

@@ -98,7 +98,7 @@ class BloomFilter
     Arguments.no_block(&) if block_given? && method(:initialize).owner == StoredKind.class_of(self.class::KIND)
     Arguments.callable(:populate, populate) if populate
     Native.create(self, plan)
-    populate&.call(self)
+    Filling.run(self) { populate.call(self) } if populate
   end
 
   # A copy is independent and in this process's memory, even when the original is shared.

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "filling"
 require_relative "stored_kind"
 
 class BloomFilter
@@ -19,12 +20,12 @@ class BloomFilter
 
     private
 
-    def try_rebuild(options)
+    def try_rebuild(options, &)
       plan = (before = filter_plan).with(StoredKind.class_of(self.class::KIND), options)
       job = Native::Rebuild.new
       return false unless job.start(self, plan, fresh = blank_twin)
 
-      yield fresh
+      Filling.run(fresh, self, &)
       job.finish(self, before, fresh)
       true
     ensure

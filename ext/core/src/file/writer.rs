@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use portable_atomic::AtomicU128;
 
-use super::{Draft, Successor, contents, renewed, sealing};
+use super::{Draft, Successor, contents, renewed, reshaping, sealing};
 use crate::error::{Error, Result, require};
-use crate::format::Rebuild;
+use crate::format::{Header, Rebuild};
 use crate::machine::locks::{self, Lock};
 use crate::machine::system::{self, FileSystem};
 use crate::machine::{InheritedFile, PrivateFile, Stop, disk, threads};
@@ -79,6 +79,7 @@ impl Writer {
             for ((table, slot), found) in tables.iter().zip(stored.tables()).zip(survey.used()) {
                 table.compare_count(slot.used, found)?;
             }
+            reclaim_after_others(view, &stored)?;
         }
         // A copy of a filter may be sparse.
         system::reserve(file, 0..stored.size() as u64)?;
@@ -168,6 +169,18 @@ impl Writer {
             Err(Error::Busy | Error::Os(libc::ENOENT | libc::EACCES)) => Ok(None),
             outcome => outcome.map(Some),
         }
+    }
+}
+
+/// A writer may have died before it gave back the space of a table. One that has the lock now will.
+fn reclaim_after_others(view: &View, stored: &Header) -> Result<()> {
+    let file = &*view.file.get()?;
+    if file.metadata()?.len() == stored.file_len() && stored.slots.iter().all(|it| !it.vacant) {
+        return Ok(());
+    }
+    match view.file.lock() {
+        Err(Error::Busy) => Ok(()),
+        lock => lock.and_then(|_held| reshaping::reclaim(file, &renewed(view)?.header)),
     }
 }
 
