@@ -49,6 +49,8 @@ namespace :spec do
 
   desc "Run the specs for files, sharing and lines with the code for macOS, and a mock of its kernel"
   task :macos do
+    next puts "Skipped, as the mock of macOS needs Linux." unless RUBY_PLATFORM.include?("linux")
+
     # The profile of the Rust tests, whose libraries are built already.
     sh({ "RUBY" => RbConfig.ruby }, "cargo build --quiet --locked --profile test -p sbloomfilter -F simulate-macos")
     Dir.mktmpdir do |copy|

@@ -48,10 +48,10 @@ RSpec.describe "The file format" do
   end
 
   Golden::MAPPED.each_key do |name|
-    it "still writes the golden #{name} file byte for byte, but for its stamp and its control block" do
+    it "still writes the golden #{name} file but for its stamp and its control block", :linux do
       Golden.map(name, path_to(name))
       ours, golden = [path_to(name), Golden.path(name, 3)].map { File.binread(_1) }
-      control = (0...golden.size).step(64).find { golden[_1, 16].match?(/\A\0{12}[^\0]/n) && golden[_1 + 16, 16].sum.zero? }
+      control = (0...golden.size).step(64).find { golden[_1, 32].match?(/\A\0{12}[^\0].{3}\0{16}/mn) }
       expect([ours, golden].map { [_1[0...60], _1[64...control], _1[(control + 4160)..]] }.uniq.size).to eq 1
     end
   end

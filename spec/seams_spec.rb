@@ -56,6 +56,12 @@ RSpec.describe "The winner of a key" do
     expect_one_winner_each(BloomFilter.open(path, capacity: 1000, on_full: :grow, **rate), 60_000)
   end
 
+  it "is one with the 2007 hash, and no key is absent after its add" do
+    BloomFilter.new(2**27, 4, 1, hash: :crc32).save(path)
+    won = BloomFilter.open(path) { |filter| wins(filter, 20_000).tap { expect(filter >= (0...20_000)).to be true } }
+    expect(won.values).to satisfy { _1 == [1] * BloomFilter.new(2**27, 4, 1, hash: :crc32).add_all(0...20_000) }
+  end
+
   it "is one in a counting filter, which counts the key once" do
     filter = BloomFilter::Counting.open(path, capacity: 30_000, **rate)
     expect(wins(filter, 30_000).values).to satisfy { _1 == [1] * 30_000 }
@@ -63,14 +69,13 @@ RSpec.describe "The winner of a key" do
     expect(filter.fill_ratio).to be < 1e-4
   end
 
-  # In a small table, renewed keys could fill in the last bit of a racer that is stopped. That is a false positive.
-  { true => 300_000, false => 500 }.each do |renew, capacity|
-    it "is one while the period changes, with renew: #{renew} and a capacity of #{capacity}" do
+  [true, false].each do |renew|
+    it "is one while the period changes, with renew: #{renew}" do
       # Each racer's clock turns to the next period at another key. None lives to expire.
       8.times do |round|
         calls = 0
         clock = -> { [(calls += 1) / (300 + (Process.pid % 7)), 2].min }
-        options = { capacity:, window: 2, on_full: :grow, clock:, renew:, **rate }
+        options = { capacity: 500, window: 2, on_full: :grow, clock:, renew:, **rate }
         won = BloomFilter::Expiring.open("#{path}#{round}", **options) { wins(_1, 4000) }
         expect([won.size, won.values.uniq]).to eq [4000, [1]]
       end

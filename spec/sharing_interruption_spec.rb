@@ -71,7 +71,7 @@ RSpec.describe BloomFilter, "in a shared file, cut short" do
       end
     end
 
-    it "keeps a true count, and frees its turn, after a timeout" do
+    it "keeps a true count, and frees its lock, after a timeout" do
       open_shared do |filter|
         delays(10).each_with_object(half) do |delay, other|
           time_out(delay) { filter.clear.merge(other) }
@@ -131,11 +131,12 @@ RSpec.describe BloomFilter, "in a shared file, cut short" do
       expect(racing.call).to be true
     end
 
-    it "hands a timeout every key that it added" do
+    it "lists every key that it added before a timeout" do
       described_class.open(path, capacity:, error_rate: 1e-12) do |filter|
         endless = [*0...500_000] + (["x" * 10_000_000] * 100_000)
-        error = outcome { Timeout.timeout(0.01) { filter.add_new(endless) } }
-        expect(error.new_keys.grep(Integer) == filter.select_included(0...500_000)).to be true
+        won = []
+        expect { Timeout.timeout(0.01) { filter.add_new(endless, into: won) } }.to raise_error(Timeout::Error)
+        expect(won.grep(Integer) == filter.select_included(0...500_000)).to be true
         expect_a_true_count(filter)
       end
     end

@@ -75,7 +75,7 @@ RSpec.describe BloomFilter, ".open" do
     expect { described_class.open(path_to("missing")) }.to raise_error(Errno::ENOENT)
   end
 
-  it "reserves its disk space, and leaves nothing if there is none" do
+  it "reserves its disk space, and leaves nothing if there is none", :linux do
     described_class.open(path, capacity: 5_000_000) do |filter|
       expect(File.stat(path).blocks * 512).to be >= filter.bytesize
     end
