@@ -68,7 +68,9 @@ RSpec.describe BloomFilter, "and the rest of its process" do
       [output, status.termsig]
     end
 
-    it("calls a plain handler") { expect(after_signal("plain")).to eq ["handled handled BloomFilter::MissingError", nil] }
+    it "calls a plain handler" do
+      expect(after_signal("plain")).to eq ["handled handled BloomFilter::MissingError", nil]
+    end
 
     it("ignores it if it was ignored") { expect(after_signal("ignore")).to eq ["BloomFilter::MissingError", nil] }
 

@@ -7,12 +7,12 @@ class BloomFilter
   # would put an empty filter in use.
   module Filling
     class << self
-      # Keys that the block adds to +current+ reach +fresh+ too.
-      def run(fresh, current = nil)
-        before = current&.num_set
+      def run(fresh, current = fresh)
+        before = current.num_set
         result = yield fresh
         return if fresh.num_set.positive? || result.equal?(fresh)
-        return if before && result.equal?(current) && current.num_set != before
+        # Keys that the block adds to +current+ reach +fresh+ too.
+        return if result.equal?(current) && current.num_set != before
         return unless result.is_a?(Statistics) || leaves_keys_out?(result, fresh)
 
         raise ArgumentError, "the block added nothing, and its result is not used; add the keys to the filter " \
