@@ -1,0 +1,19 @@
+# frozen_string_literal: true
+
+require_relative "../support/soak"
+require_relative "../support/model/checker"
+
+RSpec.describe BloomFilter, "under random calls" do
+  let!(:checker) { Model::Checker.new(directory) }
+
+  after { checker.stop }
+
+  %i[fixed scalable counting expiring].each do |kind|
+    it "answers as the model does in memory, in a file and in Redis, when it is #{kind}" do
+      each_seed(20) do |random|
+        fault = checker.check(Model::Script.new(kind, random))
+        expect(fault).to be_nil, fault
+      end
+    end
+  end
+end
