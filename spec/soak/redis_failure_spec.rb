@@ -37,7 +37,7 @@ RSpec.describe BloomFilter::Redis, "when each command fails in turn" do
     "a batch during a rebuild" => define.call(start: :rebuilding, adds: raced.size, &add_batch),
     "counted adds during a rebuild" => define.call(start: :rebuilding, kinds: %i[counting], adds: 3, &add_singly),
     "delete" => define.call(kinds: %i[counting]) do |trial, client|
-      filter = trial.attach(client).add(old.first).delete(old.first)
+      filter = trial.attach(client).add("own").delete("own")
       filter.add(RedisTrial::LATE) if filter.delete?(RedisTrial::LATE)
     end,
     "clear" => define.call(forgets: true) { |trial, client| trial.attach(client).clear },

@@ -43,7 +43,9 @@ class BloomFilter
 
       private
 
-      def drop = @manifest.dropped.each { |table| @shards.drop(table, @manifest.expires_at) }
+      def drop
+        @manifest.dropped.each { |table| @shards.drop(table, @manifest.expires_at, with_claims: @manifest.gone?) }
+      end
 
       def root = @shards.look([@shards.root]).first
 

@@ -82,8 +82,6 @@ class BloomFilter
         loop do
           reading = look
           return unless reading.manifest && yield(reading.manifest)
-
-          shards.run(Script::UNLINK, [shards.claims], Shards::NOTHING) if reading.manifest.sides.size > 1
           return if change(reading, reading.manifest.changed(reading.now, current: nil, successor: nil, retired: nil))
         end
       end

@@ -39,13 +39,12 @@ class BloomFilter
       FILL = new(:fill)
       COUNT = new(:count)
       CLAIM = new(:now, :claim)
-      UNLINK = new(:unlink)
 
       # In the order in which the core numbers them.
       FOR_KEYS = [new(:now, :gather), new(:now, :receipts, :write), new(:now, :receipts, :replace)].freeze
       SHAS_FOR_KEYS = FOR_KEYS.map(&:sha).freeze
       READ_ONLY_SHAS = [LOOK, COUNT, FOR_KEYS.first].map(&:sha).freeze
-      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, CLAIM, UNLINK, *FOR_KEYS].to_h { [_1.sha, _1] }.freeze
+      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, CLAIM, *FOR_KEYS].to_h { [_1.sha, _1] }.freeze
     end
     private_constant :Script
   end

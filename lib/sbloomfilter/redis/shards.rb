@@ -111,8 +111,10 @@ class BloomFilter
         run(Script::FIT, keys_of(table), FLAG) { |key| [*start, yield(key).to_s, is_new] }.all?("1")
       end
 
-      def drop(table, root_expiry)
-        run(Script::DROP, keys_of(table), NOTHING) { |key| [table.raw_id, *(root_expiry.to_s if key == root)] }
+      def drop(table, root_expiry, with_claims: false)
+        run(Script::DROP, [*keys_of(table), *(claims if with_claims)], NOTHING) do |key|
+          [table.raw_id, *(root_expiry.to_s if key == root)] unless key == claims
+        end
       end
 
       def missing(what = "is gone")

@@ -1,3 +1,0 @@
--- Deletes a key.
-call('UNLINK', key)
-return OK
