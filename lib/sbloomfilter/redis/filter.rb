@@ -49,7 +49,9 @@ class BloomFilter
     def initialize(client, name, ttl: nil, **options, &block)
       Arguments.no_block(&block) if method(:initialize).owner == Redis
       request = Request.new(local_class, options, any_kind: instance_of?(Redis))
-      @store = Opening.new(client, name, ttl).open(request) { |fresh| request.populate.call(twin(fresh)) }
+      @store = Opening.new(client, name, ttl).open(request) do |store|
+        Filling.run(twin(store)) { |fresh| request.populate.call(fresh) }
+      end
       @num_set = 0
       self.on_full = request.on_full unless [nil, @store.plan.to_h[:on_full]].include?(request.on_full)
     end
@@ -71,11 +73,11 @@ class BloomFilter
     end
 
     # As BloomFilter#rebuild. The filter that it yields is in Redis too.
-    def rebuild(**options)
-      raise ArgumentError, "rebuild needs a block that fills the new filter" unless block_given?
+    def rebuild(**options, &block)
+      raise ArgumentError, "rebuild needs a block that fills the new filter" unless block
 
       check_not_frozen
-      nil until Rebuild.of(@store, local_class, options) { |fresh| yield twin(fresh) }
+      nil until Rebuild.of(@store, local_class, options) { |store| Filling.run(twin(store), self, &block) }
       @store.refresh
       self
     end
