@@ -83,15 +83,16 @@ RSpec.shared_examples "a filter of lines", :gc do
   end
 
   it "adds no line after the repeat at which the block leaves" do
-    io = StringIO.new(text([*"a".."z", "a", "fresh", "b"]))
-    filter.add_lines(io, repeated: true) { break }
-    expect([filter.include?("fresh"), filter.num_set]).to eq [false, 27]
+    io = StringIO.new(text([*"a".."z", "old", "fresh", "b"]))
+    (filter << "old").add_lines(io, repeated: true) { break }
+    expect([filter.include?("fresh"), filter.num_set]).to eq [false, 28]
     expect { |block| filter.add_lines(io, repeated: true, &block) }.to yield_successive_args("b")
   end
 
   it "adds no line after a record with no key at which the block leaves" do
+    filter << "a"
     filter.add_lines(StringIO.new("a,1\na,2\na,3\na,4\n,5\na,6\n"), delimiter: ",", key: 1) { break if _1 == ",5" }
-    expect(filter.num_set).to eq 4
+    expect(filter.num_set).to eq 5
   end
 
   it "sees what the block has added" do
