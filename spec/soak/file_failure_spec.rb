@@ -35,9 +35,10 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
 
   def fail_call(trial, call, random, lasting:)
     trial.fail_call(call, random, lasting:)
-    trial.newcomer.call(:check_space) unless lasting || call.frees?
+    trial.newcomer.call(:check_space_after_failure) unless lasting || call.frees?
     %i[check_reserved check_readers].each { trial.newcomer.call(_1) }
     %i[reload_if_missing recover].each { trial.subject.call(_1) }
+    check_next_writer(trial) if random.rand < 0.5
     go_on(trial, [trial.subject, trial.other], random)
   end
 
@@ -81,7 +82,7 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
     it "when the process is paused can be used by another" do
       at_each_step(operation) do |trial, call, random|
         trial.log << "the subject is paused"
-        trial.other.call(:add_and_query_if_open) unless operation.needs_turn
+        trial.other.call(:use_if_open, !operation.needs_turn)
         trial.other.ask(:visit, operation.no_rebuild || random.rand < 0.5 ? :grow : :rebuild)
         trial.other.ready?(moment)
         trial.resume(call)

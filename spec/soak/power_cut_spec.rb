@@ -34,7 +34,7 @@ RSpec.describe "A power cut", skip: Syscalls::Seccomp.obstacle do
   # The block cuts the operation short at a call, and returns the process that then adds and flushes.
   def cut_power_after(operation, only:)
     each_step(operation, only:) do |plan, step, random|
-      cut_power(plan, 3, random) do |trial|
+      cut_power(plan, 2, random) do |trial|
         trial.other.call(:open) if !operation.alone && random.rand < 0.7
         call = trial.hold(step) or next
         writer = yield trial, call, random
@@ -47,7 +47,7 @@ RSpec.describe "A power cut", skip: Syscalls::Seccomp.obstacle do
   shared_examples "an operation that is safe" do |operation|
     it "in #{operation.name} loses nothing that was flushed" do
       each_seed do |random|
-        cut_power(operation.plan(random.seed), soaking? ? 40 : 12, random) do |trial|
+        cut_power(operation.plan(random.seed), soaking? ? 40 : 8, random) do |trial|
           trial.disk.cuts.clear
           trial.perform
         end

@@ -31,6 +31,7 @@ module Syscalls
       // => [Errno::EIO]
     }.freeze
     PAGE = 4096
+    NEGATIVE = 1 << 31
     PUNCH_HOLE = 2
     SET_LOCK = [6, 7, 37, 38].freeze
     MS_SYNC = 4
@@ -45,7 +46,7 @@ module Syscalls
     def initialize(listener, notification)
       @listener = listener
       @id, @thread, number, *@arguments = notification.unpack("QLx4lx12q6")
-      @name = Seccomp.numbers.key(number)
+      @name = Seccomp.name_of(number)
       @numbers = arguments("n")
       @paths = find_paths.compact
     end
@@ -89,6 +90,8 @@ module Syscalls
 
         Seccomp.call(:fallocate, file.fileno, numbers.first, offset, part)
       end
+    rescue Errno::EOPNOTSUPP
+      nil # The real call would have done nothing either.
     end
 
     def to_s = "#{name}(#{[*paths.map { File.basename(_1) }, *numbers].join(", ")})"
@@ -111,7 +114,7 @@ module Syscalls
     def find_paths
       return [mapping&.path] if arguments("a").any?
 
-      opened = arguments("d").map { |number| target(descriptor([number].pack("q").unpack1("l"))) }
+      opened = arguments("d").map { |number| target(descriptor(number)) if number.nobits?(NEGATIVE) }
       return opened if arguments("p").empty?
 
       arguments("p").zip(opened).map { |address, folder| path_at(address, folder) }
@@ -124,7 +127,11 @@ module Syscalls
       path.match?(%r{\A/proc/.*/fd/\d+\z}) ? target(descriptor(File.basename(path))) : path
     end
 
-    def target(link) = File.symlink?(link) ? File.readlink(link) : nil
+    def target(link)
+      File.readlink(link)
+    rescue Errno::ENOENT
+      nil
+    end
 
     def memory(address, length) = File.open("/proc/#{@thread}/mem", "rb") { _1.pread(length, address) }
 

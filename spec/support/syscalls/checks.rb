@@ -29,12 +29,15 @@ module Syscalls
 
     def check_loaded = check(BloomFilter.load(path, **clock))
 
-    def check_space
+    # A failed call takes no space. What it could not give back may wait for the next writer.
+    def check_space_after_failure = check_space(ledger.state.space)
+
+    def check_space(allowed = 0)
       hidden = Dir.children(File.dirname(path)) - [File.basename(path), *Trial::BYSTANDERS]
       raise Fault, "#{hidden.join(" and ")} is left" if hidden.any?
-      return unless File.exist?(path)
+      return if taken <= allowed || taken <= needed + OVERHEAD
 
-      raise Fault, "a filter of #{needed} bytes takes #{taken} of the disk" if taken > needed + OVERHEAD
+      raise Fault, "a filter of #{needed} bytes takes #{taken} of the disk"
     end
 
     # What was given back may be taken by others, and the filter could then no longer be used.
@@ -78,7 +81,7 @@ module Syscalls
       check_keys
     end
 
-    def add_and_query_if_open = filter && add_and_query
+    def use_if_open(adds) = filter && (adds ? add_and_query : check_keys)
 
     # After an operation that was cut short, a handle may be closed, or still have a file that was replaced.
     def recover

@@ -104,7 +104,7 @@ Syscalls.operation("clear of one table", from: in_use) do
   flush
 end
 
-Syscalls.operation("clear of layers", from: grown, kinds: growing) do
+Syscalls.operation("clear of layers", from: grown, kinds: growing, needs_turn: true) do
   clear
   add
   flush
@@ -115,7 +115,7 @@ Syscalls.operation("merge of one table", from: in_use, kinds: Syscalls::KINDS - 
   flush
 end
 
-Syscalls.operation("merge of layers", from: in_use, kinds: [BloomFilter::Scalable], refusable: true) do
+Syscalls.operation("merge of layers", from: in_use, kinds: [BloomFilter::Scalable], needs_turn: true, refusable: true) do
   merge(filter.capacity * 2)
   flush
 end

@@ -21,6 +21,8 @@ module Syscalls
                        .scan(/^#define __NR(?:3264)?_(\w+) (\d+)$/).to_h { |name, number| [name.to_sym, number.to_i] }
       end
 
+      def name_of(number) = (@names ||= numbers.invert).fetch(number)
+
       def call(name, *arguments) = syscall(numbers.fetch(name), *arguments)
 
       # Each of these calls then waits for an answer through the descriptor that is returned.
