@@ -95,6 +95,12 @@ RSpec.shared_examples "a filter of lines", :gc do
     expect(filter.num_set).to eq 5
   end
 
+  it "goes on with the lines that into: has not taken from a lookup" do
+    io = StringIO.new("a\nb\n")
+    expect { filter.reject_lines(io, into: StringIO.new.tap(&:close)) }.to raise_error(IOError)
+    expect([filter.reject_lines(io, into: into = StringIO.new), into.string]).to eq [2, "a\nb\n"]
+  end
+
   it "sees what the block has added" do
     absent = []
     filter.reject_lines(StringIO.new(text(%w[a b c b d d a e]))) { |line| filter << line if absent << line }

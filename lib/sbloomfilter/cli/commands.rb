@@ -112,7 +112,12 @@ class BloomFilter
         pick = filter.method(@options[:invert] ? :reject_lines : :select_lines)
         return streams(paths).any? { |lines| pick.call(lines) { break 1 }.positive? } ? 1 : 0 if @options[:quiet]
 
-        Output.stream { |into| streams(paths, prints_lines: true).sum { |lines| pick.call(lines, into:) } }
+        Output.stream { |into| streams(paths, prints_lines: true).sum { |lines| print_checked(filter, lines, into) } }
+      end
+
+      # The command ends at a failed write, so it need not be able to go on after one.
+      def print_checked(filter, lines, into)
+        filter.__send__(:look_up_lines, !@options[:invert], lines, into, {}, claim: true)
       end
     end
   end

@@ -25,9 +25,12 @@ class BloomFilter
 
     private
 
-    def look_up_lines(found, source, into, reading, &)
+    # Lines that are consumed before they are written go faster, but a failed write loses them. That
+    # matters only for an IO, which a later call can go on with.
+    def look_up_lines(found, source, into, reading, claim: false, &block)
       pick_from_array(Native::INCLUDED, [], [], nil)
-      LineCall.new(Lines.from(source, **reading), Backend.new(self, false, found)).run(into, claim: true, &)
+      lines = Lines.from(source, **reading)
+      LineCall.new(lines, Backend.new(self, false, found)).run(into, claim: claim || !lines.__send__(:io?), &block)
     end
   end
   private_constant :LineCalls

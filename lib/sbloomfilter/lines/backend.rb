@@ -57,11 +57,13 @@ class BloomFilter
       @adds ? add_to_next_pick(encoding, &) : look_up_ahead(encoding, &)
     end
 
-    # Predicts the answers of up to +count+ keys, yields, and then consumes and adds them. With
+    # Answers up to +count+ keys, yields, and only then consumes their records and adds them. With
     # <tt>renew: false</tt>, a key that was found may expire meanwhile, and must not start a new life unseen.
-    def before_adding(count)
-      answer(:predict, count)
+    def before_consuming(count)
+      answer(@adds ? :predict : :contains, count)
       yield
+      return @pipeline.deliver unless @adds
+
       @pipeline.deliver_unadded(@facts[:renew] == false)
       answer(:commit, ALL) while @pipeline.pending?
     end

@@ -26,7 +26,7 @@ class BloomFilter
         next reader.each_parcel { @backend.each_picked(reader.encoding, &block) } if block
         next reader.each_round { @backend.round } unless into
 
-        claim ? answer_and_write(reader) : reader.each_parcel { write_and_add }
+        claim ? answer_and_write(reader) : reader.each_parcel { write_and_consume }
       end
     end
 
@@ -48,8 +48,8 @@ class BloomFilter
       end
     end
 
-    def write_and_add
-      @backend.before_adding(@pipeline.keys_within(@piece)) do
+    def write_and_consume
+      @backend.before_consuming(@pipeline.keys_within(@piece)) do
         @pipeline.preview(@text)
         @piece = (quick? { write } ? @piece * 2 : @piece / 4).clamp(LEAST_PIECE, 1 << 30)
       end

@@ -72,6 +72,8 @@ class BloomFilter
 
     private
 
+    def io? = Input.io?(@source)
+
     # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
     # here is closed, and an IO stands just after the last record that was consumed.
     def read(backend, prints: false, sparing: false)

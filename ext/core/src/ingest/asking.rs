@@ -94,6 +94,14 @@ impl Pipeline {
         self.step()
     }
 
+    /// Answers up to `count` keys of the front parcel with whether they are found.
+    pub fn look_ahead(&mut self, filter: &Filter, count: usize) -> Result<()> {
+        let hasher = self.keying().hasher;
+        self.front().map_or(Ok(()), |parcel| {
+            look(filter, parcel, hasher, count.min(parcel.unanswered().len()))
+        })
+    }
+
     /// Adds the front parcel's pending keys, while the other threads prepare the next parcels, and
     /// counts them in `added`. A round that is stopped may not get to them.
     pub fn commit(&mut self, filter: &mut Filter, added: &mut usize, stop: &Stop) -> Outcome<()> {

@@ -13,28 +13,35 @@ use super::pipeline::Pipeline;
 use crate::Result;
 use crate::filter::{BATCH, Filter};
 use crate::hash::{Digest, Hash, HashedKey, Hasher};
-use crate::layout::{ClassicCrc32, Layout, Line, Shape};
+use crate::layout::{Blocked, Cell, ClassicCrc32, Layout, Line, Shape, set_bits};
+use crate::machine::Cpu;
 use crate::machine::memory::{lengthen, out_of_memory};
 use crate::plan::{Plan, Span};
 
 const LINE_BITS: u64 = 512;
 
 /// The largest overlay stays in the L2 cache.
-const MOST_OVERLAY_BITS: u64 = 1 << 22;
+const MOST_OVERLAY_BITS: u64 = 1 << 21;
 
 impl Pipeline {
     /// Answers up to `count` keys of the front parcel, and at least one if `count` allows. It fails
     /// as an add would if the filter has no room for the first.
     pub fn predict(&mut self, filter: &Filter, count: usize) -> Result<()> {
         let (hasher, mut overlay) = (self.keying().hasher, std::mem::take(&mut self.overlay));
-        let predict = |parcel| predict(filter, parcel, hasher, count, &mut overlay);
-        let predicted = self.front().map_or(Ok(()), predict);
+        let predicted = self.front().map_or(Ok(()), |parcel| {
+            Cpu::detect().run(
+                #[inline(always)]
+                |cpu| predict(cpu, filter, parcel, hasher, count, &mut overlay),
+            )
+        });
         self.overlay = overlay;
         predicted
     }
 }
 
+#[inline(always)]
 fn predict(
+    cpu: Cpu,
     filter: &Filter,
     parcel: &mut Parcel,
     hasher: Hasher,
@@ -59,13 +66,13 @@ fn predict(
             continue;
         }
         let key = table.key(parcel, hasher, index);
-        if (is_absent || table.room == 0) && table.contains(key)? {
+        if (is_absent || table.room == 0) && table.contains(cpu, key) {
             if !is_absent || repeats.has(parcel, index)? {
                 parcel.answers[index] = false;
                 continue;
             }
         } else if table.room > 0 {
-            table.add(key);
+            table.add(cpu, key);
             continue;
         }
         // Only the first key of a batch has the filter as it is.
@@ -78,7 +85,7 @@ fn predict(
         }
         break;
     }
-    Ok(())
+    table.outcome
 }
 
 #[derive(Clone, Copy)]
@@ -94,10 +101,14 @@ struct Simulation<'a> {
     /// None until the period's first key is given an empty table.
     index: Option<usize>,
     shape: Shape,
+    /// Its layout, if each block is a cache line of bits, which is probed as one vector.
+    lines: Option<Blocked>,
     /// How many more keys surely fit.
     room: usize,
     /// A bit for each cell that the adds set, modulo its size, which is a power of two.
     overlay: &'a mut [Line],
+    /// The error of a read that failed.
+    outcome: Result<()>,
 }
 
 impl<'a> Simulation<'a> {
@@ -119,8 +130,13 @@ impl<'a> Simulation<'a> {
             filter,
             index,
             shape: table.shape,
+            lines: match (table.shape, table.shape.width(), table.shape.cell()) {
+                (Shape::Blocked(layout), Some(8), Cell::Bit) => Some(layout),
+                _ => None,
+            },
             room: free.map_or(0, |it| (it / k).saturating_add(1) as usize),
             overlay,
+            outcome: Ok(()),
         })
     }
 
@@ -135,32 +151,61 @@ impl<'a> Simulation<'a> {
         Key { bytes, digest }
     }
 
-    fn contains(&self, key: Key) -> Result<bool> {
-        let Some(table) = self.index else {
-            return Ok(false);
+    #[inline(always)]
+    fn contains(&mut self, cpu: Cpu, key: Key) -> bool {
+        let (Some(table), mask) = (self.index, self.overlay.len() - 1) else {
+            return false;
         };
-        let (per_word, mut outcome) = (self.shape.cell().per_word(), Ok(()));
-        let found = all_cells(self.filter, self.shape, key, |cell| {
-            let word = (cell / per_word) as usize;
-            let span = Span {
-                table,
-                words: word..word + 1,
-            };
-            let bits = self.filter.bytes(&span).map_or_else(
-                |error| (outcome = Err(error), 0).1,
-                |it| bytemuck::pod_read_unaligned::<u64>(&it),
-            );
-            let width = 64 / per_word;
-            let is_set = bits >> (cell % per_word * width) & ((1 << width) - 1) != 0;
+        let Some(layout) = self.lines else {
+            return self.contains_cells(table, key);
+        };
+        let mut found = true;
+        layout.each_block(
+            key.digest,
+            #[inline(always)]
+            |line, pattern| {
+                if found {
+                    let stored: Line = self.read(table, line as usize * 8);
+                    let added = &self.overlay[line as usize & mask];
+                    let mut both = std::array::from_fn(|word| stored[word] | added[word]);
+                    found = set_bits(cpu, &mut both, pattern) == 0;
+                }
+            },
+        );
+        found
+    }
+
+    fn contains_cells(&mut self, table: usize, key: Key) -> bool {
+        let width = 64 / self.shape.cell().per_word();
+        all_cells(self.filter, self.shape, key, |cell| {
+            let [word] = self.read(table, (cell * width / 64) as usize);
             let overlay = self.overlay.as_flattened();
-            is_set || overlay[(cell / 64) as usize & (overlay.len() - 1)] >> (cell % 64) & 1 == 1
-        });
-        outcome.map(|()| found)
+            let added = overlay[(cell / 64) as usize & (overlay.len() - 1)];
+            word >> (cell * width % 64) & ((1 << width) - 1) != 0 || added >> (cell % 64) & 1 == 1
+        })
     }
 
     #[inline(always)]
-    fn add(&mut self, key: Key) {
+    fn read<const WORDS: usize>(&mut self, table: usize, first: usize) -> [u64; WORDS] {
+        let (words, mut copy) = (first..first + WORDS, [0; WORDS]);
+        match self.filter.bytes(&Span { table, words }) {
+            Ok(bytes) => bytemuck::cast_slice_mut(&mut copy).copy_from_slice(&bytes),
+            Err(error) => self.outcome = Err(error),
+        }
+        copy
+    }
+
+    #[inline(always)]
+    fn add(&mut self, cpu: Cpu, key: Key) {
         self.room -= 1;
+        if let Some(layout) = self.lines {
+            let (mask, overlay) = (self.overlay.len() - 1, &mut *self.overlay);
+            return layout.each_block(
+                key.digest,
+                #[inline(always)]
+                |line, pattern| _ = set_bits(cpu, &mut overlay[line as usize & mask], pattern),
+            );
+        }
         let overlay = self.overlay.as_flattened_mut();
         all_cells(self.filter, self.shape, key, |cell| {
             overlay[(cell / 64) as usize & (overlay.len() - 1)] |= 1 << (cell % 64);

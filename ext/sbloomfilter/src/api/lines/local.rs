@@ -4,7 +4,7 @@ use magnus::value::ReprValue;
 use magnus::{Error, IntoValue, Module, RClass, RString, Ruby, Symbol, method};
 use sbloomfilter_core::filter::{BATCH, Filter};
 use sbloomfilter_core::hash::Hash;
-use sbloomfilter_core::ingest::{Outcome, Step};
+use sbloomfilter_core::ingest::{self, Outcome, Step};
 use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::Stop;
 
@@ -16,8 +16,8 @@ use crate::runtime::{FilterObject, Result, with_bytes};
 const PREFETCHED: usize = 32;
 
 impl Pipeline {
-    /// `answer_lines`, for a local filter. One that hashes by itself needs only predictions and
-    /// commits, as `round` and `each_picked` do the rest.
+    /// `answer_lines`, for a local filter. One that hashes by itself never gets `:add`, as `round`
+    /// and `each_picked` see to that.
     fn answer(
         ruby: &Ruby,
         this: &Self,
@@ -29,9 +29,13 @@ impl Pipeline {
         if filter.read(|it| Ok(it.params().hasher.hash))? == Hash::Custom {
             return this.answer_custom(ruby, filter, &operation, limit);
         }
-        if operation == "predict" {
+        if operation != "commit" {
+            let answer = match &*operation {
+                "predict" => ingest::Pipeline::predict,
+                _ => ingest::Pipeline::look_ahead,
+            };
             filter.read_own_clock()?;
-            return filter.scan(|it, _| this.lock()?.lines.predict(it, limit));
+            return filter.scan(|it, _| answer(&mut this.lock()?.lines, it, limit));
         }
         let commit = |it: &mut State, filter: &mut Filter, added: &mut usize, stop: &Stop| {
             it.lines.commit(filter, added, stop)
