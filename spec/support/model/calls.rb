@@ -19,8 +19,8 @@ module Model
                 clear: 1, on_full: 2, rebuild: 2, misuse: 1, abandon: 1, deploy: 1, close: 3, restart: 1, sync: 1,
                 refuse: 1 }.freeze
     WEIGHTS_BY_KIND = { fixed: { merge: 1 }, scalable: { merge: 1, on_full: 0 },
-                        counting: { merge: 1, delete: 6, counts: 3 }, expiring: { tick: 8 } }.freeze
-    NEVER_MEANWHILE = %i[resume misuse abandon deploy restart].freeze
+                        counting: { merge: 1, delete: 6, counts: 3 }, expiring: { tick: 8, step_back: 2 } }.freeze
+    NEVER_MEANWHILE = %i[resume misuse abandon deploy restart step_back].freeze
 
     def initialize(script, random)
       @script = script
@@ -34,7 +34,7 @@ module Model
     # Every handle is asked about every key at the end.
     def take(count)
       [*@handles.uniq.select { chance(0.7) }.map { stats(_1) },
-       *Array.new(count) { send(pick(*@names)) },
+       *Array.new(count) { send(pick(*@names)) }.flatten(1),
        *@handles.uniq.flat_map { [call(_1, :batch, method: :include_each, items: @keys.all), stats(_1)] }]
     end
 
@@ -136,7 +136,10 @@ module Model
     def deploy = call(nil, :deploy, keys: @keys.some(pick(2, 30)))
 
     # In the middle of a rebuild, less time passes than Redis waits for a sign of life.
-    def tick = call(nil, :tick, seconds: pick(0.125, 0.25, 0.5, 0.5, 1, *([1.5, 3, 1000, -0.5, -4] unless @nested)))
+    def tick = call(nil, :tick, seconds: pick(0.125, 0.25, 0.5, 0.5, 1, *([1.5, 3, 1000] unless @nested)))
+
+    # The add stores the latest time. The docs leave open whether other handles learn of it from a query.
+    def step_back = [add, call(nil, :tick, seconds: pick(-0.5, -4))]
 
     def close = call(nil, :close, names: pick([reader], @handles.uniq - [:readonly]))
 

@@ -43,9 +43,8 @@ module Model
 
     def disagreement(script, type, expected)
       place, answers = answers(script, type)
-      expected.zip(answers) do |(call, right), (_, answer)|
-        return Fault.new(type, call, right, answer) unless place.agrees?(call, right, answer)
-      end
+      (call, right), index = place.binding_answers(expected).find { |(_, answer), at| answer != answers.dig(at, 1) }
+      Fault.new(type, call, right, answers.dig(index, 1)) if call
     end
 
     def answers(script, type)

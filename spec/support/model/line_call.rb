@@ -69,7 +69,15 @@ module Model
       rescue Stop
         retry
       end
-      [result, picked_lines(into.text, result)]
+      [result, picked_lines(into.text, result), *leeway(filter, result)]
+    end
+
+    # Without claim:, lines are written before they are added. This names what Redis cannot foresee then.
+    def leeway(filter, result)
+      return if @method != :add_lines || @keywords[:claim]
+      return :no_room if result == Failure.new(BloomFilter::FullError)
+
+      :false_positives if filter.false_positive_rate > 1e-9
     end
 
     # A record with no key may be written before an error, or by the next call.

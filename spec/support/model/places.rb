@@ -51,7 +51,8 @@ module Model
       end
     end
 
-    def agrees?(_call, expected, answer) = expected == answer
+    # Those of the model's calls and answers that this place must match, each with its index.
+    def binding_answers(answers) = answers.each_with_index
 
     private
 
@@ -174,13 +175,10 @@ module Model
 
     def copy(filter, _way) = filter.to_local
 
-    # Without claim:, the last write before a FullError may have lines for which there was no room.
-    def agrees?(call, expected, answer)
-      return true if super
-      return false unless %i[lines resume].include?(call.name) && expected.is_a?(Array) && expected.last.is_a?(String)
-
-      expected.first == Failure.new(BloomFilter::FullError) && expected.first == answer.first &&
-        answer.last.start_with?(expected.last)
+    # Lines that were written with no room for them leave the source elsewhere, so nothing later is compared.
+    def binding_answers(answers)
+      super.take_while { |(_, answer), _| !(answer in [*, :no_room]) }
+           .reject { |(_, answer), _| answer in [*, :false_positives] }
     end
 
     private

@@ -85,6 +85,8 @@ module Model
 
     def empty? = filter.empty?
 
+    def false_positive_rate = filter.false_positive_rate
+
     private
 
     def check(condition, message) = condition || raise(Violation, message)
