@@ -27,7 +27,7 @@ module Syscalls
 
   # from::       the steps that come before it.
   # alone::      no other writer has the file open when it starts.
-  # needs_turn:: meanwhile, the adds of others may need room or a change of period.
+  # needs_turn:: it changes the layers or the period, so the adds of others may wait for it.
   # no_rebuild:: another process must not rebuild the filter meanwhile.
   # populated::  its file is opened with `populate:`.
   # refusable::  what another process does meanwhile can make it raise.

@@ -115,7 +115,8 @@ Syscalls.operation("merge of one table", from: in_use, kinds: Syscalls::KINDS - 
   flush
 end
 
-Syscalls.operation("merge of layers", from: in_use, kinds: [BloomFilter::Scalable], needs_turn: true, refusable: true) do
+Syscalls.operation("merge of layers", from: in_use, kinds: [BloomFilter::Scalable],
+                                      needs_turn: true, refusable: true) do
   merge(filter.capacity * 2)
   flush
 end
