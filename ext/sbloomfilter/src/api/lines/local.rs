@@ -139,7 +139,11 @@ fn ask(
     if !adds {
         return filter.read(|it| (warm(it), it.contains(key)).1).map(Some);
     }
-    let added = filter.write(|it| (warm(it), it.add(key, Repeats::Count)).1);
+    let added = filter.write(|it| {
+        warm(it);
+        let quick = it.try_add(key, Repeats::Count);
+        quick.map_or_else(|| it.add(key, Repeats::Count), Ok)
+    });
     let answer = filter.unless_unready(added)?;
     filter.count_inserts(answer.is_some().into());
     Ok(answer)
