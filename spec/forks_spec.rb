@@ -35,18 +35,30 @@ RSpec.describe BloomFilter, "in a forked child" do
     expect([count, texts, still_open, filter.reject_included(0...5000)]).to match [be > 0, %w[mine], count, []]
   end
 
-  it "lifts the seal again, if it closed the descriptor of its lock and its parent then left" do
-    filter = described_class.open(path, capacity: 1000)
+  it "is still a writer after it has closed the descriptor of its lock, and its parent has left" do
+    filter = described_class.open(path, capacity: 1000) << "early"
     (closed, closer), (left, leaver) = Array.new(2) { IO.pipe }
     daemon = in_child do
-      trade_descriptors_for_files("mine") && closer.write(".") && left.read(1)
+      trade_descriptors_for_files("mine") && (filter << "first") && closer.write(".") && left.read(1)
       filter << "late"
       outcome { holding([], capacity: 9).save(path) }.class
     end
     closed.read(1) && filter.close
-    expect(sealed?(path)).to be true
+    expect(sealed?(path)).to be false
     leaver.write(".")
     expect([daemon.call, described_class.load(path).include?("late")]).to eq [IOError, true]
+  end
+
+  it "adds soundly to a file whose parent has left while the child had no descriptors" do
+    filter = described_class.open(path, capacity: 1000)
+    (closed, closer), (left, leaver) = Array.new(2) { IO.pipe }
+    daemon = in_child do
+      (filter << "early") && trade_descriptors_for_files("mine") && closer.write(".") && left.read(1)
+      filter.insert("late")
+    end
+    closed.read(1) && filter.close
+    leaver.write(".") && daemon.call
+    expect(described_class.load(path).select_included(%w[early late])).to eq %w[early late]
   end
 
   it "does not keep the lock of a parent that is killed in an update" do

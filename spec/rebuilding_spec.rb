@@ -71,6 +71,13 @@ RSpec.describe "Filling a filter" do
       expect(moved.select_included(probes)).to eq %w[later]
     end
 
+    it "takes merged filters and forked workers for a block that has added keys" do
+      filter.rebuild { |fresh| %w[scanned].each { fresh.merge(holding([_1], capacity: 1000, error_rate: 1e-6)) } }
+      expect(filter.select_included(probes)).to eq %w[scanned]
+      filter.rebuild { |fresh| %w[later].each { |key| in_child { fresh.insert(key) }.call } }
+      expect(filter.select_included(probes)).to eq %w[later]
+    end
+
     it "works after a creator was killed before it had removed its hidden name" do
       File.link(path, path_to(".seen.bloom.0.tmp"))
       expect(open_filter.rebuild { _1 << "later" }.select_included(probes)).to eq %w[later]
@@ -99,7 +106,7 @@ RSpec.describe "Filling a filter" do
       it "does not pass on a key that the full filter refuses" do
         filter = build(BloomFilter, capacity: 10, error_rate: 1e-9)
         added = nil
-        filter.rebuild(capacity: 999) { added = outcome { filter.add_new(0..99) }.new_keys }
+        filter.rebuild(capacity: 999) { (added = outcome { filter.add_new(0..99) }.new_keys) && nil }
         expect(filter.select_included(0..99)).to eq added
       end
 

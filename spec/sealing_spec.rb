@@ -73,7 +73,7 @@ RSpec.describe BloomFilter, "in a shared file, and its checksum" do
   end
 
   it "gives back the descriptors of filters that no one closed, as a File does" do
-    code = "p Array.new(300) { BloomFilter.open(ARGV[0]).include?(1) }.uniq"
+    code = "p Array.new(300) { BloomFilter.open(ARGV[0] + (_1 % 100).to_s, capacity: 9).new_entry?(1) }.uniq"
     expect(script(code, path, rlimit_nofile: 64)).to eq "[true]\n"
   end
 end

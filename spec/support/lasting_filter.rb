@@ -67,6 +67,7 @@ RSpec.shared_examples "a filter that is rebuilt" do
     filter.rebuild do |fresh|
       filter << "a"
       yielded << fresh if fresh.include?("a")
+      nil
     end
     expect { yielded.first.clear }.to raise_error(IOError, /closed/)
   end

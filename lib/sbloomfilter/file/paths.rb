@@ -24,12 +24,19 @@ class BloomFilter
     # Where a new file has to go to be found at +path+, through any symbolic links.
     def resolve(path)
       target = File.realdirpath(path)
-      raise Errno::EISDIR, target if File.directory?(target)
+      type = type_of(target)
+      raise Errno::EISDIR, target if type == "directory"
       # A rename would remove a device or a pipe, such as /dev/null.
-      raise ArgumentError, "#{File.path(path)}: not a regular file" if File.exist?(target) && !File.file?(target)
+      raise ArgumentError, "#{File.path(path)}: not a regular file" unless [nil, "file"].include?(type)
       raise IOError, "#{File.path(path)}: this thread is updating or filling the file" if deadlock?(target)
 
       target
+    end
+
+    def type_of(target)
+      File.ftype(target)
+    rescue Errno::ENOENT
+      nil
     end
 
     # Notes that this fiber has locked a file, so that nothing on its thread waits for that in vain.

@@ -8,12 +8,11 @@ class BloomFilter
   module Filling
     class << self
       def run(fresh, current = fresh)
-        before = current.num_set
+        before = [current.num_set, Native.forks_and_unions]
         result = yield fresh
-        return if fresh.num_set.positive? || result.equal?(fresh)
+        return if result.equal?(fresh) || fresh.num_set.positive? || Native.forks_and_unions != before.last
         # Keys that the block adds to +current+ reach +fresh+ too.
-        return if result.equal?(current) && current.num_set != before
-        return unless result.is_a?(Statistics) || leaves_keys_out?(result, fresh)
+        return if result.equal?(current) ? current.num_set != before.first : !keys?(result)
 
         raise ArgumentError, "the block added nothing, and its result is not used; add the keys to the filter " \
                              "that it is given, as in { |fresh| fresh.merge(keys) }, or else return nil"
@@ -21,12 +20,9 @@ class BloomFilter
 
       private
 
-      # +each+ returns its collection, which may be empty or a file. Merged filters and forked workers
-      # fill the new filter without being counted.
-      def leaves_keys_out?(result, fresh)
-        return false if !result.is_a?(Enumerable) || result.respond_to?(:close)
-
-        result.first(1).any? { |item| fresh.empty? || Native.as_key(item)&.then { !fresh.include?(_1) } }
+      # +each+ returns its collection, which may be empty or a file.
+      def keys?(result)
+        result.is_a?(Statistics) || (result.is_a?(Enumerable) && !result.respond_to?(:close) && result.first(1).any?)
       end
     end
   end

@@ -12,7 +12,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -34,13 +33,6 @@ static int fail(int error) {
 int fallocate64(int fd, int mode, off64_t offset, off64_t len) { return ftruncate(fd, offset + len); }
 
 int fallocate(int fd, int mode, off_t offset, off_t len) { return fallocate64(fd, mode, offset, len); }
-
-/* A private page outlives the truncation of its file. */
-void *mmap64(void *at, size_t len, int access, int flags, int fd, off64_t offset) {
-  if (fd < 0 || !(flags & MAP_PRIVATE) || !FROM_EXTENSION) return (void *)syscall(SYS_mmap, at, len, access, flags, fd, offset);
-  void *copy = (void *)syscall(SYS_mmap, at, len, access, flags | MAP_ANONYMOUS, -1, 0L);
-  return copy != MAP_FAILED && pread(fd, copy, len, offset) < 0 ? MAP_FAILED : copy;
-}
 
 static int is_named_pipe(int fd) {
   struct stat file;

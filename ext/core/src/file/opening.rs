@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Successor, Writer, contents};
 use crate::error::{Error, Result, require};
 use crate::format::Slot;
-use crate::machine::{InheritedFile, Stop, disk};
+use crate::machine::{Stop, disk};
 use crate::store::{Counted, OpenFile, Origin, View};
 
 pub struct Opened {
@@ -58,12 +58,18 @@ impl Opened {
 
     fn map(at: &Path, origin: Origin) -> Result<Self> {
         let file = OpenFile::open(at, origin)?;
-        let join = || InheritedFile::new(Writer::join(&file)?);
-        let lock = file.origin.writable.then(join).transpose()?;
+        let lock = file
+            .origin
+            .writable
+            .then(|| Writer::join(&file))
+            .transpose()?;
         let header = contents::header(&*file.get()?)?;
         // From the first view on, an overwrite is noticed. The second notices one just before.
         let view = renewed(&*View::new(Arc::new(file), header, None)?)?;
-        let writer = lock.map(|lock| Arc::new(Writer::new(lock, view.clone())));
+        let writer = lock
+            .map(|it| Writer::new(it, view.clone()))
+            .transpose()?
+            .map(Arc::new);
         Ok(Self { view, writer })
     }
 }

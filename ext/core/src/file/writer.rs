@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use memmap2::MmapRaw;
 use portable_atomic::AtomicU128;
 
 use super::{Draft, Successor, contents, renewed, reshaping, sealing};
 use crate::error::{Error, Result, require};
 use crate::format::{Header, Rebuild};
+use crate::machine::fork::ForkSafe;
 use crate::machine::locks::{self, Lock};
 use crate::machine::system::{self, FileSystem};
-use crate::machine::{InheritedFile, PrivateFile, Stop, disk, threads};
+use crate::machine::{InheritedFile, Lease, PrivateFile, Stop, disk, threads};
 use crate::store::{Mapped, OpenFile, View};
 
 const ON_NETWORK: Error = Error::Unsupported(
@@ -26,6 +28,9 @@ const NO_ATOMICS: Error =
 pub struct Writer {
     /// A mapping can keep its descriptor's lock alive, so the lock has a descriptor of its own.
     lock: InheritedFile,
+    pin: ForkSafe<Option<MmapRaw>>,
+    /// Stands for the last look at the path and at the lock.
+    lease: Lease,
     view: Arc<View>,
     has_durable_name: AtomicBool,
     warned: AtomicBool,
@@ -39,24 +44,48 @@ impl Writer {
         let lock = disk::if_found(open.reopen())?.ok_or(Error::Busy)?;
         locks::set(&lock, Lock::Shared)?;
         // A save may have replaced the file just before we had the lock.
-        let is_named = open.is_at(&open.origin.next_path())? || open.is_at(&open.origin.path)?;
-        require(is_named, Error::Busy).map(|()| lock)
+        require(open.has_name()?, Error::Busy).map(|()| lock)
     }
 
-    pub(super) fn new(lock: InheritedFile, view: Arc<View>) -> Self {
-        Self {
-            lock,
+    pub(super) fn new(lock: File, view: Arc<View>) -> Result<Self> {
+        Ok(Self {
+            pin: ForkSafe::new(system::pin_locks(&lock)?),
+            lock: InheritedFile::new(lock)?,
+            lease: Lease::expired(),
             view,
             has_durable_name: false.into(),
             warned: false.into(),
+        })
+    }
+
+    /// Whether keys may still be added, as far as system calls can tell. It looks once a second.
+    #[inline(always)]
+    pub(crate) fn check_lease(&self) -> Result<()> {
+        self.lease.renew(|| self.check_place())
+    }
+
+    #[cold]
+    fn check_place(&self) -> Result<()> {
+        self.view.check_linked()?;
+        match self.keep_lock() {
+            // `Filter::upkeep` can wait for a sealer, and can follow a rebuild.
+            Err(Error::Busy | Error::Gone) => Err(Error::Unready),
+            outcome => outcome,
         }
     }
 
-    /// Takes the lock again if this process has closed its descriptor.
+    /// Takes the lock again if this process has closed its descriptor, and so may have lost it.
     pub(crate) fn keep_lock(&self) -> Result<()> {
         let open = &self.view.file;
-        let rejoin = || require(open.has_its_path()?, Error::Gone).and_then(|()| Self::join(open));
+        let rejoin = || require(open.has_name()?, Error::Gone).and_then(|()| Self::join(open));
         self.lock.get_or_reopen(rejoin).map(drop)
+    }
+
+    /// Only closed, not unlocked: processes that were forked from this one share the lock.
+    /// Tells whether that had not been done.
+    fn close_lock(&self) -> bool {
+        drop(self.pin.with(Option::take));
+        self.lock.close()
     }
 
     /// Checks the file, lifts its seal and mends its counts, unless that is done. `view` must be
@@ -153,8 +182,7 @@ impl Writer {
 
     /// Seals the file if no other writer is left.
     pub fn leave(&self, stop: &Stop) -> Result<()> {
-        // Only closed, not unlocked: processes that were forked from this one share the lock.
-        self.lock.close();
+        self.close_lock();
         let seal = |file: PrivateFile| sealing::seal(&self.view, file.get()?, stop);
         self.lock_if_last()?.map_or(Ok(()), seal)
     }
@@ -188,7 +216,7 @@ impl Drop for Writer {
     /// For a filter that was never closed. There is no one to tell of an error, and the caller may
     /// be a garbage collector, which must not wait for the whole file to be read.
     fn drop(&mut self) {
-        if self.lock.close()
+        if self.close_lock()
             && let Ok(Some(file)) = self.lock_if_last()
         {
             let view = self.view.clone();

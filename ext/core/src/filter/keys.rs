@@ -1,7 +1,8 @@
 //! The calls on keys, one at a time and in batches.
 
 use super::compiled::Compiled;
-use super::{BATCH, Filter, Place, Progress};
+use super::rebuild::take_key;
+use super::{BATCH, Filter, Link, Place, Progress};
 use crate::error::{Error, Result, require};
 use crate::hash::{Digest, Hasher};
 use crate::kind::{Adding, Repeats};
@@ -49,7 +50,11 @@ impl Filter {
     /// Returns whether the key was new.
     pub fn add(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
         self.check_lease()?;
-        self.add_as(key, repeats.into())
+        let new = self.add_as(key, repeats.into())?;
+        Ok(self
+            .link_mut()
+            .is_some_and(|it| take_key(&mut it.unreported, key))
+            || new)
     }
 
     /// Warms the cache for a key that will soon come by itself.
@@ -155,7 +160,8 @@ impl Filter {
         let mut done = 0;
         let mut add_all = || {
             while done < answers.len() {
-                if !self.is_rebuilding() {
+                let is_unreported = |it: &Link| it.unreported.iter().any(|it| it == key(done));
+                if !self.is_rebuilding() && !self.link().is_some_and(is_unreported) {
                     self.check_lease()?;
                     let hasher = self.params().hasher;
                     let added = add_from(hasher, &mut self.calls, done, &mut answers[done..]).done;

@@ -22,6 +22,10 @@ pub(super) struct Link {
     pub next: Option<Filter>,
     /// Stands for the last look at whether the successor's process lives.
     pub builder: Lease,
+    /// Keys whose adds were the first in the successor, and then had to wait for this file.
+    pub undecided: Vec<Vec<u8>>,
+    /// Those keys of the file before this one that were won there. Their callers have yet to hear.
+    pub unreported: Vec<Vec<u8>>,
     newer: ForkSafe<Option<Arc<Filter>>>,
 }
 
@@ -67,6 +71,8 @@ impl Filter {
             writer,
             next: None,
             builder: Lease::expired(),
+            undecided: Vec::new(),
+            unreported: Vec::new(),
             newer: ForkSafe::new(None),
         };
         Self::new(plan, stores, Cpu::detect(), Place::File(Box::new(link)))
@@ -120,7 +126,8 @@ impl Filter {
 
     #[inline(always)]
     pub(super) fn check_lease(&self) -> Result<()> {
-        self.link().map_or(Ok(()), |link| link.view.check_lease())
+        let writer = self.link().and_then(|link| link.writer.as_ref());
+        writer.map_or(Ok(()), |it| it.check_lease())
     }
 
     #[inline(always)]
@@ -163,7 +170,12 @@ impl Filter {
         ))?;
         let link = self.link_mut().expect("the place stays");
         // A rebuild may have been given up, and another begun.
-        (link.next).take_if(|next| !next.is_successor_of(&view.file.origin));
+        if (link.next)
+            .take_if(|next| !next.is_successor_of(&view.file.origin))
+            .is_some()
+        {
+            link.undecided.clear();
+        }
         (link.view, link.newer) = (view, ForkSafe::new(None));
         Ok(true)
     }
@@ -174,13 +186,15 @@ impl Filter {
             if !self.is_replaced()? && (!self.follow()? || !self.is_replaced()?) {
                 return Ok(());
             }
+            let unreported = self.decide_waiting_keys()?;
             let link = self.link_mut().expect("only a file is replaced");
             let origin = link.view.file.origin.clone();
-            let heir = match link.next.take().filter(|next| next.is_at(&origin.path)) {
+            let mut heir = match link.next.take().filter(|next| next.is_at(&origin.path)) {
                 Some(next) => next,
                 None => self.heir(Opened::successor(&origin.path.clone(), origin, stop)?)?,
             };
             heir.tick_with(self);
+            heir.link_mut().expect("it is in a file").unreported = unreported;
             drop(std::mem::replace(self, heir));
         }
     }

@@ -1,20 +1,16 @@
 //! Filling a successor while the filter stays in use. Keys that are added meanwhile reach both.
 
+use std::mem;
 use std::path::PathBuf;
-use std::thread;
-use std::time::Duration;
 
 use super::{Filter, Place};
 use crate::error::{Error, Result, require};
 use crate::file::{Opened, Successor};
 use crate::format::Rebuild;
 use crate::kind::{Adding, Repeats};
+use crate::layout::Cell;
 use crate::machine::{Stop, disk, memory};
 use crate::plan::{OnFull, Reshape};
-
-/// How often, and how long at a time, an add that is in the successor waits for a change of shape.
-const WAITS: u32 = 1000;
-const WAIT: Duration = Duration::from_micros(100);
 
 /// The keys that a filter in memory has yet to pass on to its successor.
 #[derive(Default)]
@@ -195,7 +191,9 @@ impl Filter {
             how.repeats
         };
         let won_next = next.insist(key, repeats)?;
-        let outcome = self.decide(key, how.repeats, won_next);
+        let link = self.link_mut().expect("the place stays");
+        let is_first = take_key(&mut link.undecided, key) || won_next;
+        let outcome = self.decide(key, how.repeats, is_first);
         let is_counted = match outcome {
             Ok(won) => won || how.repeats == Repeats::Count || !is_absent,
             Err(_) => repeats == Repeats::Ignore && !won_next,
@@ -211,21 +209,41 @@ impl Filter {
     }
 
     /// Adds a key that is in the successor to the old file, even if that has been replaced.
-    fn decide(&mut self, key: &[u8], repeats: Repeats, won_next: bool) -> Result<bool> {
-        if !won_next && self.is_replaced()? {
+    fn decide(&mut self, key: &[u8], repeats: Repeats, is_first: bool) -> Result<bool> {
+        if !is_first && self.is_replaced()? {
             // A successor that was given up has nothing to say.
             self.follow()?;
             return self.check_has_next().map(|()| false);
         }
-        for _ in 0..WAITS {
+        loop {
             match self.add_here(key, insisting(repeats)) {
                 Err(Error::Unready) if self.follow()? => self.check_has_next()?,
-                // To start again would be to find the key in the successor, and so perhaps to lose it.
-                Err(Error::Unready) if self.is_changing() => thread::sleep(WAIT),
+                // The next try will find the key in the successor. Counters forget it instead.
+                Err(Error::Unready) if is_first && self.plan.kind.cell == Cell::Bit => {
+                    self.link_mut()
+                        .expect("the place stays")
+                        .undecided
+                        .push(key.into());
+                    return Err(Error::Unready);
+                }
                 outcome => return outcome,
             }
         }
-        Err(Error::Unready)
+    }
+
+    /// For a file that has been replaced, and so changes no more. Returns the keys that are won.
+    pub(super) fn decide_waiting_keys(&mut self) -> Result<Vec<Vec<u8>>> {
+        if self.link().is_some_and(|it| !it.undecided.is_empty()) {
+            self.follow()?;
+        }
+        let link = self.link_mut().expect("only a file is replaced");
+        let (mut waiting, mut won) = (
+            mem::take(&mut link.undecided),
+            mem::take(&mut link.unreported),
+        );
+        waiting.retain(|key| self.add_here(key, insisting(Repeats::Ignore)) == Ok(true));
+        won.append(&mut waiting);
+        Ok(won)
     }
 
     fn check_has_next(&self) -> Result<()> {
@@ -281,6 +299,12 @@ impl Filter {
             "keys that were added meanwhile did not fit, so rebuild it with a larger capacity";
         require(!plan.is_overfull(&used), plan.params.full(way_out))
     }
+}
+
+/// Tells whether the key was among them.
+pub(super) fn take_key(keys: &mut Vec<Vec<u8>>, key: &[u8]) -> bool {
+    let found = keys.iter().position(|it| it == key);
+    found.map(|at| keys.swap_remove(at)).is_some()
 }
 
 fn insisting(repeats: Repeats) -> Adding {

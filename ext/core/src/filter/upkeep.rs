@@ -59,7 +59,7 @@ impl Filter {
         Ok(())
     }
 
-    pub(super) fn is_changing(&self) -> bool {
+    fn is_changing(&self) -> bool {
         self.link().is_some_and(|it| it.view.header.state.changing)
     }
 

@@ -15,6 +15,8 @@ static GUARDS: AtomicI32 = AtomicI32::new(0);
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
+static CHILDREN: AtomicU32 = AtomicU32::new(0);
+
 /// The descriptors that a child closes at once.
 pub(super) static CLOSE_ON_FORK: ForkSafe<Vec<RawFd>> = ForkSafe::new(Vec::new());
 
@@ -27,6 +29,7 @@ pub fn install_handlers() {
     }
 
     extern "C" fn in_parent() {
+        CHILDREN.fetch_add(1, Relaxed);
         GUARDS.store(0, Release);
     }
 
@@ -46,8 +49,14 @@ pub fn install_handlers() {
 }
 
 /// Differs between a process and each of its ancestors.
+#[inline(always)]
 pub fn generation() -> u32 {
     GENERATION.load(Relaxed)
+}
+
+/// Changes each time that this process forks.
+pub fn children() -> u32 {
+    CHILDREN.load(Relaxed)
 }
 
 /// Guards may nest. Their holder must not wait for anything that a forking thread may hold, such

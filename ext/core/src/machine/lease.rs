@@ -2,13 +2,14 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
+use super::fork;
 use super::system::coarse_seconds;
 use crate::Result;
 
 const EXPIRED: i64 = i64::MIN;
 const ENDLESS: i64 = i64::MAX;
 
-/// Lets a check that takes system calls stand until the clock's second changes.
+/// Lets a check that takes system calls stand until the clock's second changes, or the process forks.
 pub struct Lease {
     second: AtomicI64,
 }
@@ -28,14 +29,14 @@ impl Lease {
     #[inline(always)]
     pub fn is_valid(&self) -> bool {
         let second = self.second.load(Relaxed);
-        second == ENDLESS || second == coarse_seconds()
+        second == ENDLESS || second == now()
     }
 
     /// Runs `check` if the lease has expired, and renews that if it passes.
     #[inline(always)]
     pub fn renew(&self, check: impl FnOnce() -> Result<()>) -> Result<()> {
         if !self.is_valid() {
-            let second = coarse_seconds();
+            let second = now();
             check()?;
             self.second.store(second, Relaxed);
         }
@@ -50,4 +51,9 @@ impl Lease {
             thread::sleep(Duration::from_millis(11));
         }
     }
+}
+
+#[inline(always)]
+fn now() -> i64 {
+    coarse_seconds() ^ i64::from(fork::generation()) << 40
 }

@@ -48,11 +48,9 @@ impl Mapping {
         }))
     }
 
-    /// The word at `offset`, in a page that becomes this process's own once it is written.
-    pub fn private_word(file: &File, offset: u64) -> Result<Self> {
-        // SAFETY: the page is used only through atomics, so it may change under us.
-        let map = unsafe { MmapOptions::new().offset(offset).len(8).map_copy(file) }?;
-        Ok(Self::watched(map.into()))
+    /// As `system::map_canary`.
+    pub fn canary(file: &File, offset: u64) -> Result<Self> {
+        Ok(Self::watched(system::map_canary(file, offset)?.into()))
     }
 
     fn watched(map: MmapRaw) -> Self {

@@ -1,8 +1,10 @@
 //! The calls on whole filters.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use magnus::{Error, Object, RModule, Symbol, function};
 use sbloomfilter_core::filter::Filter;
-use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::machine::{Stop, fork};
 
 use super::plan::{Plan, on_full_named};
 use crate::runtime::{FilterObject, Result};
@@ -48,7 +50,15 @@ fn check_compatible(this: FilterObject, other: FilterObject) -> Result<()> {
     Ok(plan(this)?.0.check_unites_with(&plan(other)?.0)?)
 }
 
+static UNIONS: AtomicU32 = AtomicU32::new(0);
+
+/// Changes whenever a filter may have got keys that its `num_set` leaves out.
+fn forks_and_unions() -> u32 {
+    fork::children().wrapping_add(UNIONS.load(Relaxed))
+}
+
 fn unite(this: FilterObject, other: FilterObject) -> Result<()> {
+    UNIONS.fetch_add(1, Relaxed);
     let other = Some(other).filter(|&other| !this.is(other));
     this.change(other, |ours, theirs, stop| match theirs {
         Some(theirs) => ours.unite(theirs, stop),
@@ -96,6 +106,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("set_on_full", function!(set_on_full, 2))?;
     native.define_singleton_method("check_compatible", function!(check_compatible, 2))?;
     native.define_singleton_method("unite", function!(unite, 2))?;
+    native.define_singleton_method("forks_and_unions", function!(forks_and_unions, 0))?;
     native.define_singleton_method("intersect", function!(intersect, 2))?;
     native.define_singleton_method("subset?", function!(is_subset, 2))?;
     native.define_singleton_method("equal_cells?", function!(is_equal, 2))?;

@@ -7,7 +7,7 @@ use std::ptr;
 
 use magnus::value::ReprValue;
 use magnus::{Ruby, Value};
-use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::machine::{Stop, threads};
 use sbloomfilter_core::{self as core, Error as Core};
 
 use super::errors::{Failure, Result, check_memory};
@@ -53,11 +53,20 @@ pub(super) fn persist<R>(ruby: &Ruby, mut work: impl FnMut(Attempt) -> Result<R>
             }
             Err(Failure::Core(Core::Os(libc::EMFILE | libc::ENFILE))) if !collected => {
                 ruby.gc_start();
+                // The files of collected writers stay open until they are sealed.
+                finish_background(ruby)?;
                 collected = true;
             }
             outcome => return outcome,
         }
     }
+}
+
+fn finish_background(ruby: &Ruby) -> Result<()> {
+    blocking(ruby, |_| {
+        threads::finish_background();
+        Ok(())
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use libc::{c_int, c_ulong, clockid_t};
-use memmap2::{Advice, MmapMut, MmapOptions};
+use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, FlockOperation};
 use rustix::io::{Errno, retry_on_intr};
 
@@ -43,6 +43,17 @@ pub fn lock_file(file: &File, lock: Lock) -> io::Result<()> {
     Ok(rustix::fs::flock(file, operation)?)
 }
 
+/// Keeps a descriptor's locks for as long as it lives, even if the descriptor is closed.
+pub fn pin_locks(file: &File) -> io::Result<Option<MmapRaw>> {
+    MmapOptions::new().len(1).map_raw_read_only(file).map(Some)
+}
+
+/// A word of this process's own that is lost if `file` is cut short of `offset`.
+pub fn map_canary(file: &File, offset: u64) -> io::Result<MmapMut> {
+    // SAFETY: the page is used only through atomics, so it may change under us.
+    unsafe { MmapOptions::new().offset(offset).len(8).map_copy(file) }
+}
+
 /// Waits until the contents and the length are on the disk.
 pub fn sync(file: &File) -> io::Result<()> {
     file.sync_all()
@@ -50,6 +61,8 @@ pub fn sync(file: &File) -> io::Result<()> {
 
 /// As `sync`, but the pages outside `bytes` need not be written. `file` must be writable.
 pub fn sync_range(file: &File, bytes: Range<u64>) -> io::Result<()> {
+    // A child would keep the mapping, and with it the descriptor's locks.
+    let _no_fork = fork::defer();
     let len = (bytes.end - bytes.start) as usize;
     let mut options = MmapOptions::new();
     options.offset(bytes.start).len(len).map_raw(file)?.flush()
@@ -90,7 +103,7 @@ fn allocate(file: &File, flags: FallocateFlags, bytes: Range<u64>) -> io::Result
 pub fn file_system(file: &File) -> io::Result<FileSystem> {
     const OVERLAY: u32 = 0x794c_7630;
     const FUSE: u32 = 0x6573_5546;
-    const NETWORK: [u32; 15] = [
+    const NETWORK: [u32; 17] = [
         0x0000_6969, // NFS
         0x0000_517b, // SMB
         0xff53_4d42, // CIFS
@@ -106,11 +119,13 @@ pub fn file_system(file: &File) -> io::Result<FileSystem> {
         0xaad7_aaea, // PanFS
         0x0116_1970, // GFS2
         0x7461_636f, // OCFS2
+        0xbeef_dead, // StorNext
+        0x6163_6673, // ACFS
     ];
     Ok(match rustix::fs::fstatfs(file)?.f_type as u32 {
         OVERLAY => FileSystem::Overlay,
         FUSE => {
-            let mounts = fs::read("/proc/self/mountinfo")?;
+            let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
             fuse_file_system(&String::from_utf8_lossy(&mounts), file.metadata()?.dev())
         }
         magic if NETWORK.contains(&magic) => FileSystem::Network,
@@ -121,8 +136,7 @@ pub fn file_system(file: &File) -> io::Result<FileSystem> {
 /// FUSE can be anything, so only the types that serve one machine count as local: those that
 /// container runtimes mount, and those on top of a local disk.
 fn fuse_file_system(mounts: &str, device: u64) -> FileSystem {
-    const LOCAL: [&str; 10] = [
-        "fuseblk",
+    const LOCAL: [&str; 9] = [
         "virtiofs",
         "fuse.fuse-overlayfs",
         "fuse.grpcfuse",
@@ -142,7 +156,7 @@ fn fuse_file_system(mounts: &str, device: u64) -> FileSystem {
         .lines()
         .find(|it| it.split(' ').nth(2) == Some(&device));
     match mount.and_then(|it| it.split_once(" - ")?.1.split(' ').next()) {
-        Some(name) if LOCAL.contains(&name) => FileSystem::Local,
+        Some(name) if LOCAL.contains(&name) || name.starts_with("fuseblk") => FileSystem::Local,
         _ => FileSystem::Network,
     }
 }

@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 #[cfg(target_os = "macos")]
 use libc as apple;
 use libc::{c_int, clockid_t};
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{MmapMut, MmapOptions, MmapRaw};
 use rustix::fs::FlockOperation;
 
 use super::{FileSystem, Lock, lock_byte, read_clock};
@@ -45,6 +45,17 @@ pub fn lock_file(file: &File, lock: Lock) -> io::Result<()> {
     }
 }
 
+/// A mapping holds no descriptor here.
+pub fn pin_locks(_: &File) -> io::Result<Option<MmapRaw>> {
+    Ok(None)
+}
+
+/// Here a private page outlives a truncation, and has the kernel copy every page before it that is
+/// written. So this is a word that is never lost.
+pub fn map_canary(_: &File, _: u64) -> io::Result<MmapMut> {
+    MmapMut::map_anon(8)
+}
+
 /// Only `msync` is sure to write what was changed through a mapping, and only `F_FULLFSYNC`, which
 /// `sync_all` calls, empties the drive's own cache. Not every file system has that.
 pub fn sync(file: &File) -> io::Result<()> {
@@ -53,7 +64,12 @@ pub fn sync(file: &File) -> io::Result<()> {
         MmapOptions::new().map_raw_read_only(file)?.flush()?;
     }
     match file.sync_all() {
-        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY)) => {
+        Err(error)
+            if matches!(
+                error.raw_os_error(),
+                Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)
+            ) =>
+        {
             Ok(rustix::fs::fsync(file)?)
         }
         outcome => outcome,

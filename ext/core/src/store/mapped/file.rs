@@ -117,6 +117,11 @@ impl OpenFile {
         Ok(found.is_some_and(|it| FileId::of(&it) == self.file.id() && it.nlink() > 0))
     }
 
+    /// Whether it is at its path, or is the successor that is to go there.
+    pub fn has_name(&self) -> Result<bool> {
+        Ok(self.is_at(&self.origin.next_path())? || self.is_at(&self.origin.path)?)
+    }
+
     pub fn names(&self) -> Result<u64> {
         Ok(self.get()?.metadata()?.nlink())
     }

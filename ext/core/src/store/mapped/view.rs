@@ -44,7 +44,7 @@ impl View {
             Some(earlier) => (earlier.mapping.clone(), earlier.canary.clone()),
             None => {
                 let descriptor = file.get()?;
-                let canary = Mapping::private_word(&descriptor, len - 8)?;
+                let canary = Mapping::canary(&descriptor, len - 8)?;
                 canary.words()[0].store(CANARY, Relaxed);
                 (
                     Mapping::shared(&descriptor, len, file.origin.writable)?,
@@ -151,18 +151,6 @@ impl View {
         )
     }
 
-    /// As `check_linked`, at most once a second.
-    #[inline(always)]
-    pub fn check_lease(&self) -> Result<()> {
-        self.file.lease.renew(|| self.check_path())
-    }
-
-    #[cold]
-    fn check_path(&self) -> Result<()> {
-        require(!self.is_copied_up()?, Error::Unready)?;
-        self.check_linked()
-    }
-
     #[inline(always)]
     fn is_intact(&self) -> bool {
         // The reads that this vouches for must come first.
@@ -177,7 +165,10 @@ impl View {
         self.check_intact()?;
         let current = !self.is_replaced()? && self.state_word().load(Relaxed) == self.state;
         require(current, Error::Unready)?;
-        self.check_lease()
+        self.file.lease.renew(|| {
+            require(!self.is_copied_up()?, Error::Unready)?;
+            self.check_linked()
+        })
     }
 
     #[cold]
