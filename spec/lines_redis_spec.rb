@@ -26,6 +26,13 @@ RSpec.describe BloomFilter::Redis, "#add_lines" do
       expect(written.size).to eq(filter.num_set).and be < written.last
     end
 
+    it "writes no line that it has no room for, unless it claims them" do
+      io = StringIO.new(text(1..count))
+      2.times { expect { filter.add_lines(io, into:) }.to raise_error(BloomFilter::FullError) }
+      expect(written == filter.select_included(1..count)).to be true
+      expect([written.size, io.gets.to_i]).to match [written.last, written.last + 1]
+    end
+
     it "goes on with the other lines, and writes each once" do
       File.open(file_with(text(1..count))) do |file|
         2.times { fill(file) }

@@ -105,7 +105,7 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     it "keeps a key that the old filter refuses out of the new one" do
       filter = connect(capacity: 100, error_rate: 1e-6)
       added = nil
-      filter.rebuild(capacity: 9000) { added = outcome { connect.add_new(keys(900)) }.new_keys }
+      filter.rebuild(capacity: 9000) { (added = outcome { connect.add_new(keys(900)) }.new_keys) && nil }
       expect([added.size, filter.select_included(keys(900))]).to match [be_between(100, 200), added]
     end
 
@@ -168,7 +168,7 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     end
 
     it "is rebuilt, cleared and destroyed" do
-      connect.rebuild(capacity: 50) { filter << "during" }
+      connect.rebuild(capacity: 50) { filter.insert("during") }
       expect([filter.select_included(["during", Golden::KEYS.first]), open_to_version_one?]).to eq [%w[during], false]
       connect.rebuild { _1 << "again" }
       expect([filter.include?("again"), client.strlen("sbloomfilter:seen:0")]).to eq [true, 8384]

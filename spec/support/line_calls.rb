@@ -120,7 +120,6 @@ RSpec.shared_examples "a filter of lines", :gc do
 
   [false, true].each do |repeated|
     it "writes the lines that a block gets with repeated: #{repeated}, at any speed", gc: false do
-      skip "Redis does not predict a false positive that one write's own lines make" unless filter.is_a?(BloomFilter)
       random = Random.new(1)
       input = text(Array.new(2000) { "a long line, of which few fit into a small write: #{random.rand(1500)}" })
       expected = []

@@ -13,7 +13,7 @@ class BloomFilter
       GATHERINGS_PER_SLICE = 32
       LARGEST_SLICE = 1 << 20
       ACTIONS = { Native::ADD => Native::Remote::ADD, Native::ADD_IF_NEW => Native::Remote::ADD_IF_NEW }.freeze
-      LINE_ACTIONS = { contains: Native::Remote::COUNT, predict: Native::Remote::COUNT,
+      LINE_ACTIONS = { contains: Native::Remote::COUNT, predict: Native::Remote::PREDICT,
                        add: Native::Remote::ADD, commit: Native::Remote::ADD }.freeze
 
       # A pipeline's next keys, which stay in the pipeline.

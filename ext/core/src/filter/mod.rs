@@ -177,7 +177,7 @@ impl Filter {
         append(&mut bytes, bytemuck::cast_slice(words)).map(|()| bytes)
     }
 
-    fn words<'a>(&'a self, span: &Span, scratch: &'a mut Vec<u64>) -> Result<&'a [u64]> {
+    pub(crate) fn words<'a>(&'a self, span: &Span, scratch: &'a mut Vec<u64>) -> Result<&'a [u64]> {
         let table = self.kind().table(span.table);
         let table = table.filter(|it| span.words.end <= it.shape.words());
         let gone = Error::Unsupported("the filter was rebuilt while its bits were being read");

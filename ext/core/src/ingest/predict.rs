@@ -107,6 +107,7 @@ struct Simulation<'a> {
     room: usize,
     /// A bit for each cell that the adds set, modulo its size, which is a power of two.
     overlay: &'a mut [Line],
+    scratch: Vec<u64>,
     /// The error of a read that failed.
     outcome: Result<()>,
 }
@@ -136,6 +137,7 @@ impl<'a> Simulation<'a> {
             },
             room: free.map_or(0, |it| (it / k).saturating_add(1) as usize),
             overlay,
+            scratch: Vec::new(),
             outcome: Ok(()),
         })
     }
@@ -188,8 +190,8 @@ impl<'a> Simulation<'a> {
     #[inline(always)]
     fn read<const WORDS: usize>(&mut self, table: usize, first: usize) -> [u64; WORDS] {
         let (words, mut copy) = (first..first + WORDS, [0; WORDS]);
-        match self.filter.bytes(&Span { table, words }) {
-            Ok(bytes) => bytemuck::cast_slice_mut(&mut copy).copy_from_slice(&bytes),
+        match self.filter.words(&Span { table, words }, &mut self.scratch) {
+            Ok(words) => copy.copy_from_slice(words),
             Err(error) => self.outcome = Err(error),
         }
         copy
@@ -222,18 +224,6 @@ fn all_cells(filter: &Filter, shape: Shape, key: Key, visit: impl FnMut(u64) -> 
             ClassicCrc32(bits).all_cells(HashedKey::of_bytes(hasher, key.bytes), visit)
         }
         _ => shape.all_cells(key.digest, visit),
-    }
-}
-
-impl Parcel {
-    /// Turns the answers of lookups into predictions, for a filter whose cells are not at hand.
-    /// It misses a false positive that the batch's own keys would make.
-    pub fn predict_from_lookups(&mut self) -> Result<()> {
-        let mut repeats = Repeats::from(self.next.key);
-        for index in self.next.key..self.answered {
-            self.answers[index] = !self.answers[index] && !repeats.has(self, index)?;
-        }
-        Ok(())
     }
 }
 

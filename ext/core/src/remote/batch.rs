@@ -19,6 +19,9 @@ pub enum Action {
     Delete,
     /// Deletes, unless that would leave the key absent.
     Uncount,
+    /// Answers as `Add` would, and writes nothing. Only the answers before the first key that is
+    /// left without one count. A filter is full for it only if the first key has no room.
+    Predict,
 }
 
 /// A key that two racers may both take for theirs, because the old filter of a rebuild did not
@@ -57,6 +60,8 @@ impl Batch {
     pub fn start(&mut self, view: Arc<View>, digests: Vec<Digest>, stage: Stage, timed: bool) {
         self.progress.truncate(digests.len());
         match stage {
+            // An answer rests on the cells of the keys before it, which no earlier pass has set.
+            _ if self.action == Action::Predict => self.progress.fill(Progress::Pending),
             Stage::Trial => (self.progress.iter_mut()).for_each(|it| *it = it.finished()),
             Stage::MirrorNew if view.counts => self.demote_repeats(&digests),
             _ => {}

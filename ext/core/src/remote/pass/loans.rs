@@ -37,7 +37,10 @@ impl Pass {
         let lends = adds && self.digests.len() >= LEAST_IN_BATCH;
         let task = match group.keys.len() {
             0 => return,
-            keys if keys < LEAST_IN_SHARD || !lends => Task::Write(group),
+            // The script does not set one key's cells for the next unless it writes them.
+            keys if (keys < LEAST_IN_SHARD || !lends) && (!self.predicts() || self.in_one_call) => {
+                Task::Write(group)
+            }
             keys if self.is_dense(&group) => {
                 self.plan_time_check(0, group.segment);
                 Task::Borrow(group, Loan { keys, blocks: None })
@@ -103,6 +106,9 @@ impl Pass {
             copy.add(&bits, self.terms.action == Action::AddIfNew, limit)
         };
         let answers: Vec<_> = group.keys.range(..loan.keys).map_while(apply).collect();
+        if self.predicts() {
+            return self.record(&mut group, loan.keys, answers.into_iter(), progress);
+        }
         if self.terms.stage == Stage::Trial || copy.cells == cells {
             self.record(&mut group, loan.keys, answers.into_iter(), progress)?;
             self.plan_write(group);

@@ -190,6 +190,10 @@ impl Pass {
         groups
     }
 
+    fn predicts(&self) -> bool {
+        self.terms.action == Action::Predict
+    }
+
     fn table(&self, group: &Group) -> &Table {
         &self.view.tables[group.table]
     }

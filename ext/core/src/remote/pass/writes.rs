@@ -44,7 +44,7 @@ impl Pass {
         let (mut call, home) = (self.change(Script::Write, group, token), self.table(group));
         let (count, mut bits) = (self.keys_in_call(group), Vec::new());
         let action = match self.terms.action {
-            _ if self.terms.stage == Stage::Trial => b'T',
+            _ if self.terms.stage == Stage::Trial || self.predicts() => b'T',
             Action::Delete => b'D',
             Action::Uncount => b'U',
             Action::AddIfNew if home.cell_bits() > 1 => b'N',
@@ -107,6 +107,7 @@ impl Pass {
         for (answer, key) in answers.zip(&mut keys) {
             progress[key].advance(self.terms.stage, u8::from(answer && self.found[key] == 0));
         }
-        insist(keys.len() == 0, Setback::Full)
+        let has_room = keys.next().is_none_or(|key| self.predicts() && key > 0);
+        insist(has_room, Setback::Full)
     }
 }

@@ -71,7 +71,6 @@ impl Pipeline {
                     (parcel.deliver_out_of_order(rest, question, delivery)).map(|it| told + it)
                 }
                 "commit" => Ok(told + rest.iter().flatten().count()),
-                "predict" => parcel.predict_from_lookups().map(|()| 0),
                 _ => Ok(0),
             }
         })?)

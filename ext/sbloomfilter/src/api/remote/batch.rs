@@ -18,11 +18,12 @@ use crate::api::plan::Plan;
 use crate::runtime::{KeyBatch, Result, with_bytes};
 
 /// Ruby names each of these by its index, as a constant of `Remote`.
-const ACTIONS: [(&str, Action); 4] = [
+const ACTIONS: [(&str, Action); 5] = [
     ("COUNT", Action::Count),
     ("ADD", Action::Add),
     ("ADD_IF_NEW", Action::AddIfNew),
     ("DELETE", Action::Delete),
+    ("PREDICT", Action::Predict),
 ];
 const STAGES: [(&str, Stage); 7] = [
     ("ONLY", Stage::Only),
