@@ -110,6 +110,31 @@ RSpec.describe "Filling a filter" do
         expect(filter.select_included(0..99)).to eq added
       end
 
+      it "makes room for a key just when it would with no rebuild" do
+        now = 0
+        filter = build(BloomFilter::Expiring, capacity: 9, error_rate: 1e-9, window: 2, clock: -> { now }) << "old"
+        now = 1
+        outcome { filter.merge(0..99) }
+        filter.rebuild(capacity: 999) do
+          expect { filter << "old" }.to raise_error(BloomFilter::FullError)
+          filter.on_full = :grow
+          expect { filter << 0 }.not_to change(filter, :bytesize)
+        end
+      end
+
+      it "passes on a line that does not get a new life in the old filter" do
+        filter = build(BloomFilter::Expiring, capacity: 9, window: 1e11, renew: false) << "a"
+        filter.rebuild { filter.add_lines(StringIO.new("a\nb\n"), into: StringIO.new) }
+        expect(filter.include_each(%w[a b])).to eq [true, true]
+      end
+
+      it "starts the time afresh, for a copy too" do
+        now = 1000
+        filter = build(BloomFilter::Expiring, capacity: 9, window: 2, clock: -> { now }).tap(&:stats)
+        now = 0
+        expect(filter.rebuild { _1 << "a" }.dup.include?("a")).to be true
+      end
+
       it "grows the new filter for the keys of the meantime" do
         filter = build(BloomFilter::Scalable, capacity: 10)
         filter.rebuild { filter.merge(0..9000) }

@@ -2,8 +2,9 @@
 
 # For the randomized specs in spec/soak. SEED repeats a run, and SOAK is how many seconds each file takes.
 module Soak
-  SEED = Integer(ENV.fetch("SEED") { Random.rand(2**32) })
   SECONDS = ENV.key?("SOAK") ? Float(ENV.fetch("SOAK")) : nil
+  # A quick run always takes the same sample, so that it fails only for a change in the code.
+  SEED = Integer(ENV.fetch("SEED") { SECONDS ? Random.rand(2**32) : 1 })
 
   def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 

@@ -20,6 +20,8 @@ class BloomFilter
 
     private
 
+    def rebuilding? = Native.rebuilding?(self)
+
     def try_rebuild(options, &)
       plan = (before = filter_plan).with(StoredKind.class_of(self.class::KIND), options)
       job = Native::Rebuild.new

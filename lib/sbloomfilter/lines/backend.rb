@@ -58,13 +58,15 @@ class BloomFilter
     end
 
     # Answers up to +count+ keys, yields, and only then consumes their records and adds them. With
-    # <tt>renew: false</tt>, a key that was found may expire meanwhile, and must not start a new life unseen.
+    # <tt>renew: false</tt>, a key that was found may expire meanwhile, and must not start a new life
+    # unseen. It has to reach the new filter of a rebuild, though.
     def before_consuming(count)
       answer(@adds ? :predict : :contains, count)
+      only_new = @facts[:renew] == false && !@filter.__send__(:rebuilding?)
       yield
       return @pipeline.deliver unless @adds
 
-      @pipeline.deliver_unadded(@facts[:renew] == false)
+      @pipeline.deliver_unadded(only_new)
       answer(:commit, ALL) while @pipeline.pending?
     end
 

@@ -70,6 +70,8 @@ class BloomFilter
         raise FrozenError.new("can't modify frozen #{self.class}: #{inspect}", receiver: self) if frozen?
       end
 
+      def rebuilding? = !@store.state.mirror.nil?
+
       def gathering_size = @store.state.view.slice_size
 
       def slice_size = [gathering_size * GATHERINGS_PER_SLICE, LARGEST_SLICE].min

@@ -56,7 +56,7 @@ module Model
 
     def pick_lines(records, block, into: nil, terminator: "\n", **)
       (1..records.size).count do
-        raise BloomFilter::FormatError, records.shift.line if records.first.key == :broken
+        raise BloomFilter::FormatError, records.first.line if records.first.key == :broken
 
         picked = yield records.first.key
         line = records.shift.line

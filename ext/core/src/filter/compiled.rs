@@ -75,6 +75,10 @@ calls! { kind, hasher, cpu:
         kind.has_room(false)
     }
 
+    fn needs_room([&], key: &[u8]) -> bool {
+        kind.needs_room(cpu, HashedKey::of_bytes(hasher, key))
+    }
+
     fn retract([&mut], key: &[u8]) -> () {
         kind.retract(cpu, HashedKey::of_bytes(hasher, key));
     }

@@ -22,6 +22,8 @@ pub(super) struct Link {
     pub next: Option<Filter>,
     /// Stands for the last look at whether the successor's process lives.
     pub builder: Lease,
+    /// An add has found no room, and left it to `upkeep` to make some.
+    pub wants_room: bool,
     /// Keys whose adds were the first in the successor, and then had to wait for this file.
     pub undecided: Vec<Vec<u8>>,
     /// Those keys of the file before this one that were won there. Their callers have yet to hear.
@@ -71,6 +73,7 @@ impl Filter {
             writer,
             next: None,
             builder: Lease::expired(),
+            wants_room: false,
             undecided: Vec::new(),
             unreported: Vec::new(),
             newer: ForkSafe::new(None),

@@ -89,8 +89,7 @@ impl Filter {
                 .passed
                 .checked_sub(1)
                 .map_or(0, |at| journal.keys[at].0);
-            fresh.make_room_if_allowed()?;
-            fresh.insist(&journal.bytes[start..end], repeats)?;
+            fresh.take_passed_key(&journal.bytes[start..end], repeats)?;
             journal.passed += 1;
         }
         journal.bytes.clear();
@@ -176,21 +175,17 @@ impl Filter {
     pub(super) fn add_to_both(&mut self, key: &[u8], how: Adding) -> Result<bool> {
         self.check_rebuild_goes_on()?;
         let is_absent = !self.calls.contains(key).ok_or(Error::Unready)?;
-        if !how.past_limit && !self.calls.has_room() {
-            match self.find_room() {
-                Err(Error::Full { .. }) if !is_absent => {}
-                outcome => outcome?,
-            }
+        if !how.past_limit && self.calls.needs_room(key) {
+            self.find_room()?;
         }
         let next = self.next()?;
         next.follow()?;
-        next.make_room_if_allowed()?;
         let repeats = if is_absent {
             Repeats::Count
         } else {
             how.repeats
         };
-        let won_next = next.insist(key, repeats)?;
+        let won_next = next.take_passed_key(key, repeats)?;
         let link = self.link_mut().expect("the place stays");
         let is_first = take_key(&mut link.undecided, key) || won_next;
         let outcome = self.decide(key, how.repeats, is_first);
@@ -282,14 +277,10 @@ impl Filter {
     }
 
     /// A full successor takes others' keys all the same, and it is the rebuild that fails.
-    fn make_room_if_allowed(&mut self) -> Result<()> {
-        match self.calls.has_room() {
-            true => Ok(()),
-            false => (self.find_room()).or_else(|it| require(matches!(it, Error::Full { .. }), it)),
+    fn take_passed_key(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
+        if self.calls.needs_room(key) {
+            (self.find_room()).or_else(|it| require(matches!(it, Error::Full { .. }), it))?;
         }
-    }
-
-    fn insist(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
         self.add_as(key, insisting(repeats))
     }
 

@@ -3,6 +3,8 @@
 //! In memory an add makes its own room. In a file that may wait for the disk or for the lock, so
 //! the add is `Unready`, and its caller runs `upkeep` where waiting does no harm.
 
+use std::mem;
+
 use super::Filter;
 use crate::error::{Error, Result, require};
 use crate::file::{Successor, reshaping};
@@ -21,7 +23,10 @@ impl Filter {
             next.tick();
             next.upkeep(stop)?;
         }
-        if self.calls.has_room() {
+        let is_wanted = self
+            .link_mut()
+            .is_some_and(|it| mem::take(&mut it.wants_room));
+        if !is_wanted || self.calls.has_room() {
             return Ok(());
         }
         let made = self.reshape_if(|filter| {
@@ -87,8 +92,11 @@ impl Filter {
     /// For an add that has found no room.
     pub(super) fn find_room(&mut self) -> Result<()> {
         let change = self.plan_with_time(true).make_room()?;
-        require(!self.is_mapped(), Error::Unready)?;
-        self.reshape_memory(change)
+        let Some(link) = self.link_mut() else {
+            return self.reshape_memory(change);
+        };
+        link.wants_room = true;
+        Err(Error::Unready)
     }
 
     /// `decide` sees the latest shape, and no other process changes that until this is done.

@@ -170,6 +170,13 @@ impl<S: Store> PerKey for Expiring<S> {
         self.is_open(past_limit) && self.tables[0].has_room(past_limit)
     }
 
+    fn needs_room(&self, cpu: Cpu, digest: Digest) -> bool {
+        let now = self.timeline.latest();
+        let mut final_tables =
+            live(&self.tables, now).filter(|it| !self.renews || it.period == now);
+        !self.has_room(false) && !final_tables.any(|it| it.contains(cpu, digest))
+    }
+
     #[inline(always)]
     fn insert(&mut self, cpu: Cpu, digest: Digest) {
         let newest = &mut self.tables[0];

@@ -97,6 +97,11 @@ pub trait PerKey: Kind + 'static {
     /// Whether a new key would go in.
     fn has_room(&self, past_limit: bool) -> bool;
 
+    /// Whether `add` would find no room for this key.
+    fn needs_room(&self, cpu: Cpu, key: Self::Key<'_>) -> bool {
+        !self.has_room(false) && !self.contains(cpu, key)
+    }
+
     /// Puts a key into the table for new keys, whatever that or any other holds.
     fn insert(&mut self, cpu: Cpu, key: Self::Key<'_>);
 

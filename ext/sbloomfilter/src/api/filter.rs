@@ -14,6 +14,7 @@ fn create(this: FilterObject, plan: &Plan) -> Result<()> {
 }
 
 fn copy(this: FilterObject, original: FilterObject) -> Result<()> {
+    original.read_own_clock()?;
     this.install(original.scan(Filter::copy)?)
 }
 
@@ -43,6 +44,7 @@ fn clear(this: FilterObject) -> Result<()> {
 
 fn set_on_full(this: FilterObject, name: Symbol) -> Result<()> {
     let on_full = on_full_named(name)?;
+    this.read_own_clock()?;
     this.change(None, |filter, _, stop| filter.set_on_full(on_full, stop))
 }
 
@@ -78,6 +80,10 @@ pub fn verify(this: FilterObject) -> Result<()> {
     this.change(None, |filter, _, stop| filter.get_ready(stop))
 }
 
+fn is_rebuilding(this: FilterObject) -> Result<bool> {
+    this.read(|filter| Ok(filter.is_rebuilding()))
+}
+
 fn is_subset(this: FilterObject, other: FilterObject) -> Result<bool> {
     this.scan_with(other, Filter::is_subset)
 }
@@ -108,6 +114,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("unite", function!(unite, 2))?;
     native.define_singleton_method("forks_and_unions", function!(forks_and_unions, 0))?;
     native.define_singleton_method("intersect", function!(intersect, 2))?;
+    native.define_singleton_method("rebuilding?", function!(is_rebuilding, 1))?;
     native.define_singleton_method("subset?", function!(is_subset, 2))?;
     native.define_singleton_method("equal_cells?", function!(is_equal, 2))?;
     native.define_singleton_method("check_needs_no_clock", function!(check_needs_no_clock, 1))?;

@@ -9,6 +9,7 @@ use magnus::{Error, Module, Object, RModule, Ruby, function, method};
 use sbloomfilter_core::file::Successor;
 use sbloomfilter_core::filter::Filter;
 
+use super::filter::verify;
 use super::plan::Plan;
 use super::storage::release;
 use crate::runtime::{FilterObject, Result, blocking};
@@ -45,6 +46,7 @@ impl Rebuild {
         plan: &Plan,
         fresh: FilterObject,
     ) -> Result<bool> {
+        this.read_own_clock()?;
         let path = this.write(|filter| {
             filter.outline().check_same_sort(&plan.0)?;
             filter.is_mapped().then(|| filter.path()).transpose()
@@ -87,9 +89,7 @@ impl Rebuild {
         fresh.install(blocking(ruby, |stop| {
             Filter::open_successor(&successor, given, stop)
         })?)?;
-        // Others' keys may come first, and cannot wait for a period to be opened.
-        fresh.read_own_clock()?;
-        fresh.upkeep().map(|()| true)
+        verify(fresh).map(|()| true)
     }
 
     /// `before` is the filter's plan at the start.
@@ -100,6 +100,7 @@ impl Rebuild {
         before: &Plan,
         fresh: FilterObject,
     ) -> Result<()> {
+        this.read_own_clock()?;
         let before = before.0.params.on_full();
         let Stage::InFile(successor) = job.stage() else {
             let fresh = fresh.take()?;

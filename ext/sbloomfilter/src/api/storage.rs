@@ -25,6 +25,7 @@ fn adopt(ruby: &Ruby, filter: Filter) -> Result<FilterObject> {
 
 /// Runs `work` on a dump, and again on a new one if the filter loses tables meanwhile.
 fn dumping<R>(this: FilterObject, mut work: impl FnMut(Dump) -> Result<R>) -> Result<R> {
+    this.read_own_clock()?;
     loop {
         let dump = match this.read(|filter| Ok(filter.is_mapped()))? {
             true => this.scan(Dump::of)?,
