@@ -91,16 +91,17 @@ RSpec.shared_examples "a filter that is rebuilt" do
   end
 
   it "refuses a block that returns keys or a filter instead of adding them, even while others add" do
-    [%w[a], 1..2, Set[:a], %w[a].each, filter, build(capacity: 9) << "a"].product([[], %w[other]]) do |result, others|
-      expect { filter.rebuild { filter.merge(result.equal?(filter) ? [] : others) && result } }
-        .to raise_error(ArgumentError, /added nothing/)
+    other = BloomFilter.new(capacity: 9) << "a"
+    meanwhile = [-> { filter }, -> { filter << "other" }, -> { other | other }]
+    [%w[a], 1..2, Set[:a], %w[a].each, StringIO.new("a"), filter, other].product(meanwhile) do |result, step|
+      expect { filter.rebuild { step.call && result } }.to raise_error(ArgumentError, /added nothing/)
     end
     expect { build(capacity: 9, populate: proc { %w[a] }) }.to raise_error(ArgumentError, /added nothing/)
     expect(filter.include?("kept")).to be true
   end
 
   it "becomes empty by a block that has nothing to add" do
-    [nil, 0, [], 0...0, StringIO.new].each { |result| expect((filter << "a").rebuild { result }).to be_empty }
+    [nil, 0, [], 0...0, StringIO.new.tap(&:close)].each { |result| expect((filter << "a").rebuild { result }).to be_empty }
   end
 
   it "is filled by populate:" do

@@ -95,6 +95,21 @@ RSpec.shared_examples "a filter of lines", :gc do
     expect(filter.num_set).to eq 5
   end
 
+  it "goes on with the lines that were written but not yet added" do
+    csv = "id\n#{text(keys(1800)).gsub("7\n", "7\n\n")}"
+    [[text(keys(1800)), {}], [csv, { format: :csv, key: "id" }]].each do |input, options|
+      commits = 0
+      allow(filter.clear).to receive(:answer_lines).and_wrap_original do |answer, operation, *rest|
+        operation == :commit && (commits += 1) == 2 ? raise(Timeout::Error) : answer.call(operation, *rest)
+      end
+      io = StringIO.new(input)
+      expect { filter.add_lines(io, into: StringIO.new, **options) }.to raise_error(Timeout::Error)
+      missing = filter.reject_included(keys(1800))
+      filter.add_lines(io, into: into = StringIO.new, **options)
+      expect([filter.reject_included(keys(1800)), into.string.split - ["id"]]).to eq [[], missing]
+    end
+  end
+
   it "goes on with the lines that into: has not taken from a lookup" do
     io = StringIO.new("a\nb\n")
     expect { filter.reject_lines(io, into: StringIO.new.tap(&:close)) }.to raise_error(IOError)

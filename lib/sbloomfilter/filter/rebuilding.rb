@@ -27,7 +27,7 @@ class BloomFilter
       job = Native::Rebuild.new
       return false unless job.start(self, plan, fresh = blank_twin)
 
-      Filling.run(fresh, self, &)
+      Filling.run(fresh, &)
       job.finish(self, before, fresh)
       true
     ensure

@@ -77,7 +77,7 @@ class BloomFilter
       raise ArgumentError, "rebuild needs a block that fills the new filter" unless block
 
       check_not_frozen
-      nil until Rebuild.of(@store, local_class, options) { |store| Filling.run(twin(store), self, &block) }
+      nil until Rebuild.of(@store, local_class, options) { |store| Filling.run(twin(store), &block) }
       @store.refresh
       self
     end

@@ -103,7 +103,7 @@ class BloomFilter
         check_not_frozen if action
         job = Job.new(@store, action || Native::Remote::COUNT, keys)
         begin
-          job.run(salvage: true)
+          job.run(salvage: !picked.nil?)
         ensure
           count = job.batch.pick(question != Native::ABSENT, items, picked)
           @num_set += job.batch.answered if action
@@ -115,7 +115,7 @@ class BloomFilter
         keys = LineKeys.new(pipeline, pipeline.batch_size([limit, slice_size].min))
         job = Job.new(@store, LINE_ACTIONS.fetch(operation), keys)
         begin
-          job.run(salvage: true)
+          job.run(salvage: operation == :add)
         ensure
           Thread.handle_interrupt(Interrupts::HELD) do
             added = pipeline.tell(operation, job.batch.found)

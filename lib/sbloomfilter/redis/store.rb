@@ -142,7 +142,8 @@ class BloomFilter
 
         %i[successor current].find { |role| manifest[role]&.id == @building } or
           raise Error, "the rebuild of the Redis filter #{shards.name.inspect} is over: it ended, or it was " \
-                       "silent for #{PATIENCE / 1000} seconds and was given up"
+                       "silent for #{PATIENCE / 1000} seconds and was given up; a slow block needs a " \
+                       "second connection, which gets only the settings that the client was made with"
       end
 
       def keep(reading, query_only: false)

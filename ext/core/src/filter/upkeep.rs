@@ -3,8 +3,6 @@
 //! In memory an add makes its own room. In a file that may wait for the disk or for the lock, so
 //! the add is `Unready`, and its caller runs `upkeep` where waiting does no harm.
 
-use std::mem;
-
 use super::Filter;
 use crate::error::{Error, Result, require};
 use crate::file::{Successor, reshaping};
@@ -23,10 +21,16 @@ impl Filter {
             next.tick();
             next.upkeep(stop)?;
         }
-        let is_wanted = self
-            .link_mut()
-            .is_some_and(|it| mem::take(&mut it.wants_room));
-        if !is_wanted || self.calls.has_room() {
+        if self.link().is_some_and(|it| it.wants_room) {
+            self.make_room()?;
+            // Only now, or a caller that retries after a failure would never hear of the next one.
+            self.link_mut().expect("the place stays").wants_room = false;
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self) -> Result<()> {
+        if self.calls.has_room() {
             return Ok(());
         }
         let made = self.reshape_if(|filter| {

@@ -77,6 +77,7 @@ impl Parcel {
     pub(super) fn reset(&mut self) {
         self.ends.clear();
         self.consumed_early.clear();
+        self.pending = 0..0;
         (self.len, self.has_header, self.next) = (0, false, Cursor::default());
     }
 
@@ -145,18 +146,26 @@ impl Parcel {
         self.next.record == self.count && !self.has_header && !self.has_pending()
     }
 
-    /// The text after the last consumed record, unless some records in it are consumed too.
+    /// The record with which the next call goes on. One whose key is still pending is used again.
+    pub(super) fn resume_at(&self) -> usize {
+        let Some(last_skipped) = self.pending.len().checked_sub(1) else {
+            return self.next.record;
+        };
+        let has_key = |&record: &usize| self.found.get(record).is_none_or(|&it| it == Found::Key);
+        let mut keyed = (0..self.next.record).rev().filter(has_key);
+        keyed.nth(last_skipped).unwrap_or_default()
+    }
+
+    /// The text from `resume_at` on, unless some records in it are consumed.
     pub(super) fn unread(&self) -> Option<&[u8]> {
-        let is_whole = !self
-            .consumed_early
-            .iter()
-            .skip(self.next.record)
-            .any(|&it| it);
-        is_whole.then(|| &self.text[self.start_of(self.next.record).min(self.len)..self.len])
+        let first = self.resume_at();
+        let is_whole = !self.consumed_early.iter().skip(first).any(|&it| it);
+        is_whole.then(|| &self.text[self.start_of(first).min(self.len)..self.len])
     }
 
     /// Picks and hashes the keys. It can be done again, for another filter.
     pub(super) fn prepare(&mut self, keying: Keying) {
+        self.next.record = self.resume_at();
         self.found.clear();
         self.digests.clear();
         self.pending = 0..0;

@@ -104,7 +104,7 @@ impl Pipeline {
     /// How many lines come before the first record that is not consumed.
     pub fn lines_used(&self) -> u64 {
         let front = self.belt.slots.front().and_then(|it| it.parcel.as_ref());
-        front.map_or(self.cutter.lines_cut, |it| it.lines_before(it.next.record))
+        front.map_or(self.cutter.lines_cut, |it| it.lines_before(it.resume_at()))
     }
 
     /// For an input that an earlier pipeline has used some lines of.

@@ -35,12 +35,12 @@ impl Pass {
     pub(super) fn plan_write(&mut self, group: Group) {
         let adds = matches!(self.terms.action, Action::Add | Action::AddIfNew);
         let lends = adds && self.digests.len() >= LEAST_IN_BATCH;
+        // The script does not set one key's cells for the next unless it writes them.
+        let suits_script = !self.writes_nothing() || self.digests.len() == 1;
         let task = match group.keys.len() {
             0 => return,
-            // The script does not set one key's cells for the next unless it writes them.
-            keys if (keys < LEAST_IN_SHARD || !lends) && (!self.predicts() || self.in_one_call) => {
-                Task::Write(group)
-            }
+            _ if self.in_one_call => Task::Write(group),
+            keys if (keys < LEAST_IN_SHARD || !lends) && suits_script => Task::Write(group),
             keys if self.is_dense(&group) => {
                 self.plan_time_check(0, group.segment);
                 Task::Borrow(group, Loan { keys, blocks: None })

@@ -25,6 +25,10 @@ impl Pass {
         }
     }
 
+    pub(super) fn writes_nothing(&self) -> bool {
+        self.terms.stage == Stage::Trial || self.predicts()
+    }
+
     fn keys_in_call(&self, group: &Group) -> usize {
         let most = BLOCKS_PER_CALL / self.table(group).blocks_per_key();
         group.keys.len().min(most).min(KEYS_PER_CALL)
@@ -44,7 +48,7 @@ impl Pass {
         let (mut call, home) = (self.change(Script::Write, group, token), self.table(group));
         let (count, mut bits) = (self.keys_in_call(group), Vec::new());
         let action = match self.terms.action {
-            _ if self.terms.stage == Stage::Trial || self.predicts() => b'T',
+            _ if self.writes_nothing() => b'T',
             Action::Delete => b'D',
             Action::Uncount => b'U',
             Action::AddIfNew if home.cell_bits() > 1 => b'N',
