@@ -24,6 +24,7 @@ require_relative "support/local_filter"
 
 RSpec.configure do |config|
   config.disable_monkey_patching!
+  config.shared_context_metadata_behavior = :apply_to_host_groups
   # Some files are wholly slow, or need Debian's Ruby.
   config.fail_if_no_examples = ENV.key?("SLOW") && !ENV.key?("SECOND_RUBY")
   config.filter_run_excluding :slow unless ENV.key?("SLOW")

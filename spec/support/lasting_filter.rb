@@ -92,7 +92,7 @@ RSpec.shared_examples "a filter that is rebuilt" do
 
   it "refuses a block that returns keys or a filter instead of adding them, even while others add" do
     other = BloomFilter.new(capacity: 9) << "a"
-    meanwhile = [-> { filter }, -> { filter << "other" }, -> { other | other }]
+    meanwhile = [-> { filter }, -> { filter << "other" }, -> { other | %w[b] | other }]
     [%w[a], 1..2, Set[:a], %w[a].each, StringIO.new("a"), filter, other].product(meanwhile) do |result, step|
       expect { filter.rebuild { step.call && result } }.to raise_error(ArgumentError, /added nothing/)
     end
@@ -101,7 +101,9 @@ RSpec.shared_examples "a filter that is rebuilt" do
   end
 
   it "becomes empty by a block that has nothing to add" do
-    [nil, 0, [], 0...0, StringIO.new.tap(&:close)].each { |result| expect((filter << "a").rebuild { result }).to be_empty }
+    [nil, 0, [], 0...0, StringIO.new.tap(&:close)].each do |result|
+      expect((filter << "a").rebuild { result }).to be_empty
+    end
   end
 
   it "is filled by populate:" do

@@ -95,7 +95,7 @@ RSpec.shared_examples "a filter of lines", :gc do
     expect(filter.num_set).to eq 5
   end
 
-  it "goes on with the lines that were written but not yet added" do
+  it "goes on with the lines that were written but not yet added", gc: false do
     csv = "id\n#{text(keys(1800)).gsub("7\n", "7\n\n")}"
     [[text(keys(1800)), {}], [csv, { format: :csv, key: "id" }]].each do |input, options|
       commits = 0

@@ -8,6 +8,8 @@ class BloomFilter
     # A slow reader gets this much at a time, so that little is ever written and not yet added.
     LEAST_PIECE = 4096
     QUICK_WRITE = 0.02
+    # Where each write comes before its lines are consumed, threads start afresh for each parcel.
+    LARGE_PARCEL = 4 * Native::Pipeline::PARCEL
 
     def initialize(lines, backend)
       @lines = lines
@@ -20,7 +22,8 @@ class BloomFilter
     def run(into, claim:, &block)
       check_output(into, block)
       @into = into
-      @lines.__send__(:read, @backend, prints: !into.nil?, sparing: !block.nil?) do |reader|
+      least_parcel = into && !claim ? LARGE_PARCEL : 0
+      @lines.__send__(:read, @backend, prints: !into.nil?, sparing: !block.nil?, least_parcel:) do |reader|
         @reader = reader
         @pipeline = reader.pipeline
         next reader.each_parcel { @backend.each_picked(reader.encoding, &block) } if block

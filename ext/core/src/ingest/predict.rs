@@ -52,6 +52,8 @@ fn predict(
     let plan = filter.plan();
     let renews = plan.params.window.is_some_and(|it| it.renews);
     let mut table = Simulation::new(filter, &plan, count, overlay)?;
+    // The filter may have been rebuilt since the parcel's digests were made.
+    let new_hasher = Some(plan.params.hasher).filter(|&it| it != hasher);
     // An attempt that failed may have left answers.
     parcel.answered = parcel.next.key;
     let (start, mut repeats) = (parcel.answered, Repeats::from(parcel.answered));
@@ -65,8 +67,8 @@ fn predict(
         if !is_absent && !renews {
             continue;
         }
-        let key = table.key(parcel, hasher, index);
-        if (is_absent || table.room == 0) && table.contains(cpu, key) {
+        let key = Key::of(parcel, index, new_hasher);
+        if (is_absent || table.room == 0) && table.contains(cpu, key, is_absent) {
             if !is_absent || repeats.has(parcel, index)? {
                 parcel.answers[index] = false;
                 continue;
@@ -90,8 +92,24 @@ fn predict(
 
 #[derive(Clone, Copy)]
 struct Key<'a> {
-    bytes: &'a [u8],
+    parcel: &'a Parcel,
+    index: usize,
     digest: Digest,
+}
+
+impl<'a> Key<'a> {
+    #[inline(always)]
+    fn of(parcel: &'a Parcel, index: usize, new_hasher: Option<Hasher>) -> Self {
+        let digest = match new_hasher {
+            Some(hasher) => hasher.digest(parcel.key(index)),
+            None => parcel.digests[index],
+        };
+        Self {
+            parcel,
+            index,
+            digest,
+        }
+    }
 }
 
 /// The table that takes new keys, as it would be after some adds. It errs only by having cells
@@ -142,33 +160,25 @@ impl<'a> Simulation<'a> {
         })
     }
 
-    /// `hasher` made the parcel's digests. The filter may have been rebuilt with another since.
+    /// `is_absent` is what the filter itself says.
     #[inline(always)]
-    fn key<'p>(&self, parcel: &'p Parcel, hasher: Hasher, index: usize) -> Key<'p> {
-        let (bytes, own) = (parcel.key(index), self.filter.params().hasher);
-        let digest = match own == hasher {
-            true => parcel.digests[index],
-            false => own.digest(bytes),
-        };
-        Key { bytes, digest }
-    }
-
-    #[inline(always)]
-    fn contains(&mut self, cpu: Cpu, key: Key) -> bool {
+    fn contains(&mut self, cpu: Cpu, key: Key, is_absent: bool) -> bool {
         let (Some(table), mask) = (self.index, self.overlay.len() - 1) else {
             return false;
         };
         let Some(layout) = self.lines else {
             return self.contains_cells(table, key);
         };
-        let mut found = true;
+        // Most keys share no cell with the adds so far, and then their lines need not be read.
+        let (mut found, may_skip) = (true, is_absent && layout.blocks_per_key() == 1);
         layout.each_block(
             key.digest,
             #[inline(always)]
             |line, pattern| {
+                let added = self.overlay[line as usize & mask];
+                found &= !may_skip || set_bits(cpu, &mut { added }, pattern) < 8;
                 if found {
                     let stored: Line = self.read(table, line as usize * 8);
-                    let added = &self.overlay[line as usize & mask];
                     let mut both = std::array::from_fn(|word| stored[word] | added[word]);
                     found = set_bits(cpu, &mut both, pattern) == 0;
                 }
@@ -221,7 +231,8 @@ fn all_cells(filter: &Filter, shape: Shape, key: Key, visit: impl FnMut(u64) -> 
     let hasher = filter.params().hasher;
     match (hasher.hash, shape) {
         (Hash::Crc32, Shape::Classic(bits)) => {
-            ClassicCrc32(bits).all_cells(HashedKey::of_bytes(hasher, key.bytes), visit)
+            let bytes = key.parcel.key(key.index);
+            ClassicCrc32(bits).all_cells(HashedKey::of_bytes(hasher, bytes), visit)
         }
         _ => shape.all_cells(key.digest, visit),
     }

@@ -149,7 +149,9 @@ impl<S: Store> PerKey for Expiring<S> {
         if !newest.has_room(how.past_limit) {
             return newest.refuse(&newest.shape, digest);
         }
-        if !newest.store.mark(cpu, &newest.shape, digest) {
+        // A look is much cheaper than an atomic write that changes nothing.
+        let is_there = S::SHARED && newest.contains(cpu, digest);
+        if is_there || !newest.store.mark(cpu, &newest.shape, digest) {
             return Some(false);
         }
         for table in live(older, now).filter(|_| renews) {
