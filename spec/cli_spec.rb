@@ -44,6 +44,15 @@ RSpec.describe "sbloomfilter" do
       expect(counts).to eq [400_000, 1000, 200_000, 400_000]
     end
 
+    it "make no first pass over a large file of distinct lines, and one over a file of repeats", :slow do
+      lines = keys(400_000, "https://example.com/a/rather/long/path/")
+      spy = 'BloomFilter::DistinctLines.prepend(Module.new { def add(...) = puts("first pass") || super })'
+      outputs = [lines, lines.first(1000) * 400].map do |input|
+        script("require 'sbloomfilter/cli'; #{spy}; BloomFilter::CLI.run(ARGV)", "count", file_with(text(input)))
+      end
+      expect(outputs).to eq ["400000\n", "first pass\n1000\n"]
+    end
+
     it "fail rather than answer from an overfull filter" do
       expect(attempt("count", "--capacity", "1e2", input: text(1..5000))).to match ["", /larger --capacity\n\z/, 2]
     end

@@ -28,7 +28,7 @@ RSpec.describe BloomFilter, "on other file systems", :linux do
     expect(under("no_fallocate", code)).to match(/sparse.*true.\n0\n\z/)
   end
 
-  it "saves again, updates and clears away a dead draft with NFS's locks" do
+  it "saves again, updates and clears away a dead temporary file with NFS's locks" do
     code = <<~RUBY
       filter = BloomFilter.new(capacity: 9).save(ARGV[0])
       File.open(ARGV[0]) { |file| file.flock(File::LOCK_EX) rescue p $!.class }

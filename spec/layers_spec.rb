@@ -16,11 +16,24 @@ RSpec.describe "The layers" do
 
   def layer_of(name) = name[/\A\w+/]
 
-  # The top modules that a Rust file names through crate::, or through enough of super::.
-  def modules_named(name, code)
+  # The modules of a folder that a Rust file in it names through crate::, or through enough of super::.
+  def modules_named(name, code, folder = nil)
     depth = name.delete_suffix("/mod.rs").count("/") + 1
-    paths = code.sub(/^#\[cfg\(test\)\].*/m, "").scan(/(?:crate::|(?:super::){#{depth}})(\w+|\{[^;]*)/).flatten
+    start = ["crate", *folder&.split("/")].join("::")
+    paths = code.sub(/^#\[cfg\(test\)\].*/m, "").scan(/(?:#{start}::|(?:super::){#{depth}})(\w+|\{[^;]*)/).flatten
     paths.flat_map { |path| path.scan(/(?<![:\w])\w+/) }
+  end
+
+  # For each module of a folder, the others that it uses.
+  def imports_within(folder, files)
+    own = files.select { |name, _| name.start_with?("#{folder}/") }.transform_keys { _1.delete_prefix("#{folder}/") }
+    modules = own.except("mod.rs").group_by { |name, _| layer_of(name) }
+    modules.transform_values { |parts| parts.flat_map { |part| modules_named(*part, folder) } & modules.keys }
+  end
+
+  def cycles(graph)
+    each_child = ->(name, &block) { graph.fetch(name).each(&block) }
+    TSort.strongly_connected_components(graph.method(:each_key), each_child).reject(&:one?)
   end
 
   def upward(edges, order)
@@ -33,6 +46,14 @@ RSpec.describe "The layers" do
     order = files.delete("lib.rs").scan(/^(?:pub )?mod (\w+);/).flatten
     edges = files.flat_map { |name, code| [name].product(modules_named(name, code) & order) }
     expect(upward(edges, order)).to be_empty
+  end
+
+  %w[core/src sbloomfilter/src].each do |crate|
+    it "of #{crate} have no cycle inside a folder" do
+      files = rust(crate)
+      folders = files.keys.map { File.dirname(_1) }.uniq - ["."]
+      expect(folders.flat_map { |folder| cycles(imports_within(folder, files)) }).to be_empty
+    end
   end
 
   describe "of the binding" do
@@ -67,10 +88,7 @@ RSpec.describe "The layers" do
     end
 
     it "have no cycle of requires" do
-      groups = TSort.strongly_connected_components(requires.method(:each_key), lambda { |name, &b|
-                                                                                 requires.fetch(name).each(&b)
-                                                                               })
-      expect(groups.reject(&:one?)).to be_empty
+      expect(cycles(requires)).to be_empty
     end
 
     it "keep Native out of the command" do

@@ -25,14 +25,37 @@ RSpec.describe BloomFilter, "in a long call on the whole filter" do
     "subset?" => -> { filter.dup.then { |copy| -> { filter.subset?(copy) } } },
     "merge" => -> { filter.dup.then { |copy| -> { filter.merge(copy) } } },
     "clear of a file" => -> { described_class.open(path, capacity:).method(:clear) },
-    "save" => -> { filter.then { -> { filter.save(path) } } },
-    "load" => -> { filter.save(path).then { -> { described_class.load(path) } } },
-    "open" => -> { filter.save(path).then { -> { described_class.open(path, readonly: true) } } },
     "close" => -> { filter.save(path).then { described_class.open(path).method(:close) } }
   }.each do |name, prepare|
     it "lets other threads run during #{name}" do
       # The system need not give the other thread a processor in time.
       expect((1..50).any? { lets_others_run?(&instance_exec(&prepare)) }).to be true
+    end
+  end
+
+  def bytes_moved = File.read("/proc/self/io").scan(/^[rw]char: (\d+)/).sum { |(count)| Integer(count) }
+
+  # Ruby lets go of the GVL for any look at a path. So this asks whether another thread has run
+  # when the file was read or written only in part.
+  def lets_others_run_midway?
+    middle = (filter.bytesize * 0.25)..(filter.bytesize * 0.75)
+    main = Thread.current
+    start = bytes_moved
+    other = Thread.new { Thread.pass until main.status == "sleep" && middle.cover?(bytes_moved - start) }
+    yield
+    !other.alive?
+  ensure
+    other.kill.join
+  end
+
+  {
+    "save" => -> { filter.save(path) },
+    "load" => -> { described_class.load(path) },
+    "open" => -> { described_class.open(path, readonly: true) }
+  }.each do |name, call|
+    it "lets other threads run during #{name}", :linux do
+      filter.save(path)
+      expect((1..50).any? { lets_others_run_midway? { instance_exec(&call) } }).to be true
     end
   end
 

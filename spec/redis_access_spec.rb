@@ -21,7 +21,7 @@ RSpec.describe BloomFilter::Redis, "with limited access" do
     remote = BloomFilter.const_get(:Native)::Remote
     described_class.new(client, "seen").instance_variable_get(:@store).update do |manifest|
       side = manifest.current
-      { current: side.reshaped([remote.shifted(side.plan, count * 5e8), [*0...side.tables.size]]) }
+      { current: side.migrated([remote.shifted(side.config, count * 5e8), [*0...side.tables.size]]) }
     end
   end
 

@@ -67,7 +67,7 @@ RSpec.describe BloomFilter::Redis, "on a cluster" do
     expect(client.ttl("sbloomfilter:{cleared:0}:1")).to be_between(1, 100)
   end
 
-  it "makes room for receipts in a shard whose slot is migrating" do
+  it "makes room for idempotency records in a shard whose slot is migrating" do
     client.set("sbloomfilter:golden:0", File.binread("#{__dir__}/fixtures/format-1/one-line.redis"))
     filter = described_class.new(client, "golden")
     move_slot_of("sbloomfilter:golden:0") { |stage| expect(filter.add_new([stage, stage])).to eq [stage] }

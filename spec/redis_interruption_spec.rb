@@ -89,10 +89,10 @@ RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
   it "of destroying, wakes from a pause, and spares a filter that was made meanwhile" do
     setup = -> { connect.add_all(keys(300)) }
     interrupt(:STOP, ->(redis) { described_class.destroy(redis, "seen") }, setup:) do |pid|
-      successor = connect
-      fresh = successor.add_all(keys(300)).positive?
+      replacement = connect
+      fresh = replacement.add_all(keys(300)).positive?
       expect(wake(pid)).to be_success
-      expect([found_in(successor), client.dbsize]).to eq(fresh ? [keys(300), 4] : [[], 0])
+      expect([found_in(replacement), client.dbsize]).to eq(fresh ? [keys(300), 4] : [[], 0])
     end
   end
 end

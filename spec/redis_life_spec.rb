@@ -18,8 +18,8 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     # To the filter, this is as if the server's clock had moved on by half a window of 1e9 seconds.
     def pass_a_period(filter)
       remote = BloomFilter.const_get(:Native)::Remote
-      filter.instance_variable_get(:@store).reshape do |plan|
-        [remote.shifted(plan, 5e8), [*0...remote.tables(plan).size]]
+      filter.instance_variable_get(:@store).migrate do |config|
+        [remote.shifted(config, 5e8), [*0...remote.tables(config).size]]
       end
     end
 
@@ -57,8 +57,8 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
 
     it "keeps the ages of keys that come from a machine whose clock is wrong" do
       local = BloomFilter::Expiring.new(capacity: 9, window: 3600) << "a"
-      behind = BloomFilter.const_get(:Native)::Remote.shifted(BloomFilter.const_get(:Native).plan(local), 86_400)
-      allow(BloomFilter.const_get(:Native)::Plan).to receive(:parse).and_wrap_original do |parse, bytes|
+      behind = BloomFilter.const_get(:Native)::Remote.shifted(BloomFilter.const_get(:Native).config(local), 86_400)
+      allow(BloomFilter.const_get(:Native)::Config).to receive(:parse).and_wrap_original do |parse, bytes|
         bytes.size > 256 ? behind : parse.call(bytes)
       end
       allow(Time).to receive(:now).and_return(Time.now - 86_400)
@@ -96,7 +96,7 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     end
 
     it "stays alive through a block that takes longer than the others' patience" do
-      stub_const("#{described_class}::Store::PATIENCE", 500)
+      stub_const("#{described_class}::Store::LEASE_TIMEOUT", 500)
       filter = connect(capacity: 100)
       filter.rebuild { 7.times { |round| sleep(0.1) && connect.add(round) } }
       expect(filter.select_included(0..9)).to eq [*0..6]
@@ -176,7 +176,7 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     end
 
     it "takes over from a creator that has died" do
-      stub_const("#{described_class}::Store::PATIENCE", 50)
+      stub_const("#{described_class}::Store::LEASE_TIMEOUT", 50)
       client.set("sbloomfilter:half:0", stored[0, 160].tap { _1.setbyte(5, 0) })
       expect(connect("half", capacity: 9, ttl: 100).add_new(%w[a a])).to eq %w[a]
     end

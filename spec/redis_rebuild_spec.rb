@@ -14,7 +14,7 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
 
   def attach(through = Redis.new(url: @server.url)) = described_class.new(through, "seen")
 
-  # Starts add?("k"), and pauses it after its trial (1), or its add to the successor (2) or the old filter (3).
+  # Starts add?("k"), and pauses it after its trial (1), or its add to the replacement (2) or the old filter (3).
   # Returns a callable that lets it finish, and tells whether it won.
   def paused_add(writes)
     left = nil
@@ -89,11 +89,17 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
   end
 
   describe "the rebuilder's lease" do
-    def beat = @server.call(:getrange, "sbloomfilter:seen:0", 40, 47)
+    def heartbeat = @server.call(:getrange, "sbloomfilter:seen:0", 40, 47)
 
-    def await_renewal = beat.then { |before| RedisServer.wait_until { yield.then { beat != before } } || true }
+    def await_renewal = heartbeat.then do |before|
+                          RedisServer.wait_until do
+                            yield.then do
+                              heartbeat != before
+                            end
+                          end || true
+                        end
 
-    before { stub_const("#{described_class}::Lease::RENEWALS_PER_PATIENCE", 500) }
+    before { stub_const("#{described_class}::Lease::RENEWALS_PER_LEASE", 500) }
 
     it "is renewed while the block keeps a pool's only connection" do
       pool = ConnectionPool.new(size: 1) { client }
@@ -125,7 +131,7 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
       described_class.new(client, "seen", capacity: 9).rebuild do
         RedisServer.wait_until { client.getrange("sbloomfilter:seen:0", 40, 47) != "\0" * 8 }
       end
-      expect(beat).to eq "\0" * 8
+      expect(heartbeat).to eq "\0" * 8
     end
 
     it "is renewed by the block's own calls, if the client cannot be copied" do
@@ -149,13 +155,13 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
   end
 
   it "puts the first add after a rebuilder's death into the present period" do
-    stub_const("#{described_class}::Store::PATIENCE", 100)
+    stub_const("#{described_class}::Store::LEASE_TIMEOUT", 100)
     expiring = described_class::Expiring.new(client, "expiring", capacity: 100, window: 1e9)
     outcome(&in_child { described_class.new(Redis.new(url: @server.url), "expiring").rebuild { exit!(0) } })
     sleep 0.11
     remote = BloomFilter.const_get(:Native)::Remote
     expiring.instance_variable_get(:@store).update do |manifest|
-      { current: manifest.current.reshaped([remote.shifted(manifest.current.plan, 2e9), [0, 1, 2]]) }
+      { current: manifest.current.migrated([remote.shifted(manifest.current.config, 2e9), [0, 1, 2]]) }
     end
     expect(expiring.add("a").include?("a")).to be true
   end

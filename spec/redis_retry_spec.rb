@@ -20,11 +20,11 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
 
   # Makes each write as a process of its own would.
   def as_strangers
-    tokens = described_class.const_get(:Tokens)
-    allow(tokens).to receive(:with_one) { |&write| [write.call("#{Random.bytes(8)}\0\0\0\1".b), false] }
+    request_ids = described_class.const_get(:RequestIds)
+    allow(request_ids).to receive(:with_one) { |&write| [write.call("#{Random.bytes(8)}\0\0\0\1".b), false] }
     yield
   ensure
-    allow(tokens).to receive(:with_one).and_call_original
+    allow(request_ids).to receive(:with_one).and_call_original
   end
 
   # Makes the shard's last turn look long ago, and writes.
@@ -61,7 +61,7 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(direct.select_included(keys(3000))).to eq keys(3000)
   end
 
-  it "gives the room for receipts back when the crowd has gone, and keeps the expiry" do
+  it "gives the room for idempotency records back when the crowd has gone, and keeps the expiry" do
     size = client.strlen(key)
     add_as_strangers(keys(1000))
     expect(client.strlen(key) - size).to be_between(50_000, 700_000)
@@ -70,7 +70,7 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(direct.select_included(keys(1000))).to eq keys(1000)
   end
 
-  it "reuses the room of receipts that have expired" do
+  it "reuses the room of idempotency records that have expired" do
     size = client.strlen(key)
     40.times do |round|
       add_as_strangers(keys(6, "round #{round} "))
@@ -129,16 +129,16 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(memory.call).to be <= before * 1.02
   end
 
-  it "keeps the answers of every writer, wherever its receipt lies" do
+  it "keeps the answers of every writer, wherever its idempotency record lies" do
     sent = []
     client.define_singleton_method(:call) { |*command| super(*command).tap { sent << command } }
     add_as_strangers(keys(600))
     expect(sent.last(599).map { Redis.instance_method(:call).bind_call(client, *_1) }).to all eq "+1"
   end
 
-  it "raises if a receipt may have expired, and hands over the answers" do
+  it "raises if an idempotency record may have expired, and hands over the answers" do
     direct.include?("a")
-    stub_const("#{described_class}::Tokens::RECEIPT_SECONDS", -1)
+    stub_const("#{described_class}::RequestIds::IDEMPOTENCY_SECONDS", -1)
     expect(outcome { direct.add_new(%w[warm a]) }).to have_attributes(message: /nothing can tell/, new_keys: %w[a])
   end
 

@@ -147,12 +147,12 @@ RSpec.describe BloomFilter::Redis do
       end
     end
 
-    it "raises when it was made again, and spares its successor" do
+    it "raises when it was made again, and spares its replacement" do
       filter.destroy
-      successor = connect("seen", capacity: 50) << "b"
+      replacement = connect("seen", capacity: 50) << "b"
       expect_missing(filter)
       filter.destroy
-      expect(successor.include?("b")).to be true
+      expect(replacement.include?("b")).to be true
     end
 
     it "does not start afresh over what is left" do

@@ -10,16 +10,16 @@ RSpec.describe BloomFilter, "#save, cut short or overtaken" do
   def expect_a_whole_file = expect(filters).to(include(described_class.load(path)))
 
   it "leaves the old file or the new after kill -9, and cleans up the next time" do
-    drafts = delays(15).map do |delay|
+    temp_files = delays(15).map do |delay|
       kill_after(delay) { |pipe| (0..).each { |round| pipe.write(".") && save_next(round) } }
       expect_a_whole_file
       Dir.children(directory).size - 1
     end
     filter.save(path)
-    expect([drafts.max, Dir.children(directory)]).to eq [1, %w[filter.bloom]]
+    expect([temp_files.max, Dir.children(directory)]).to eq [1, %w[filter.bloom]]
   end
 
-  it "shows readers a whole file while it is stopped, and keeps its draft from other saves" do
+  it "shows readers a whole file while it is stopped, and keeps its temporary file from other saves" do
     others = []
     while_stopped(10, method(:save_next)) do
       expect_a_whole_file
@@ -30,7 +30,7 @@ RSpec.describe BloomFilter, "#save, cut short or overtaken" do
     expect(Dir.children(directory)).to eq %w[filter.bloom]
   end
 
-  it "leaves a whole file, no draft and no lock after a timeout" do
+  it "leaves a whole file, no temporary file and no lock after a timeout" do
     delays(15).each do |delay|
       time_out(delay) { 2.times { save_next(_1) } }
       expect(Dir.children(directory)).to eq %w[filter.bloom]

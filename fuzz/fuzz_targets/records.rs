@@ -3,7 +3,7 @@
 #[path = "../../ext/core/tests/support/lines.rs"]
 mod lines;
 
-use sbloomfilter_core::ingest::{Column, Format, PARCEL, Reading};
+use sbloomfilter_core::ingest::{CHUNK, Column, Format, Reading};
 
 const FORMATS: [Format; 5] = [
     Format::Lines,
@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     };
     let size = usize::from(*size) + 1;
     let (whole, cut) = (
-        read(PARCEL, &[text]),
+        read(CHUNK, &[text]),
         read(size, &text.chunks(size).collect::<Vec<_>>()),
     );
     let guesses = matches!(format, Format::Csv | Format::Tsv) && (has_header || !has(3));

@@ -10,7 +10,7 @@ RSpec.describe BloomFilter::Redis, "when each command fails in turn" do
   raced = RedisTrial::RACED
 
   # +action+ gets the trial and the victim's client. If it +adds+ that many raced keys, it returns those
-  # that it won. +start+ is what is there before. One that +fills+ a successor may be given up as dead.
+  # that it won. +start+ is what is there before. One that +fills+ a replacement may be given up as dead.
   operation = Struct.new(:action, :start, :kinds, :adds, :forgets, :fills, keyword_init: true)
   define = lambda do |start: :filled, kinds: RedisTrial::KINDS.keys, adds: 0, **rest, &action|
     operation.new(action:, start:, kinds:, adds:, **rest)
@@ -67,7 +67,7 @@ RSpec.describe BloomFilter::Redis, "when each command fails in turn" do
     return yield unless work.fills
 
     RSpec::Mocks.with_temporary_scope do
-      stub_const("#{described_class}::Store::PATIENCE", 20)
+      stub_const("#{described_class}::Store::LEASE_TIMEOUT", 20)
       sleep 0.025
       yield
     end

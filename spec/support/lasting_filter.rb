@@ -90,14 +90,31 @@ RSpec.shared_examples "a filter that is rebuilt" do
     expect(large.select_included(0...2000)).to match_array won
   end
 
+  it "hands a timeout the keys of an Enumerable that waits for more" do
+    waiting = Queue.new
+    cut = Thread.new(Thread.current) { |caller| waiting.pop && caller.raise(Timeout::Error) }
+    error = nil
+    endless = %w[kept a b].chain(Enumerator.new { (waiting << 1) && sleep })
+    filter.rebuild { error = outcome { filter.add_new(endless) } }
+    cut.join
+    expect(error).to be_a(Timeout::Error).and have_attributes(new_keys: %w[a b])
+    expect(filter.select_included(%w[a b dropped])).to eq %w[a b]
+  end
+
   it "refuses a block that returns keys or a filter instead of adding them, even while others add" do
     other = BloomFilter.new(capacity: 9) << "a"
     meanwhile = [-> { filter }, -> { filter << "other" }, -> { other | %w[b] | other }]
-    [%w[a], 1..2, Set[:a], %w[a].each, StringIO.new("a"), filter, other].product(meanwhile) do |result, step|
+    [%w[a], 1..2, Set[:a], %w[a].each, StringIO.new("a"), other].product(meanwhile) do |result, step|
       expect { filter.rebuild { step.call && result } }.to raise_error(ArgumentError, /added nothing/)
     end
+    expect { filter.rebuild { filter } }.to raise_error(ArgumentError, /added nothing/)
     expect { build(capacity: 9, populate: proc { %w[a] }) }.to raise_error(ArgumentError, /added nothing/)
     expect(filter.include?("kept")).to be true
+  end
+
+  it "takes a block that adds its keys to the filter in use" do
+    expect(filter.rebuild { %w[a b].each { filter << _1 } }.select_included(%w[a b kept])).to eq %w[a b]
+    expect(filter.rebuild { filter.merge(%w[b]) }.select_included(%w[a b])).to eq %w[b]
   end
 
   it "becomes empty by a block that has nothing to add" do

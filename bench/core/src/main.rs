@@ -6,10 +6,10 @@ use std::hint::black_box;
 use std::thread;
 use std::time::Instant;
 
+use sbloomfilter_core::config::{Config, OnFull, Target};
 use sbloomfilter_core::filter::{BATCH, Filter, Lane};
 use sbloomfilter_core::hash::Digest;
 use sbloomfilter_core::kind::{Repeats, fixed};
-use sbloomfilter_core::plan::{OnFull, Plan, Promise};
 
 type Key = [u8; 16];
 type Fastbloom = fastbloom::BloomFilter<foldhash::fast::FixedState>;
@@ -38,12 +38,12 @@ impl Subject for Filter {
     const NAME: &str = "core";
 
     fn with_capacity(capacity: usize) -> Self {
-        let promise = Promise {
+        let target = Target {
             capacity: capacity as u64,
             error_rate: ERROR_RATE,
             on_full: OnFull::Raise,
         };
-        Filter::empty(&Plan::sized(&fixed::BLUEPRINT, promise, 0, None).unwrap()).unwrap()
+        Filter::empty(&Config::sized(&fixed::DESCRIPTOR, target, 0, None).unwrap()).unwrap()
     }
 
     fn add(&mut self, keys: &[Key]) {
@@ -63,7 +63,7 @@ impl Subject for Filter {
     }
 
     fn bits(&self) -> u64 {
-        self.plan().m()
+        self.config().m()
     }
 }
 

@@ -23,7 +23,7 @@ pub enum Error {
     OpenForWriting,
     /// The path no longer leads to the file that is open for writing.
     Unlinked,
-    /// The file is being rebuilt, or was, and its successor is not where this process can find it.
+    /// The file is being rebuilt, or was, and its replacement is not where this process can find it.
     Gone,
     /// The mapped pages are no longer the filter's.
     Overwritten,
@@ -49,7 +49,7 @@ pub enum Error {
 
     /// Another process holds a lock. Nothing has changed, so the caller can wait and try again.
     Busy,
-    /// Nothing has changed, and the call can be made again after `Filter::upkeep`.
+    /// Nothing has changed, and the call can be made again after `Filter::maintain`.
     Unready,
     /// The caller asked for a stop. It can start the work again.
     Stopped,

@@ -24,7 +24,7 @@ pub mod store;
 
 pub mod format;
 
-pub mod plan;
+pub mod config;
 
 pub mod layout;
 

@@ -5,11 +5,11 @@ mod support;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sbloomfilter_core::Error;
+use sbloomfilter_core::config::Config;
 use sbloomfilter_core::filter::{BATCH, Filter};
 use sbloomfilter_core::hash::Hash;
 use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::{Cpu, Stop};
-use sbloomfilter_core::plan::Plan;
 use support::{
     Random, WINDOW, approximate_count, block_width, classic, dump, empty, kind_names, parse, rate,
     set_time, sized,
@@ -27,14 +27,14 @@ const PROMISES: [(u64, f64); 7] = [
 ];
 
 struct Case {
-    plan: Plan,
+    config: Config,
     capacity: usize,
     error_rate: f64,
 }
 
 fn cases_of(kind: &str) -> Vec<Case> {
     let case = |(capacity, error_rate)| Case {
-        plan: sized(kind, capacity, error_rate),
+        config: sized(kind, capacity, error_rate),
         capacity: capacity as usize,
         error_rate,
     };
@@ -43,7 +43,7 @@ fn cases_of(kind: &str) -> Vec<Case> {
 
 fn all_cases() -> Vec<Case> {
     let unpromised = [(5, Hash::Xxh3), (20, Hash::Xxh3), (4, Hash::Crc32)].map(|(k, hash)| Case {
-        plan: classic(100_003, k, hash),
+        config: classic(100_003, k, hash),
         capacity: 2_000,
         error_rate: 0.02,
     });
@@ -54,8 +54,8 @@ fn all_cases() -> Vec<Case> {
 fn check(cases: Vec<Case>, test: impl Fn(&Case, &mut Filter, Cpu)) {
     for case in cases {
         let run = |cpu| {
-            println!("{cpu:?} {} {:?}", case.plan.kind.name, case.plan.params);
-            let mut filter = empty(&case.plan, cpu);
+            println!("{cpu:?} {} {:?}", case.config.kind.name, case.config.params);
+            let mut filter = empty(&case.config, cpu);
             test(&case, &mut filter, cpu);
             dump(&filter)
         };
@@ -94,7 +94,7 @@ fn assert_rate_at_most(filter: &Filter, limit: f64) {
 
 #[test]
 fn the_cases_reach_every_layout() {
-    let width = |case: Case| block_width(&dump(&empty(&case.plan, Cpu::PORTABLE)));
+    let width = |case: Case| block_width(&dump(&empty(&case.config, Cpu::PORTABLE)));
     let widths: BTreeSet<_> = cases_of("fixed").into_iter().map(width).collect();
     assert!(
         widths.contains(&0) && widths.contains(&8) && widths.len() > 2,
@@ -120,7 +120,7 @@ fn a_key_is_new_just_when_it_was_absent_and_is_never_lost() {
 fn a_batch_answers_as_single_calls_do() {
     for repeats in [Repeats::Count, Repeats::Ignore] {
         check(all_cases(), |case, batched, cpu| {
-            let (mut random, mut single) = (Random(2), empty(&case.plan, cpu));
+            let (mut random, mut single) = (Random(2), empty(&case.config, cpu));
             for len in [0, 1, 2, 31, 32, 33, 64, BATCH - 1, BATCH, BATCH + 1, 3_000] {
                 let keys: Vec<_> = (0..len).map(|_| key(random.below(case.capacity))).collect();
                 let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
@@ -163,7 +163,7 @@ fn a_full_filter_refuses_new_keys_before_its_rate_doubles() {
         assert!(rate(filter) <= 2.0 * case.error_rate);
         assert_rate_at_most(filter, 2.0 * case.error_rate);
 
-        let mut single = empty(&case.plan, cpu);
+        let mut single = empty(&case.config, cpu);
         add_all(&mut single, 0..progress.done);
         assert_eq!(
             single.add(keys[progress.done], Repeats::Count).map(drop),
@@ -196,7 +196,7 @@ fn a_cleared_filter_is_as_new() {
         add_all(filter, 0..case.capacity);
         filter.clear(&Stop::default()).unwrap();
         set_time(filter, 0.0);
-        assert!(dump(filter) == dump(&empty(&case.plan, cpu)));
+        assert!(dump(filter) == dump(&empty(&case.config, cpu)));
     });
 }
 
@@ -204,7 +204,7 @@ fn a_cleared_filter_is_as_new() {
 fn a_union_has_the_bits_of_all_keys_and_an_intersection_keeps_the_common_ones() {
     check(cases_of("fixed"), |case, whole, cpu| {
         let (third, stop) = (case.capacity / 3, Stop::default());
-        let [mut left, mut right] = [(); 2].map(|()| empty(&case.plan, cpu));
+        let [mut left, mut right] = [(); 2].map(|()| empty(&case.config, cpu));
         add_all(whole, 0..third * 3);
         add_all(&mut left, 0..third * 2);
         add_all(&mut right, third..third * 3);
@@ -227,7 +227,7 @@ fn a_scalable_filter_keeps_its_keys_and_its_rate_as_it_grows() {
             add_all(filter, end / 3..end);
             assert!(rate(filter) <= case.error_rate);
         }
-        assert!(filter.plan().bytes() > case.plan.bytes());
+        assert!(filter.config().bytes() > case.config.bytes());
         assert!((case.capacity / 3..case.capacity * 6).all(|number| has(filter, number)));
         assert_rate_at_most(filter, case.error_rate);
     });

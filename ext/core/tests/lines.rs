@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use lines::{pipeline, read};
 use sbloomfilter_core::Error;
 use sbloomfilter_core::ingest::{
-    Column, Fault, Format, Outcome, PARCEL, Pipeline, Reading, is_compressed,
+    CHUNK, Column, Fault, Format, Outcome, Pipeline, Reading, is_compressed,
 };
 use support::Random;
 
@@ -73,7 +73,7 @@ fn every_cut(text: &[u8]) -> impl Iterator<Item = Vec<&[u8]>> {
 
 /// One pipeline reads all the files, so each must also leave nothing behind for the next.
 fn check_every_cut(texts: &[Vec<u8>], terminator: Option<u8>) {
-    for (size, most) in [(PARCEL, 1), (2, usize::MAX)] {
+    for (size, most) in [(CHUNK, 1), (2, usize::MAX)] {
         let mut lines = pipeline(&ending_in(terminator), size);
         for chunks in texts.iter().flat_map(|it| every_cut(it)) {
             check_plain(&mut lines, terminator, &chunks, most);
@@ -108,7 +108,7 @@ fn long_text(random: &mut Random) -> Vec<u8> {
         (9_000, 1),
         (9_000, 12),
         (900, 200),
-        (2, 2 * PARCEL),
+        (2, 2 * CHUNK),
         (99, 70),
     ] {
         for _ in 0..count {
@@ -135,7 +135,7 @@ fn compress(program: &str, text: &[u8]) -> Vec<u8> {
 
 fn read_coded(chunks: &[&[u8]]) -> Outcome<Vec<Vec<u8>>> {
     let nothing_to_give_back = |lines: &Pipeline, _, _| assert_eq!(lines.unread(), Ok(None));
-    let mut lines = pipeline(&ending_in(None), PARCEL);
+    let mut lines = pipeline(&ending_in(None), CHUNK);
     read(&mut lines, chunks, 1_000, nothing_to_give_back).map(|it| it.records)
 }
 
@@ -186,12 +186,12 @@ fn text_that_starts_like_a_compressed_file_is_text() {
 #[test]
 fn long_text_splits_alike_wherever_it_is_cut() {
     let mut random = Random(1);
-    for longest in [70, 5_000, PARCEL, 4 * PARCEL] {
+    for longest in [70, 5_000, CHUNK, 4 * CHUNK] {
         let text = long_text(&mut random);
         let chunks = cut(&text, longest, &mut random);
         for terminator in [None, Some(0), Some(0xff)] {
             check_plain(
-                &mut pipeline(&ending_in(terminator), PARCEL),
+                &mut pipeline(&ending_in(terminator), CHUNK),
                 terminator,
                 &chunks,
                 333,
@@ -209,7 +209,7 @@ fn joined_and_padded_streams_split_as_their_text_wherever_they_are_cut() {
         let (head, tail) = text.split_at(random.below(text.len()));
         let [head, nothing, tail] = [head, b"", tail].map(|part| compress(program, part));
         let bytes = [head, nothing, vec![0; 8], tail, vec![0; 511]].concat();
-        for longest in [3, 5_000, 4 * PARCEL] {
+        for longest in [3, 5_000, 4 * CHUNK] {
             let chunks = cut(&bytes, longest, &mut random);
             assert!(read_coded(&chunks) == expected, "{program} in {longest}s");
         }

@@ -10,7 +10,7 @@ use support::{
 };
 
 fn samples() -> [Vec<u8>; 7] {
-    let plans = [
+    let configs = [
         classic(100, 3, Hash::Crc32),
         sized("fixed", 9_000, 0.01),
         sized("scalable", 1, 0.01),
@@ -19,8 +19,8 @@ fn samples() -> [Vec<u8>; 7] {
         growing("fixed", 5, 0.01),
         growing("expiring", 5, 0.01),
     ];
-    plans.map(|plan| {
-        let mut filter = empty(&plan, Cpu::detect());
+    configs.map(|config| {
+        let mut filter = empty(&config, Cpu::detect());
         for key in 0..20_u8 {
             filter.add(&[key], Repeats::Count).unwrap();
         }

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "plan"
+require_relative "config"
 
 class BloomFilter
   # What the keywords of +open+ ask of a filter that may be stored already, or may have to be made.
@@ -8,20 +8,20 @@ class BloomFilter
     # The stored filter may differ in these.
     LOOSE = %i[capacity error_rate on_full].freeze
 
-    # +plan+ is that of a new filter, or nil if the keywords can only attach to one.
-    attr_reader :plan, :on_full, :populate
+    # +config+ is that of a new filter, or nil if the keywords can only attach to one.
+    attr_reader :config, :on_full, :populate
 
     # With +any_kind+, keywords that describe no whole filter suit a stored one of any kind.
     def initialize(type, options, any_kind: false)
       @populate = options[:populate]&.then { Arguments.callable(:populate, _1) }
       options = options.except(:populate)
-      Native::Plan.check_keywords(type, options)
-      @on_full = Native::Plan.on_full(options[:on_full]) if options.key?(:on_full)
-      @plan = Native::Plan.from_keywords(type, options) if Native::Plan.missing_keywords(type, options).empty?
+      Native::Config.check_keywords(type, options)
+      @on_full = Native::Config.on_full(options[:on_full]) if options.key?(:on_full)
+      @config = Native::Config.from_keywords(type, options) if Native::Config.missing_keywords(type, options).empty?
       @wanted = wanted(type, options, any_kind)
     end
 
-    # Raises unless a stored plan is the filter that was asked for, or can be rebuilt into it.
+    # Raises unless a stored config is the filter that was asked for, or can be rebuilt into it.
     def check(stored)
       facts = stored.to_h
       name, value = @wanted.except(*LOOSE).find { |keyword, wanted| facts[keyword] != wanted }
@@ -34,7 +34,7 @@ class BloomFilter
                                "populate: to rebuild it, or attach with no #{name}: and call rebuild"
     end
 
-    # The keywords in which a stored plan promises less than was asked for.
+    # The keywords in which a stored config promises less than was asked for.
     def shortfall(stored)
       stored.to_h => { capacity:, error_rate:, on_full: stored_on_full }
       # The capacity of a filter that grows is only its first size.
@@ -50,7 +50,7 @@ class BloomFilter
 
     # Keywords that describe a whole filter mean the same whether or not it exists, so defaults count.
     def wanted(type, options, any_kind)
-      return plan.to_h.slice(:kind, *type::DEFAULTS.keys) if plan && options.any?
+      return config.to_h.slice(:kind, *type::DEFAULTS.keys) if config && options.any?
 
       any_kind ? given(options) : { kind: type::KIND, **given(options) }
     end

@@ -33,7 +33,7 @@ class BloomFilter
 
     def write
       target = Paths.resolve(@path)
-      return if @request.plan && !File.exist?(target) && create(target)
+      return if @request.config && !File.exist?(target) && create(target)
 
       filter = Paths.naming(@path) { attach }
       Paths.holding(target) { sleep POLL until strengthen(filter) } if shortfall(filter).any?
@@ -42,15 +42,15 @@ class BloomFilter
 
     def attach
       filter = Native.open_file(@path, !@readonly, @verify, &@blank)
-      @request.check(Native.plan(filter))
+      @request.check(Native.config(filter))
       Native.verify(filter) if @verify && !@readonly
       filter
     end
 
-    # Tells whether the last object from the block now holds the new file's filter.
+    # Returns whether the last object from the block now holds the new file's filter.
     def create(target)
       unless @request.populate
-        Paths.naming(@path) { Native.create_file(target, @request.plan) }
+        Paths.naming(@path) { Native.create_file(target, @request.config) }
         return false
       end
       Paths.holding(target) do
@@ -64,8 +64,8 @@ class BloomFilter
 
     def populate(target)
       job = Native::Rebuild.new
-      fresh = @blank.call(@request.plan.to_h[:kind])
-      return false unless Paths.naming(@path) { job.start_missing([target, @path], @request.plan, fresh) }
+      fresh = @blank.call(@request.config.to_h[:kind])
+      return false unless Paths.naming(@path) { job.start_missing([target, @path], @request.config, fresh) }
       return false if File.exist?(target)
 
       Filling.run(fresh) { @request.populate.call(fresh) }
@@ -74,9 +74,9 @@ class BloomFilter
       Thread.handle_interrupt(Object => :never) { job&.stop(nil, filled ? nil : fresh) }
     end
 
-    def shortfall(filter) = @request.shortfall(Native.plan(filter))
+    def shortfall(filter) = @request.shortfall(Native.config(filter))
 
-    # Tells whether the filter keeps the promise. It may not while another process rebuilds it.
+    # Returns whether the filter keeps the promise. It may not while another process rebuilds it.
     def strengthen(filter)
       keywords = shortfall(filter)
       keywords.empty? || filter.__send__(:try_rebuild, keywords) do |fresh|

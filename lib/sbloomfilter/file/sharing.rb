@@ -36,7 +36,7 @@ class BloomFilter
       self
     end
 
-    # Moves to the file that is now at the path, if that is another one, and tells whether it did.
+    # Moves to the file that is now at the path, if that is another one, and returns whether it did.
     # Other threads can go on using the filter.
     def reload(&) = Arguments.no_block(&) || Native.reload(self)
 

@@ -1,12 +1,12 @@
 # frozen_string_literal: true
 
-require_relative "../base/plan"
+require_relative "../base/config"
 require_relative "line_calls"
 
 class BloomFilter
   # Many keys in one call, with the same answers as one at a time, for a filter in any place.
   #
-  # Each call puts one question to every key, and picks those that say yes. A class that includes
+  # Each call applies one operation to every key, and picks keys by the result. A class that includes
   # this has +pick_from_array+, +find_each+ and +slice_size+, and may override the rest with faster ways.
   module Batches
     include LineCalls
@@ -50,10 +50,10 @@ class BloomFilter
 
     private
 
-    # Returns how many items the question picks, and appends them to +picked+ if that is given.
-    def pick(question, items, picked, &key_of)
+    # Returns how many items the operation picks, and appends them to +picked+ if that is given.
+    def pick(operation, items, picked, &key_of)
       count = 0
-      each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(question, keys, slice, picked) }
+      each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(operation, keys, slice, picked) }
       count
     end
 

@@ -37,11 +37,11 @@ class BloomFilter
   # The keywords of this kind of filter. Those with nil must be given.
   DEFAULTS = { capacity: nil, error_rate: 0.01, seed: 0, on_full: :raise, ignore_case: false, trim: false }.freeze
 
-  PROMISE_KEYWORDS = %i[capacity error_rate seed on_full].freeze
-  private_constant :PROMISE_KEYWORDS
+  TARGET_KEYWORDS = %i[capacity error_rate seed on_full].freeze
+  private_constant :TARGET_KEYWORDS
 
   # The +m+, +k+ and +bytesize+ of the filter that +new+ would make for these keywords.
-  def self.size_for(**options) = Native::Plan.from_keywords(self, options).to_h.slice(:m, :k, :bytesize)
+  def self.size_for(**options) = Native::Config.from_keywords(self, options).to_h.slice(:m, :k, :bytesize)
 
   # Makes a filter that is sized to keep a promise, or one of exactly m bits.
   #
@@ -52,8 +52,8 @@ class BloomFilter
   # take +ignore_case:+ and +trim:+, and a +populate:+ callable that fills the new filter.
   def initialize(*size, populate: nil, **options, &block)
     is_usual = size.empty? && options.key?(:capacity) && !options.key?(:hash)
-    plan = is_usual ? Native::Plan.from_keywords(BloomFilter, options) : unusual_plan(size, options)
-    start(plan, populate, &block)
+    config = is_usual ? Native::Config.from_keywords(BloomFilter, options) : unusual_config(size, options)
+    start(config, populate, &block)
   end
 
   # How many keys have been passed to this object's adding methods, new or not.
@@ -69,7 +69,7 @@ class BloomFilter
   # Changes what a new key does once the filter is full: +:raise+, +:continue+ or +:grow+.
   # It is stored, so every process that shares the filter follows.
   def on_full=(choice)
-    Native.set_on_full(self, Native::Plan.on_full(choice))
+    Native.set_on_full(self, Native::Config.on_full(choice))
   end
 
   # The same as +inspect+. For a filter that was made from m and k, its bits, as "0" or "1" each.
@@ -94,32 +94,32 @@ class BloomFilter
   private
 
   # A subclass's +initialize+ passes its own block on to ours, and may well call it itself.
-  def start(plan, populate, &)
+  def start(config, populate, &)
     Arguments.no_block(&) if block_given? && method(:initialize).owner == StoredKind.class_of(self.class::KIND)
     Arguments.callable(:populate, populate) if populate
-    Native.create(self, plan)
+    Native.create(self, config)
     Filling.run(self) { populate.call(self) } if populate
   end
 
   # A copy is independent and in this process's memory, even when the original is shared.
   def initialize_copy(original) = Native.copy(self, original)
 
-  def unusual_plan(size, options)
-    promised = options.keys & PROMISE_KEYWORDS
-    return promised_plan(size, promised, **options) if promised.any?
+  def unusual_config(size, options)
+    given = options.keys & TARGET_KEYWORDS
+    return sized_config(size, given, **options) if given.any?
 
     @bloom_hash = options[:hash] if options[:hash].respond_to?(:call) && !Native.initialized?(self)
-    Native::Plan.from_size(*size, **options)
+    Native::Config.from_size(*size, **options)
   end
 
-  def promised_plan(size, promised, hash: :xxh3, **options)
-    raise ArgumentError, "#{promised.first}: cannot be mixed with m, k and seed" unless size.empty?
+  def sized_config(size, given, hash: :xxh3, **options)
+    raise ArgumentError, "#{given.first}: cannot be mixed with m, k and seed" unless size.empty?
     raise ArgumentError, "only hash: :xxh3 can keep an error_rate; give m and k to use another" unless hash == :xxh3
 
-    Native::Plan.from_keywords(BloomFilter, options)
+    Native::Config.from_keywords(BloomFilter, options)
   end
 
-  def filter_plan = Native.plan(self)
+  def filter_config = Native.config(self)
 
   def tally = Native.tally(self)
 
@@ -127,7 +127,7 @@ class BloomFilter
 
   # The binding calls this for each key of a filter with a custom hash.
   def custom_positions(key)
-    m, k, = filter_plan.size
+    m, k, = filter_config.size
     numbers = @bloom_hash.call(key)
     raise TypeError, "the hash must return an Array of Integers, not #{numbers.class}" unless numbers.is_a?(Enumerable)
 

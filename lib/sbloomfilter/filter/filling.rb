@@ -7,11 +7,13 @@ class BloomFilter
   # would put an empty filter in use.
   module Filling
     class << self
-      def run(fresh)
-        before = Native.forks_and_unions
+      # Keys that the block adds to +current+ reach +fresh+ too.
+      def run(fresh, current = fresh)
+        adds = current.num_set
+        forks_and_unions = Native.forks_and_unions
         result = yield fresh
-        return if result.equal?(fresh) || fresh.num_set.positive?
-        return unless result.is_a?(Statistics) || (keys?(result) && !filled_uncounted?(fresh, before))
+        return if result.equal?(fresh) || fresh.num_set.positive? || (result.equal?(current) && current.num_set > adds)
+        return unless result.is_a?(Statistics) || (unadded_keys?(result, fresh) && !filled?(fresh, forks_and_unions))
 
         raise ArgumentError, "the block added nothing to the filter that it is given, and its result is not used; " \
                              "add the keys as in { |fresh| fresh.merge(keys) }, or else return nil"
@@ -20,12 +22,14 @@ class BloomFilter
       private
 
       # +each+ returns its collection, which may be empty. A read of an open IO could wait for ever.
-      def keys?(result)
-        result.is_a?(Enumerable) && (result.respond_to?(:closed?) ? !result.closed? : result.first(1).any?)
+      def unadded_keys?(result, fresh)
+        return false unless result.is_a?(Enumerable)
+
+        result.respond_to?(:closed?) ? !result.closed? : result.first(1).grep_v(fresh).any?
       end
 
       # +num_set+ leaves out unions and children's adds. +empty?+ alone would count other writers' adds.
-      def filled_uncounted?(fresh, before) = Native.forks_and_unions != before && !fresh.empty?
+      def filled?(fresh, forks_and_unions) = Native.forks_and_unions != forks_and_unions && !fresh.empty?
     end
   end
   private_constant :Filling

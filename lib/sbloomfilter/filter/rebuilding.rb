@@ -23,11 +23,11 @@ class BloomFilter
     def rebuilding? = Native.rebuilding?(self)
 
     def try_rebuild(options, &)
-      plan = (before = filter_plan).with(StoredKind.class_of(self.class::KIND), options)
+      config = (before = filter_config).with(StoredKind.class_of(self.class::KIND), options)
       job = Native::Rebuild.new
-      return false unless job.start(self, plan, fresh = blank_twin)
+      return false unless job.start(self, config, fresh = blank_copy)
 
-      Filling.run(fresh, &)
+      Filling.run(fresh, self, &)
       job.finish(self, before, fresh)
       true
     ensure
@@ -35,9 +35,9 @@ class BloomFilter
     end
 
     # It has this filter's clock, hash and subclass's state, but no cells yet.
-    def blank_twin
-      self.class.allocate.tap do |twin|
-        instance_variables.each { |name| twin.instance_variable_set(name, instance_variable_get(name)) }
+    def blank_copy
+      self.class.allocate.tap do |copy|
+        instance_variables.each { |name| copy.instance_variable_set(name, instance_variable_get(name)) }
       end
     end
   end

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../base/plan"
+require_relative "../base/config"
 
 class BloomFilter
   # Combining and comparing filters. Two filters must be of one kind, with the same first size, k,

@@ -1,47 +1,47 @@
 # frozen_string_literal: true
 
-require_relative "../base/plan"
+require_relative "../base/config"
 
 class BloomFilter
-  # What every filter tells of itself. A class that includes this has +filter_plan+,
-  # +estimated_keys+, and +tally+: the plan with the cells in use in each of its tables.
+  # What every filter tells of itself. A class that includes this has +filter_config+,
+  # +estimated_keys+, and +tally+: the config with the cells in use in each of its tables.
   module Statistics
     # The number of bits, or of counters in a counting filter.
-    def m = filter_plan.size[0]
+    def m = filter_config.size[0]
 
     # How many bits a new key sets.
-    def k = filter_plan.size[1]
+    def k = filter_config.size[1]
 
     # The bytes that the bits take.
-    def bytesize = filter_plan.size[2]
+    def bytesize = filter_config.size[2]
 
     # The hash's seed.
-    def seed = filter_plan.to_h[:seed]
+    def seed = filter_config.to_h[:seed]
 
     # The capacity that the filter was made with, or nil if it was made from m and k.
-    def capacity = filter_plan.to_h[:capacity]
+    def capacity = filter_config.to_h[:capacity]
 
     # The error rate that the filter promises, or nil if it was made from m and k.
-    def error_rate = filter_plan.to_h[:error_rate]
+    def error_rate = filter_config.to_h[:error_rate]
 
     # What a new key does once the filter is full, or nil if it was made from m and k.
-    def on_full = filter_plan.to_h[:on_full]
+    def on_full = filter_config.to_h[:on_full]
 
     # Whether a new key would now raise FullError, or <tt>on_full: :continue</tt> has let the rate break.
-    def full? = tally.then { |plan, used| plan.full?(used) }
+    def full? = tally.then { |config, used| config.full?(used) }
 
     # The keys over the capacity, so 1.0 at capacity, or nil if there is none. An expiring filter
     # counts the keys of the present half window, as those are what can fill it.
-    def load_factor = tally.then { |plan, used| plan.load_factor(used) }
+    def load_factor = tally.then { |config, used| config.load_factor(used) }
 
     # Whether the filter holds no key.
     def empty? = tally.last.all?(&:zero?)
 
     # The share of the bits that are set, from 0.0 to 1.0.
-    def fill_ratio = tally.then { |plan, used| plan.fill_ratio(used) }
+    def fill_ratio = tally.then { |config, used| config.fill_ratio(used) }
 
     # The chance, as the filter stands now, that a key that was never added is found.
-    def false_positive_rate = tally.then { |plan, used| plan.false_positive_rate(used) }
+    def false_positive_rate = tally.then { |config, used| config.false_positive_rate(used) }
 
     # An estimate, from the bits, of how many distinct keys the filter holds. It is
     # Float::INFINITY once every bit is set.
@@ -51,15 +51,16 @@ class BloomFilter
 
     # A Hash of the kind, the parameters and the present state.
     def stats
-      plan, used = tally
-      plan.to_h.merge(fill_ratio: plan.fill_ratio(used), load_factor: plan.load_factor(used), full: plan.full?(used),
-                      approximate_count:, false_positive_rate: plan.false_positive_rate(used)).compact
+      config, used = tally
+      config.to_h.merge(fill_ratio: config.fill_ratio(used), load_factor: config.load_factor(used),
+                        full: config.full?(used), approximate_count:,
+                        false_positive_rate: config.false_positive_rate(used)).compact
     end
 
     private
 
-    def parameter_summary(plan = filter_plan)
-      facts = plan.to_h
+    def parameter_summary(config = filter_config)
+      facts = config.to_h
       shown = facts.slice(:capacity, :error_rate, :m, :k, :seed, :window).compact
       usual = { hash: :xxh3, on_full: facts[:kind] == :scalable ? :grow : :raise, renew: true }
       usual.merge(ignore_case: false, trim: false).each do |name, value|

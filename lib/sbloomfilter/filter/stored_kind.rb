@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../base/plan"
+require_relative "../base/config"
 
 class BloomFilter
   # Finds the class for a stored filter. Each kind's class has that kind's name as its +KIND+.

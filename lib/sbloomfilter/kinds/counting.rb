@@ -18,7 +18,7 @@ class BloomFilter
 
     # Takes the keywords of BloomFilter.new, but cannot grow.
     def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
-      start(Native::Plan.from_keywords(Counting, options), populate, &block)
+      start(Native::Config.from_keywords(Counting, options), populate, &block)
     end
   end
 end

@@ -14,11 +14,11 @@ class BloomFilter
     # keys in any one window. +clock+ is a callable that gives seconds.
     def initialize(clock: nil, populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
       use_clock(clock) if clock
-      start(Native::Plan.from_keywords(Expiring, options), populate, &block)
+      start(Native::Config.from_keywords(Expiring, options), populate, &block)
     end
 
     # The window, in seconds.
-    def window = filter_plan.to_h[:window]
+    def window = filter_config.to_h[:window]
 
     private
 

@@ -11,7 +11,7 @@ class BloomFilter
 
     # Takes the keywords of BloomFilter.new. +capacity+ is only the first size.
     def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
-      start(Native::Plan.from_keywords(Scalable, options), populate, &block)
+      start(Native::Config.from_keywords(Scalable, options), populate, &block)
     end
   end
 end

@@ -3,8 +3,8 @@
 class BloomFilter
   # Answers a pipeline's keys from a filter in any place.
   #
-  # A place has one private method for this, <tt>answer_lines(operation, pipeline, limit)</tt>. It
-  # answers some of the front parcel's next keys, up to +limit+, and tells the pipeline however it ends.
+  # A place has one private method for this, <tt>answer_lines(mode, pipeline, limit)</tt>. It
+  # answers some of the front chunk's next keys, up to +limit+, and tells the pipeline however it ends.
   #
   # [:contains] Whether each is found.
   # [:add] Adds each, and answers whether it was new.
@@ -19,8 +19,8 @@ class BloomFilter
     # +wanted+ is the answer that picks a key: whether it is new if it is added, or else found.
     def initialize(filter, adds, wanted)
       @filter = filter
-      @plan = filter.__send__(:filter_plan)
-      @facts = @plan.to_h
+      @config = filter.__send__(:filter_config)
+      @facts = @config.to_h
       @adds = adds
       @wanted = wanted
       @window = adds ? 0 : 1
@@ -28,11 +28,11 @@ class BloomFilter
       @native = filter.is_a?(BloomFilter) && @facts[:hash] != :custom
     end
 
-    def parcel_size = (@filter.__send__(:slice_size) * TYPICAL_LINE).clamp(Native::Pipeline::PARCEL, 32 << 20)
+    def chunk_size = (@filter.__send__(:slice_size) * TYPICAL_LINE).clamp(Native::Pipeline::CHUNK, 32 << 20)
 
     def start(pipeline, threads)
       @pipeline = pipeline
-      pipeline.start(@plan, @facts.values_at(:ignore_case, :trim), [@adds, @wanted], @native ? threads : 1)
+      pipeline.start(@config, @facts.values_at(:ignore_case, :trim), [@adds, @wanted], @native ? threads : 1)
     end
 
     # Answers and consumes what it can in a moment, and returns the pipeline's step.
@@ -45,12 +45,12 @@ class BloomFilter
       begin
         answer(@adds ? :add : :contains, ALL)
       ensure
-        @pipeline.deliver
+        @pipeline.consume
       end
       :working
     end
 
-    # Yields some of the front parcel's picked records, and adds none before the block has had the last.
+    # Yields some of the front chunk's picked records, and adds none before the block has had the last.
     def each_picked(encoding, &)
       return @pipeline.each_picked(@filter, encoding, &) if @native
 
@@ -64,15 +64,15 @@ class BloomFilter
       answer(@adds ? :predict : :contains, count)
       only_new = @facts[:renew] == false && !@filter.__send__(:rebuilding?)
       yield
-      return @pipeline.deliver unless @adds
+      return @pipeline.consume unless @adds
 
-      @pipeline.deliver_unadded(only_new)
+      @pipeline.consume_unadded(only_new)
       answer(:commit, ALL) while @pipeline.pending?
     end
 
     private
 
-    def answer(operation, limit) = @filter.__send__(:answer_lines, operation, @pipeline, limit)
+    def answer(mode, limit) = @filter.__send__(:answer_lines, mode, @pipeline, limit)
 
     # The keys that will not be picked go in one batch, and the key after them goes alone.
     def add_to_next_pick(encoding, &)

@@ -9,7 +9,7 @@ class BloomFilter
   class DistinctLines
     # Starts a pipeline with no filter.
     Rules = Struct.new(:ignore_case, :trim) do
-      def parcel_size = Native::Pipeline::PARCEL
+      def chunk_size = Native::Pipeline::CHUNK
 
       def start(pipeline, threads) = pipeline.start(nil, to_a, [false, true], threads)
     end

@@ -3,17 +3,17 @@
 require_relative "../base/errors"
 
 class BloomFilter
-  # The bytes of a path or an IO, a chunk at a time.
+  # The bytes of a path or an IO, a buffer at a time.
   class Input
     # An IO can take this much back, even from a pipe.
-    SMALL_CHUNK = 8192
+    SMALL_READ = 8192
     UTF16 = [Encoding::UTF_16LE, Encoding::UTF_16BE].freeze
     COMPRESSED_NAME = /\.(gz|zst|bz2|xz)\z/ni
     # Where an IO keeps the lines that it could not take back, or else the number of those used.
     LEFT_OVER = :@bloom_filter_lines
 
     # +size+ is that of a regular file that was opened here.
-    attr_reader :io, :chunk, :encoding, :size
+    attr_reader :io, :buffer, :encoding, :size
 
     # False for a path. Anything else is refused.
     def self.io?(source)
@@ -26,9 +26,9 @@ class BloomFilter
     end
 
     def initialize(source)
-      @chunk = String.new
+      @buffer = String.new
       @io = Input.io?(source) ? source : open_path(source)
-      # readpartial hands over what a pipe has now, where read would wait for a whole chunk.
+      # readpartial hands over what a pipe has now, where read would wait for a whole buffer.
       @reader = @io.respond_to?(:readpartial) ? :readpartial : :read
       @encoding = (@io.external_encoding if @io.respond_to?(:external_encoding)) || Encoding.default_external
       return if @encoding.ascii_compatible? || @encoding.name.start_with?("UTF-16")
@@ -53,9 +53,9 @@ class BloomFilter
       @between_files = bytes == ""
       return pipeline.end_file if bytes.nil? || bytes.empty?
 
-      @chunk.replace(bytes) unless bytes.equal?(@chunk)
-      @last_byte = @chunk.byteslice(-1)
-      pipeline.supply(@chunk)
+      @buffer.replace(bytes) unless bytes.equal?(@buffer)
+      @last_byte = @buffer.byteslice(-1)
+      pipeline.supply(@buffer)
     end
 
     # Whether the file that has ended was the last. ARGF has several.
@@ -66,7 +66,7 @@ class BloomFilter
 
     def close = @file&.close
 
-    # Makes +bytes+, which were the last to be read, the next again. Tells whether it could.
+    # Makes +bytes+, which were the last to be read, the next again. Returns whether it could.
     def give_back(bytes)
       return true if bytes.empty? || seek_back(bytes.bytesize)
 
@@ -79,18 +79,18 @@ class BloomFilter
     # Leaves +state+ with the IO for the next reader. With a pipeline, one byte goes back, so that the
     # IO is not at its end while there are lines to come.
     def suspend(reading, state)
-      owed = @last_byte if @last_byte && !state.is_a?(Integer) && give_back(@last_byte.dup)
-      @io.instance_variable_set(LEFT_OVER, [state, reading, position, owed]) unless @io.frozen?
+      unread_byte = @last_byte if @last_byte && !state.is_a?(Integer) && give_back(@last_byte.dup)
+      @io.instance_variable_set(LEFT_OVER, [state, reading, position, unread_byte]) unless @io.frozen?
     end
 
     # The state that was left with the IO, unless that has moved since.
     def resume(reading)
       return unless @io.instance_variable_defined?(LEFT_OVER)
 
-      state, *circumstances, owed = @io.remove_instance_variable(LEFT_OVER)
+      state, *circumstances, unread_byte = @io.remove_instance_variable(LEFT_OVER)
       return unless circumstances == [reading, position]
 
-      @io.read(1) if (@last_byte = owed)
+      @io.read(1) if (@last_byte = unread_byte)
       state
     end
 
@@ -116,7 +116,7 @@ class BloomFilter
     end
 
     def next_bytes(length)
-      @io.public_send(@reader, length, @chunk)
+      @io.public_send(@reader, length, @buffer)
     rescue EOFError
       nil
     end

@@ -8,22 +8,22 @@ class BloomFilter
     HELD = { Object => :never }.freeze
     WHILE_BLOCKED = { Object => :on_blocking }.freeze
     # How often an idle pipe lets its reader see whether it should stop.
-    PATIENCE = 0.1
+    POLL_TIMEOUT = 0.1
 
     class << self
       # Yields, unless +source+ stays idle for a moment. The block reads once, and is interrupted
       # only if nothing can tell whether it will have to wait.
       def when_ready(source, &)
         io = io_under(source)
-        return Thread.handle_interrupt(WHILE_BLOCKED, &) unless io && tells_of?(io, source)
+        return Thread.handle_interrupt(WHILE_BLOCKED, &) unless io && signals_readiness?(io, source)
 
-        Thread.handle_interrupt(HELD, &) if io.wait_readable(PATIENCE)
+        Thread.handle_interrupt(HELD, &) if io.wait_readable(POLL_TIMEOUT)
       end
 
       private
 
       # Whether +source+ is ready just when +io+ is. ARGF has no buffer of its own, as a GzipReader has.
-      def tells_of?(io, source) = io.equal?(source) || source.respond_to?(:argv) || io.stat.file?
+      def signals_readiness?(io, source) = io.equal?(source) || source.respond_to?(:argv) || io.stat.file?
 
       def io_under(source)
         io = source.to_io if source.respond_to?(:to_io)

@@ -8,8 +8,8 @@ class BloomFilter
     # A slow reader gets this much at a time, so that little is ever written and not yet added.
     LEAST_PIECE = 4096
     QUICK_WRITE = 0.02
-    # Where each write comes before its lines are consumed, threads start afresh for each parcel.
-    LARGE_PARCEL = 4 * Native::Pipeline::PARCEL
+    # Where each write comes before its lines are consumed, threads start afresh for each chunk.
+    LARGE_CHUNK = 4 * Native::Pipeline::CHUNK
 
     def initialize(lines, backend)
       @lines = lines
@@ -22,14 +22,14 @@ class BloomFilter
     def run(into, claim:, &block)
       check_output(into, block)
       @into = into
-      least_parcel = into && !claim ? LARGE_PARCEL : 0
-      @lines.__send__(:read, @backend, prints: !into.nil?, sparing: !block.nil?, least_parcel:) do |reader|
+      least_chunk = into && !claim ? LARGE_CHUNK : 0
+      @lines.__send__(:read, @backend, prints: !into.nil?, sparing: !block.nil?, least_chunk:) do |reader|
         @reader = reader
         @pipeline = reader.pipeline
-        next reader.each_parcel { @backend.each_picked(reader.encoding, &block) } if block
+        next reader.each_chunk { @backend.each_picked(reader.encoding, &block) } if block
         next reader.each_round { @backend.round } unless into
 
-        claim ? answer_and_write(reader) : reader.each_parcel { write_and_consume }
+        claim ? answer_and_write(reader) : reader.each_chunk { write_and_consume }
       end
     end
 
@@ -40,7 +40,7 @@ class BloomFilter
       raise TypeError, "into must respond to write, which #{into.class} does not" if into && !into.respond_to?(:write)
     end
 
-    # The lines before an error were added, so they are owed to +into+.
+    # The lines before an error were added, so +into+ must still get them.
     def answer_and_write(reader)
       @pipeline.take_text(@text)
       reader.each_round do

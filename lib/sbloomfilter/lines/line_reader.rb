@@ -9,10 +9,10 @@ class BloomFilter
     attr_reader :pipeline, :bytes_read, :picked, :keyed, :keyless
 
     # +setup+ is what makes a pipeline. +sparing+ is for a caller that may well leave early. The block
-    # tells whether to stop.
+    # says whether to stop.
     def initialize(input, setup, sparing, &stopped)
       @input = input
-      @reading, _, @parcel_size = setup
+      @reading, _, @chunk_size = setup
       @sparing = sparing && !input.own?
       @stopped = stopped
       left = input.resume(@reading)
@@ -28,15 +28,15 @@ class BloomFilter
       attach
       until @done || @stopped.call
         case naming(&)
-        when :hungry then feed
+        when :needs_input then feed
         when :file_ended then @done = @input.last_file?
         end
         count
       end
     end
 
-    # Yields while the front parcel has records that are not consumed.
-    def each_parcel
+    # Yields while the front chunk has records that are not consumed.
+    def each_chunk
       each_round { pipeline.fetch.tap { |step| count && yield if step == :ready } }
     end
 
@@ -46,7 +46,7 @@ class BloomFilter
 
       pipeline.attach(nil)
       # A signal handler may have raised just after a read.
-      pipeline.supply(@input.chunk)
+      pipeline.supply(@input.buffer)
       count
       @done || @input.own? ? pipeline.close : give_back
     end
@@ -81,7 +81,7 @@ class BloomFilter
     def attach = pipeline.attach((@input.file_or_pipe unless @sparing))
 
     def feed
-      Interrupts.when_ready(@input.io) { @input.read(pipeline, @sparing ? Input::SMALL_CHUNK : @parcel_size) }
+      Interrupts.when_ready(@input.io) { @input.read(pipeline, @sparing ? Input::SMALL_READ : @chunk_size) }
       attach
     end
   end

@@ -76,10 +76,10 @@ class BloomFilter
 
     # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
     # here is closed, and an IO stands just after the last record that was consumed.
-    def read(backend, prints: false, sparing: false, least_parcel: 0)
+    def read(backend, prints: false, sparing: false, least_chunk: 0)
       reader = nil
       input = Input.new(@source)
-      setup = [@reading.for(input.name), prints, [backend.parcel_size, least_parcel].max]
+      setup = [@reading.for(input.name), prints, [backend.chunk_size, least_chunk].max]
       Thread.handle_interrupt(Interrupts::HELD) { reader = LineReader.new(input, setup, sparing) { @stopped } }
       @reader = reader
       reader.pipeline.follow(@earlier) if @earlier

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "line"
+require_relative "checkout"
 
 class BloomFilter
   class Redis
@@ -11,21 +11,21 @@ class BloomFilter
         Clients.check(client)
         @client = client
         @prefix = prefix
-        @access = Line::Access.new(false)
+        @access = Checkout::Access.new(false)
         # A bare client needs no checking out, which would cost a single call a few percent.
-        @only_line = Clients.check_out(client) do |bare, _|
-          Line.new(bare, prefix || "", @access) if bare.equal?(client)
+        @only_checkout = Clients.check_out(client) do |bare, _|
+          Checkout.new(bare, prefix || "", @access) if bare.equal?(client)
         end
       end
 
-      def with_line
-        return yield @only_line if @only_line
+      def with_checkout
+        return yield @only_checkout if @only_checkout
 
-        Clients.check_out(@client) { |connection, prefix| yield Line.new(connection, @prefix || prefix, @access) }
+        Clients.check_out(@client) { |connection, prefix| yield Checkout.new(connection, @prefix || prefix, @access) }
       end
 
       # A connection that ignores the client's namespace, or nil if the client has none.
-      def outside_namespace = (Connection.new(@client, "") unless with_line(&:prefix).empty?)
+      def outside_namespace = (Connection.new(@client, "") unless with_checkout(&:prefix).empty?)
 
       def cluster? = Clients.check_out(@client) { |connection, _| Clients.cluster?(connection) }
 
@@ -40,16 +40,18 @@ class BloomFilter
       def close = @client.close
 
       def fetch(key, length)
-        with_line { |line| line.enum_for(:each_reply, [[:getrange, line.prefix + key, 0, length - 1]]).first.first.b }
+        with_checkout do |checkout|
+          checkout.enum_for(:each_reply, [[:getrange, checkout.prefix + key, 0, length - 1]]).first.first.b
+        end
       end
 
       # Runs a script on each key with its arguments. Returns the answers, which must match +form+.
       def answers(script, calls, form)
-        with_line do |line|
-          commands = calls.map { |key, *arguments| [:evalsha, script.sha, "1", line.prefix + key, *arguments] }
-          line.enum_for(:each_reply, commands).map do |reply, _|
+        with_checkout do |checkout|
+          commands = calls.map { |key, *arguments| [:evalsha, script.sha, "1", checkout.prefix + key, *arguments] }
+          checkout.enum_for(:each_reply, commands).map do |reply, _|
             answer = reply.b
-            answer.delete_prefix!(Script::OK) && form.match?(answer) ? answer : Line.refuse(reply)
+            answer.delete_prefix!(Script::OK) && form.match?(answer) ? answer : Checkout.refuse(reply)
           end
         end
       end

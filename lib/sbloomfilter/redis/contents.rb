@@ -13,17 +13,20 @@ class BloomFilter
       CLOCK_NOISE = 1.0
 
       # How far this machine's clock is ahead of the server's.
-      def self.lead(reading) = (Time.now.to_f - (reading.now / 1e3)).then { |lead| lead.abs < CLOCK_NOISE ? 0.0 : lead }
+      def self.clock_offset(reading)
+        offset = Time.now.to_f - (reading.now / 1e3)
+        offset.abs < CLOCK_NOISE ? 0.0 : offset
+      end
 
       def initialize(store)
         @store = store
         @shards = store.shards
       end
 
-      # The plan, and the cells in use in each of its tables.
+      # The config, and the cells in use in each of its tables.
       def tally
         reading do |side|
-          [side.plan, side.layout.map { |table, bytes, live| live ? used(side.plan, table, bytes) : 0 }]
+          [side.config, side.layout.map { |table, bytes, live| live ? used(side.config, table, bytes) : 0 }]
         end
       end
 
@@ -32,27 +35,28 @@ class BloomFilter
       def united_count
         reading do |side|
           alike = side.layout.select(&:last).group_by { |table, bytes| [table.segments, bytes] }.values
-          used = alike.to_h { |all| [all.dig(0, 0), united(side.plan, all.map(&:first), all.dig(0, 1))] }
-          side.plan.approximate_count(side.tables.map { |table| used.fetch(table, 0) })
+          used = alike.to_h { |all| [all.dig(0, 0), united(side.config, all.map(&:first), all.dig(0, 1))] }
+          side.config.approximate_count(side.tables.map { |table| used.fetch(table, 0) })
         end
       end
 
       def download
         reading do |side|
-          header = Native::Remote.header(Native::Remote.shifted(side.plan, -Contents.lead(@store.state.reading)))
-          length = header.bytesize + side.plan.size.last
+          header = Native::Remote.header(Native::Remote.shifted(side.config,
+                                                                -Contents.clock_offset(@store.state.reading)))
+          length = header.bytesize + side.config.size.last
           Native.load_chunks(length, chunks_of(side, header)) { |kind| StoredKind.blank(BloomFilter, kind) }
         end
       end
 
       # Takes the cells of a stored filter, but for those of tables that have expired since.
-      def upload(bytes, plan)
-        at = Native::Remote.header(plan).bytesize
+      def upload(bytes, config)
+        at = Native::Remote.header(config).bytesize
         side = @store.state.side
-        tables = side.tables.zip(Native::Remote.tables(side.plan)).group_by { |_, facts| facts.last }
-        Native::Remote.tables(plan).each do |segments, size, _, period|
+        tables = side.tables.zip(Native::Remote.tables(side.config)).group_by { |_, facts| facts.last }
+        Native::Remote.tables(config).each do |segments, size, _, period|
           table, = tables[period]&.shift
-          segments.times { |segment| fill(plan, table, segment, bytes.byteslice(at + (segment * size), size)) } if table
+          segments.times { fill(config, table, _1, bytes.byteslice(at + (_1 * size), size)) } if table
           at += segments * size
         end
       end
@@ -70,7 +74,7 @@ class BloomFilter
 
       def chunks_of(side, header)
         makers = side.layout.flat_map do |table, bytes, live|
-          Array.new(table.segments) { |segment| -> { live ? cells(side.plan, table, segment, bytes) : "\0" * bytes } }
+          Array.new(table.segments) { |segment| -> { live ? cells(side.config, table, segment, bytes) : "\0" * bytes } }
         end
         makers.unshift(-> { header })
         ->(_) { makers.shift&.call }
@@ -84,8 +88,8 @@ class BloomFilter
       end
 
       # The server can count bits, but not counters.
-      def used(plan, table, bytes)
-        counts_bits = plan.to_h[:kind] != :counting
+      def used(config, table, bytes)
+        counts_bits = config.to_h[:kind] != :counting
         answers = @shards.run(Script::COUNT, @shards.keys_of(table), /\A.{8}/mn, 8) { Layout::CELLS_AT + bytes }
         answers.sum do |answer|
           length, bits, head = answer.unpack("N N a*")
@@ -93,32 +97,32 @@ class BloomFilter
         end
       end
 
-      def cells(plan, table, segment, bytes)
-        shard = @store.connection.fetch(@shards.key(table.place, segment), Layout::CELLS_AT + bytes)
+      def cells(config, table, segment, bytes)
+        shard = @store.connection.fetch(@shards.key(table.ordinal, segment), Layout::CELLS_AT + bytes)
         count = check(table, shard, shard.size, bytes)
         shard.byteslice(Layout::CELLS_AT..).tap do |cells|
-          raise @shards.damaged unless Native::Remote.count_united(plan, cells, bytes) == count
+          raise @shards.damaged unless Native::Remote.count_united(config, cells, bytes) == count
         end
       end
 
       # Keys spread evenly, so a few segments can stand for all.
-      def united(plan, tables, bytes)
+      def united(config, tables, bytes)
         segments = tables.first.segments
         used = 0
         (0...segments).each do |segment|
-          used += Native::Remote.count_united(plan, tables.map { cells(plan, _1, segment, bytes) }.join, bytes)
+          used += Native::Remote.count_united(config, tables.map { cells(config, _1, segment, bytes) }.join, bytes)
           return used * segments / (segment + 1) if used >= SAMPLE
         end
         used
       end
 
       # If the period has changed meanwhile, the table may be gone by right.
-      def fill(plan, table, segment, cells)
-        count = Native::Remote.count_united(plan, cells, cells.size)
+      def fill(config, table, segment, cells)
+        count = Native::Remote.count_united(config, cells, cells.size)
         @store.renew_lease
         return if count.zero?
 
-        key = @shards.key(table.place, segment)
+        key = @shards.key(table.ordinal, segment)
         filled = @shards.run(Script::FILL, [key], Shards::FLAG) { [table.raw_id, count, cells] }
         raise @shards.missing if filled == %w[0] && @store.refresh.side.tables.include?(table)
       end

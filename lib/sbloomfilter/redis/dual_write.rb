@@ -5,7 +5,7 @@ require_relative "store"
 class BloomFilter
   class Redis
     # Adds a job's keys to both filters of a rebuild, after their trial. Each key gets one winner,
-    # however many rebuilds end meanwhile, and a counting successor counts each winner once.
+    # however many rebuilds end meanwhile, and a counting replacement counts each winner once.
     class DualWrite
       Remote = Native::Remote
       CORRECTIONS = [Remote::COUNT_WINNERS, Remote::UNCOUNT_LOSERS].freeze
@@ -16,16 +16,16 @@ class BloomFilter
         @store = store
         @first = state
         @old = state.side
-        @successor = state.manifest.successor
-        @started_at = Tokens.now
+        @replacement = state.manifest.replacement
+        @started_at = RequestIds.now
       end
 
-      # A key is left without an answer if the rebuild ends before it reaches the successor, or is
+      # A key is left without an answer if the rebuild ends before it reaches the replacement, or is
       # given up. With +salvage+, those that reached it get their answers whatever cuts this short.
       def run(only_if_new:, salvage:)
         mirror
         decided = decide.then { true }
-        CORRECTIONS.each { correct_count(_1) } if only_if_new && @successor.plan.to_h[:kind] == :counting
+        CORRECTIONS.each { correct_count(_1) } if only_if_new && @replacement.config.to_h[:kind] == :counting
       ensure
         Clients.attempt { decide } if salvage && !decided
       end
@@ -34,18 +34,19 @@ class BloomFilter
 
       def mirror
         state = @first
-        while (setback = @job.pass(state.mirror, Remote::MIRROR_NEW) || @job.pass(state.mirror, Remote::MIRROR_REST))
-          state = @job.recover(setback, state, role: :successor)
-          return unless successor?(state.manifest.successor)
+        while (retry_reason = @job.pass(state.mirror,
+                                        Remote::MIRROR_NEW) || @job.pass(state.mirror, Remote::MIRROR_REST))
+          state = @job.recover(retry_reason, state, role: :replacement)
+          return unless replacement?(state.manifest.replacement)
         end
       end
 
       def decide
         state = @first
-        while (setback = @job.pass(old_view(state), Remote::LAST))
-          break if successor?(state.manifest.current)
+        while (retry_reason = @job.pass(old_view(state), Remote::LAST))
+          break if replacement?(state.manifest.current)
 
-          state = @job.recover(setback, state)
+          state = @job.recover(retry_reason, state)
           next if old_view(state)
           return if old?(state.manifest.current) || old?(state.manifest.retired)
 
@@ -59,32 +60,32 @@ class BloomFilter
       # There is none once the rebuild has been given up, or the next one has ended.
       def old_view(state)
         manifest = state.manifest
-        return state.view if successor?(manifest.successor)
+        return state.view if replacement?(manifest.replacement)
 
-        @store.view_of(manifest.retired, state.reading) if successor?(manifest.current)
+        @store.view_of(manifest.retired, state.reading) if replacement?(manifest.current)
       end
 
       def claim
         shards = @store.shards
         results = @job.batch.claims.each_slice(CLAIMS_PER_CALL).flat_map do |claims|
-          shards.run(Script::CLAIM, [shards.claims], /\A[01]{#{claims.size}}\z/) { [@successor.id, *claims] }[0].chars
+          shards.run(Script::CLAIM, [shards.claims], /\A[01]{#{claims.size}}\z/) { [@replacement.id, *claims] }[0].chars
         end
-        raise overtaken if results.any? && Tokens.now - @started_at > Tokens::RECEIPT_SECONDS
+        raise overtaken if results.any? && RequestIds.now - @started_at > RequestIds::IDEMPOTENCY_SECONDS
 
         @job.batch.decide(results.map { _1 == "1" })
       end
 
-      # The counts are in the successor's one table, which may answer by now, or be gone.
+      # The counts are in the replacement's one table, which may answer by now, or be gone.
       def correct_count(stage)
         state = @first
         while @job.batch.waits_for?(stage)
-          side = state.manifest.sides.except(:retired).values.find { _1.tables == @successor.tables } or return
-          setback = @job.pass(@store.view_of(side, state.reading), stage)
-          state = @job.recover(setback, state) if setback
+          side = state.manifest.sides.except(:retired).values.find { _1.tables == @replacement.tables } or return
+          retry_reason = @job.pass(@store.view_of(side, state.reading), stage)
+          state = @job.recover(retry_reason, state) if retry_reason
         end
       end
 
-      def successor?(side) = side&.id == @successor.id
+      def replacement?(side) = side&.id == @replacement.id
 
       def old?(side) = side&.id == @old.id
 

@@ -50,24 +50,26 @@ class BloomFilter
       Arguments.no_block(&block) if method(:initialize).owner == Redis
       request = Request.new(local_class, options, any_kind: instance_of?(Redis))
       @store = Opening.new(client, name, ttl).open(request) do |store|
-        Filling.run(twin(store)) { |fresh| request.populate.call(fresh) }
+        Filling.run(copy_for(store)) { |fresh| request.populate.call(fresh) }
       end
       @num_set = 0
-      self.on_full = request.on_full unless [nil, @store.plan.to_h[:on_full]].include?(request.on_full)
+      self.on_full = request.on_full unless [nil, @store.config.to_h[:on_full]].include?(request.on_full)
     end
 
     # Changes what a new key does once the filter is full, for all clients.
     def on_full=(choice)
       check_not_frozen
-      Native::Plan.on_full(choice)
-      @store.reshape(lasting: true) { Native::Remote.with_on_full(_1, choice) unless _1.to_h[:on_full] == choice }
+      Native::Config.on_full(choice)
+      @store.migrate(with_replacement: true) do |config|
+        Native::Remote.with_on_full(config, choice) unless config.to_h[:on_full] == choice
+      end
     end
 
     # Forgets every key, for all clients, and returns self.
     def clear(&)
       Arguments.no_block(&)
       check_not_frozen
-      @store.reshape { |plan| Native::Remote.cleared(plan) }
+      @store.migrate { |config| Native::Remote.cleared(config) }
       @num_set = 0
       self
     end
@@ -77,7 +79,7 @@ class BloomFilter
       raise ArgumentError, "rebuild needs a block that fills the new filter" unless block
 
       check_not_frozen
-      nil until Rebuild.of(@store, local_class, options) { |store| Filling.run(twin(store), &block) }
+      nil until Rebuild.of(@store, local_class, options) { |store| Filling.run(copy_for(store), self, &block) }
       @store.refresh
       self
     end
@@ -93,7 +95,7 @@ class BloomFilter
     def to_local = Contents.new(@store).download
 
     # One line, with the name and the parameters as they were at the last call.
-    def inspect = "#<#{self.class} #{@store.shards.name.inspect} #{parameter_summary(@store.plan)}>"
+    def inspect = "#<#{self.class} #{@store.shards.name.inspect} #{parameter_summary(@store.config)}>"
     alias to_s inspect
 
     # Raises Error, as the keys are on the server. Serialize +to_local+ instead.
@@ -105,27 +107,27 @@ class BloomFilter
 
     def local_class = StoredKind.class_of(self.class::KIND)
 
-    def as_stored_kind = stored_class(@store) == Redis ? self : twin(@store)
+    def as_stored_kind = stored_class(@store) == Redis ? self : copy_for(@store)
 
     def stored_class(store)
-      kind = store.state.side.plan.to_h[:kind]
+      kind = store.state.side.config.to_h[:kind]
       kind == self.class::KIND ? self.class : Redis.const_get(kind.capitalize, false)
     end
 
     # It has a subclass's state too.
-    def twin(store)
-      stored_class(store).allocate.tap do |twin|
-        instance_variables.each { |name| twin.instance_variable_set(name, instance_variable_get(name)) }
-        twin.instance_variable_set(:@store, store)
-        twin.instance_variable_set(:@num_set, 0)
+    def copy_for(store)
+      stored_class(store).allocate.tap do |copy|
+        instance_variables.each { |name| copy.instance_variable_set(name, instance_variable_get(name)) }
+        copy.instance_variable_set(:@store, store)
+        copy.instance_variable_set(:@num_set, 0)
       end
     end
 
-    def filter_plan = @store.refresh(query: true).side.plan
+    def filter_config = @store.refresh(query: true).side.config
 
     def tally = Contents.new(@store).tally
 
-    def estimated_keys = tally.then { |plan, used| plan.approximate_count(used) }
+    def estimated_keys = tally.then { |config, used| config.approximate_count(used) }
 
     def marshal_dump = as_json
   end

@@ -11,7 +11,7 @@ class BloomFilter
     class Job
       Remote = Native::Remote
       ADDING = [Remote::ADD, Remote::ADD_IF_NEW].freeze
-      NO_TOKEN = ""
+      NO_REQUEST_ID = ""
 
       # The answers so far.
       attr_reader :batch
@@ -40,14 +40,14 @@ class BloomFilter
       # Runs one stage for the keys that wait for it. Returns what cut it short, if anything did.
       def pass(view, stage)
         start(view, stage)
-        @store.connection.with_line { |line| @query ? read(line) : write(line) while @batch.go_on }
-        @batch.setback
+        @store.connection.with_checkout { |checkout| @query ? read(checkout) : write(checkout) while @batch.go_on }
+        @batch.retry_reason
       end
 
       # The root has told the time since the job began, so the job need not ask again.
-      def recover(setback, state, **options)
+      def recover(retry_reason, state, **options)
         @timed = false
-        @store.recover(setback, state, query: @query, **options)
+        @store.recover(retry_reason, state, query: @query, **options)
       end
 
       private
@@ -56,8 +56,8 @@ class BloomFilter
       def attempt(state)
         return add_to_both(state) if state.mirror && ADDING.include?(@action)
 
-        setback = pass(state.view, Remote::ONLY)
-        recover(setback, state) if setback
+        retry_reason = pass(state.view, Remote::ONLY)
+        recover(retry_reason, state) if retry_reason
       rescue StandardError => e
         raise unless state.one_server && e.message.include?("CROSSSLOT")
 
@@ -66,9 +66,9 @@ class BloomFilter
       end
 
       def add_to_both(state)
-        setback = pass(state.view, Remote::TRIAL)
+        retry_reason = pass(state.view, Remote::TRIAL)
         DualWrite.new(self, @store, state).run(only_if_new: @action == Remote::ADD_IF_NEW, salvage: @salvage)
-        return recover(setback, state) if setback
+        return recover(retry_reason, state) if retry_reason
 
         @store.usable_state(query: false) if @batch.waits_for?(Remote::ONLY)
       end
@@ -80,35 +80,35 @@ class BloomFilter
         @keys = @keys.first(@batch.size)
       end
 
-      def read(line) = exchange(line, @batch.commands(NO_TOKEN, Script::SHAS_FOR_KEYS, line.prefix))
+      def read(checkout) = exchange(checkout, @batch.commands(NO_REQUEST_ID, Script::SHAS_FOR_KEYS, checkout.prefix))
 
-      def write(line)
-        sent, late = Tokens.with_one do |token|
-          exchange_despite_interrupts(line, @batch.commands(token, Script::SHAS_FOR_KEYS, line.prefix))
+      def write(checkout)
+        sent, late = RequestIds.with_one do |request_id|
+          exchange_despite_interrupts(checkout, @batch.commands(request_id, Script::SHAS_FOR_KEYS, checkout.prefix))
         end
         sent.each { |command| command.last.clear if command.last.bytesize > Layout::CELLS_AT }
         raise too_late if late
       end
 
       # A whole shard's memory goes back at once, which spares the GC many runs.
-      def exchange(line, commands)
-        line.each_reply(commands) do |reply, index|
+      def exchange(checkout, commands)
+        checkout.each_reply(commands) do |reply, index|
           @batch.take(index, reply)
           reply.clear if reply.bytesize > Layout::CELLS_AT
         end
       end
 
-      # The keys may be added though the replies were never read, and then the receipts have the
+      # The keys may be added though the replies were never read, and then the idempotency records have the
       # answers. An interrupt may be any exception, or none that can be rescued.
-      def exchange_despite_interrupts(line, commands)
-        settled = exchange(line, commands)
+      def exchange_despite_interrupts(checkout, commands)
+        answered = exchange(checkout, commands)
       ensure
-        Clients.attempt { exchange(line, commands) } if @salvage && !settled
+        Clients.attempt { exchange(checkout, commands) } if @salvage && !answered
       end
 
       def too_late
-        Error.new("a write to Redis took over #{Tokens::RECEIPT_SECONDS} seconds, and the client may have sent " \
-                  "it again, so nothing can tell whether the keys were there before it")
+        Error.new("a write to Redis took over #{RequestIds::IDEMPOTENCY_SECONDS} seconds, and the client may " \
+                  "have sent it again, so nothing can tell whether the keys were there before it")
       end
     end
     private_constant :Job

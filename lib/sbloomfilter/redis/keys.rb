@@ -76,11 +76,11 @@ class BloomFilter
 
       def slice_size = [gathering_size * GATHERINGS_PER_SLICE, LARGEST_SLICE].min
 
-      def pick(question, items, picked, &key_of)
+      def pick(operation, items, picked, &key_of)
         return super if key_of || !items.is_a?(Array)
 
         count = 0
-        each_slice_of(items) { |slice| count += pick_from_array(question, slice, slice, picked) }
+        each_slice_of(items) { |slice| count += pick_from_array(operation, slice, slice, picked) }
         count
       end
 
@@ -98,27 +98,27 @@ class BloomFilter
       end
 
       # The keys go shard by shard, so after an error those that were answered are picked, in order.
-      def pick_from_array(question, keys, items, picked)
-        action = ACTIONS[question]
+      def pick_from_array(operation, keys, items, picked)
+        action = ACTIONS[operation]
         check_not_frozen if action
         job = Job.new(@store, action || Native::Remote::COUNT, keys)
         begin
           job.run(salvage: !picked.nil?)
         ensure
-          count = job.batch.pick(question != Native::ABSENT, items, picked)
+          count = job.batch.pick(operation != Native::ABSENT, items, picked)
           @num_set += job.batch.answered if action
         end
         count
       end
 
-      def answer_lines(operation, pipeline, limit)
+      def answer_lines(mode, pipeline, limit)
         keys = LineKeys.new(pipeline, pipeline.batch_size([limit, slice_size].min))
-        job = Job.new(@store, LINE_ACTIONS.fetch(operation), keys)
+        job = Job.new(@store, LINE_ACTIONS.fetch(mode), keys)
         begin
-          job.run(salvage: operation == :add)
+          job.run(salvage: mode == :add)
         ensure
           Thread.handle_interrupt(Interrupts::HELD) do
-            added = pipeline.tell(operation, job.batch.found)
+            added = pipeline.set_answers(mode, job.batch.found)
             @num_set += added if added.positive?
           end
         end

@@ -28,7 +28,7 @@ class BloomFilter
       KIND = :expiring
 
       # The window, in seconds.
-      def window = filter_plan.to_h[:window]
+      def window = filter_config.to_h[:window]
 
       private
 

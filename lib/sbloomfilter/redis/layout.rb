@@ -15,26 +15,26 @@ class BloomFilter
       EPOCH_AT = 16
       STAMP_SIZE = Native::Remote::STAMP_SIZE
 
-      # The rest of the head. The beat and the manifest are the root's alone.
+      # The rest of the head. The heartbeat and the manifest are the root's alone.
       SEGMENTS_AT = 32
-      BEAT_AT = 40
+      HEARTBEAT_AT = 40
       MANIFEST_SIZE_AT = 48
       COUNT_AT = Native::Remote::COUNT_AT
-      TURNS_AT = COUNT_AT + 4
+      INTERVALS_AT = COUNT_AT + 4
       HEAD_SIZE = 192
       CELLS_AT = Native::Remote::CELLS_AT
 
-      # The receipts follow the cells. One holds a token, the turn in which it expires, and answers.
-      TOKEN_SIZE = 12
+      # The idempotency records follow the cells. One holds a request id, the interval in which it expires, and answers.
+      REQUEST_ID_SIZE = 12
       ANSWER_WORDS = 10
       ANSWERS_PER_WORD = 31
-      RECEIPT_SIZE = TOKEN_SIZE + 4 + (4 * ANSWER_WORDS)
-      BUCKET_SIZE = 8 * RECEIPT_SIZE
+      IDEMPOTENCY_RECORD_SIZE = REQUEST_ID_SIZE + 4 + (4 * ANSWER_WORDS)
+      BUCKET_SIZE = 8 * IDEMPOTENCY_RECORD_SIZE
       # With the largest segment, this just fits in 2 MiB.
       FIRST_LEVEL_SIZE = 16 * BUCKET_SIZE
-      # More receipts lie between the head and the cells, where only a root has its manifest.
+      # More idempotency records lie between the head and the cells, where only a root has its manifest.
       SPARE_BUCKETS = 4
-      SPARE_BUCKET_SIZE = (CELLS_AT - HEAD_SIZE) / SPARE_BUCKETS / RECEIPT_SIZE * RECEIPT_SIZE
+      SPARE_BUCKET_SIZE = (CELLS_AT - HEAD_SIZE) / SPARE_BUCKETS / IDEMPOTENCY_RECORD_SIZE * IDEMPOTENCY_RECORD_SIZE
     end
     private_constant :Layout
   end

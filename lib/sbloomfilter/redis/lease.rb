@@ -5,13 +5,13 @@ require_relative "store"
 
 class BloomFilter
   class Redis
-    # A rebuilder's hold on its successor. If that is not renewed, the next client drops the
-    # successor, and then nothing that the rebuilder does on waking reaches a shard.
+    # A rebuilder's hold on its replacement. If that is not renewed, the next client drops the
+    # replacement, and then nothing that the rebuilder does on waking reaches a shard.
     #
     # The caller's block may be busy elsewhere for long, so a thread renews the lease through a
     # connection of its own. Where that gets no connection, the block's own calls renew it.
     class Lease
-      RENEWALS_PER_PATIENCE = 5
+      RENEWALS_PER_LEASE = 5
       # A filter that has never been ready expires this many milliseconds after its maker's death.
       UNBORN_LIFE = 60_000
 
@@ -20,7 +20,7 @@ class BloomFilter
       def initialize(root, id)
         @root = root
         @id = id
-        @renewed_at = Tokens.now
+        @renewed_at = RequestIds.now
       end
 
       # Renews the lease for as long as the block runs.
@@ -38,17 +38,17 @@ class BloomFilter
       end
 
       def renew_if_overdue
-        renew(@root) if Tokens.now - @renewed_at > 2 * interval
+        renew(@root) if RequestIds.now - @renewed_at > 2 * interval
       end
 
       # From now on the filter keeps whichever expiry it is given.
       def stop_extending_life
-        @lasting = true
+        @has_own_expiry = true
       end
 
       private
 
-      def interval = Store::PATIENCE / 1e3 / RENEWALS_PER_PATIENCE
+      def interval = Store::LEASE_TIMEOUT / 1e3 / RENEWALS_PER_LEASE
 
       def renew_until(stop, connect)
         renew_through(connect) until stop.wait_readable(interval)
@@ -65,22 +65,22 @@ class BloomFilter
       end
 
       def renew(root)
-        return if root.shards.run(Script::BEAT, [root.shards.root], Shards::FLAG) { @id } == %w[0]
+        return if root.shards.run(Script::HEARTBEAT, [root.shards.root], Shards::FLAG) { @id } == %w[0]
 
-        @renewed_at = Tokens.now
+        @renewed_at = RequestIds.now
         extend_life(root, root.look)
       end
 
       # It never helps with another change, which could take longer than the lease lasts.
       def extend_life(root, reading)
         manifest = reading.manifest
-        return if @lasting || !unborn?(manifest) || reading.unsettled?
+        return if @has_own_expiry || !unborn?(manifest) || reading.uncommitted?
         return if manifest.expires_at > reading.now + (UNBORN_LIFE / 2)
 
         root.change(reading, manifest.changed(reading.now, expires_at: reading.now + UNBORN_LIFE))
       end
 
-      def unborn?(manifest) = manifest&.successor&.id == @id && manifest.current.nil?
+      def unborn?(manifest) = manifest&.replacement&.id == @id && manifest.current.nil?
     end
     private_constant :Lease
   end

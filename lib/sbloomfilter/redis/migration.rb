@@ -4,7 +4,7 @@ require_relative "shards"
 
 class BloomFilter
   class Redis
-    # Brings the shards into line with an unsettled manifest. Any number of clients may run one at
+    # Brings the shards into line with an uncommitted manifest. Any number of clients may run one at
     # once: each step is safe to repeat, and does nothing if it comes late.
     #
     # Memory is never taken with no way back. Dropped tables go before new ones are made, so a change
@@ -21,16 +21,16 @@ class BloomFilter
 
       def run
         drop
-        return @shards.swap(@reading.text, @manifest.with(settled: true, dropped: [])) if draft && fit
+        return @shards.swap(@reading.text, @manifest.with(committed: true, dropped: [])) if create && fit
         raise evicted if present?
 
-        drop_late_drafts
+        drop_late_shards
       rescue StandardError => e
         withdraw if e.is_a?(FormatError) || Clients.out_of_memory?(e)
         raise
       end
 
-      # Tells whether the new tables are whole. An older one that is not raises when it is needed.
+      # Returns whether the new tables are whole. An older one that is not raises when it is needed.
       def fit = @manifest.live_sides.all? { |side| fit_side(side) }
 
       # Gives up the new tables, unless they replace others.
@@ -38,7 +38,7 @@ class BloomFilter
         return unless @manifest.only_adds_tables?
 
         back = @manifest.withdrawn(@reading.now)
-        @shards.swap(@reading.text, back) ? Migration.new(@shards, @reading.of(back)).run : drop_late_drafts
+        @shards.swap(@reading.text, back) ? Migration.new(@shards, @reading.of(back)).run : drop_late_shards
       end
 
       private
@@ -51,16 +51,17 @@ class BloomFilter
 
       def present? = root.text == @reading.text
 
-      # Tells whether the change is still the present one. Only that shows that a shard in the way
-      # is a stray, and that a missing one was never made.
-      def draft
+      # Returns whether the change is still the present one. Only that shows that a shard in the way
+      # is stale, and that a missing one was never made.
+      def create
         wanted = @manifest.sides.values.flat_map(&:layout).select { |table, _| @manifest.new?(table) }
         replaces = @manifest.dropped.any?
-        strays = {}
+        stale_shards = {}
         until wanted.empty?
-          strays = wanted.map { |table, bytes| @shards.draft(table, bytes, replaces, strays) }.reduce(:merge)
+          in_the_way = wanted.map { |table, bytes| @shards.create(table, bytes, replaces, stale_shards) }
+          stale_shards = in_the_way.reduce(:merge)
           return false unless present?
-          break if strays.empty?
+          break if stale_shards.empty?
         end
         true
       end
@@ -73,8 +74,8 @@ class BloomFilter
         end
       end
 
-      # Another client has ended the change, and may have dropped its tables before these drafts were made.
-      def drop_late_drafts
+      # Another client has ended the change, and may have dropped its tables before these shards were made.
+      def drop_late_shards
         kept = root.then { _1.missing? ? [] : Manifest.parse(_1.text).tables }
         (@manifest.tables - kept).each { |table| @shards.drop(table, nil) if @manifest.new?(table) }
       end

@@ -2,7 +2,7 @@
 
 require_relative "../base/request"
 require_relative "rebuild"
-require_relative "remains"
+require_relative "orphaned_keys"
 
 class BloomFilter
   class Redis
@@ -15,7 +15,7 @@ class BloomFilter
       def initialize(client, name, ttl = nil)
         @shards = Shards.new(Connection.new(client), name)
         @root = Root.new(@shards)
-        @remains = Remains.new(@shards)
+        @orphaned_keys = OrphanedKeys.new(@shards)
         @ttl = ttl && milliseconds(ttl)
       end
 
@@ -23,30 +23,30 @@ class BloomFilter
       def open(request, &populate)
         populate = nil unless request.populate
         store = find_or_create do |reading|
-          @remains.check_none_outside_namespace
-          create(reading, request.plan || raise(@shards.missing("does not exist, or is gone")), &populate)
+          @orphaned_keys.check_none_outside_namespace
+          create(reading, request.config || raise(@shards.missing("does not exist, or is gone")), &populate)
         end
         check(request, store.state.manifest)
-        wait_for(store.state.manifest.successor) until strengthen(store, request, &populate)
+        wait_for(store.state.manifest.replacement) until strengthen(store, request, &populate)
         store
       end
 
       # No one sees a part of the filter, wherever this stops.
       def upload(filter)
         bytes = filter.__send__(:portable_bytes)
-        stored = Native::Plan.parse(bytes)
+        stored = Native::Config.parse(bytes)
         Native::Remote.header(stored)
         made = false
         store = find_or_create do |reading|
-          plan = Native::Remote.shifted(stored, Contents.lead(reading))
-          made = create(reading, plan) { |fresh| Contents.new(fresh).upload(bytes, plan) }
+          config = Native::Remote.shifted(stored, Contents.clock_offset(reading))
+          made = create(reading, config) { |fresh| Contents.new(fresh).upload(bytes, config) }
         end
         made ? store : raise(Error, "the Redis filter #{@shards.name.inspect} exists; destroy it first")
       end
 
       def destroy
         @root.destroy { true }
-        @remains.delete
+        @orphaned_keys.delete
       end
 
       private
@@ -73,43 +73,43 @@ class BloomFilter
           reading, query_only = Store.read(@root, query: true)
           return [reading, query_only] if reading.manifest.nil? || reading.manifest.current
 
-          wait_for(reading.manifest.successor)
+          wait_for(reading.manifest.replacement)
         end
       end
 
-      def wait_for(successor)
-        if Rebuild.under_way.include?(successor&.id)
+      def wait_for(replacement)
+        if Rebuild.under_way.include?(replacement&.id)
           raise IOError, "this thread is filling the Redis filter #{@shards.name.inspect}"
         end
 
         sleep POLL
       end
 
-      def create(reading, plan, &populate)
-        @remains.check_none
+      def create(reading, config, &populate)
+        @orphaned_keys.check_none
         blank = Manifest.blank(@ttl)
-        return Rebuild.new(@root, plan).run(reading, blank, &populate) if populate
+        return Rebuild.new(@root, config).run(reading, blank, &populate) if populate
 
-        current = Generation.fresh(plan, reading.now)
+        current = Generation.fresh(config, reading.now)
         @root.change(reading, blank.changed(reading.now, current:, expires_at: @ttl && (reading.now + @ttl)))
       end
 
       def check(request, manifest)
-        request.check(manifest.current.plan)
+        request.check(manifest.current.config)
         return if @ttl.nil? || @ttl == manifest.ttl
 
         raise IncompatibleError, "the stored filter has #{manifest.ttl ? "ttl #{manifest.ttl / 1e3}" : "no ttl"}"
       end
 
-      # Tells whether the filter keeps the promise. It may not while another client rebuilds it.
+      # Returns whether the filter keeps the promise. It may not while another client rebuilds it.
       def strengthen(store, request, &)
-        plan = store.state.side.plan
-        shortfall = request.shortfall(plan)
+        config = store.state.side.config
+        shortfall = request.shortfall(config)
         return true if shortfall.empty?
 
-        larger = plan.with(StoredKind.class_of(plan.to_h[:kind]), shortfall)
+        larger = config.with(StoredKind.class_of(config.to_h[:kind]), shortfall)
         Rebuild.new(@root, larger).run(store.state.reading, &) unless store.usable_state(query: false).mirror
-        request.shortfall(store.refresh.side.plan).empty?
+        request.shortfall(store.refresh.side.config).empty?
       end
     end
     private_constant :Opening

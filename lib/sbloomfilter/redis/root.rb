@@ -7,18 +7,18 @@ class BloomFilter
     # The key that holds a filter's manifest, and the one way to change a filter's tables.
     #
     # A change puts the next epoch's manifest there, brings every shard to that epoch, and marks the
-    # manifest as settled. Writers use only settled manifests, and a shard refuses writes from another
+    # manifest as committed. Writers use only committed manifests, and a shard refuses writes from another
     # epoch. So all writes of one epoch come before all writes of the next.
     #
-    # Whoever finds a change unsettled finishes it, so no one waits for a client that has died.
+    # Whoever finds a change uncommitted finishes it, so no one waits for a client that has died.
     class Root
-      # A manifest as it was read at +now+. +text+ is what the root held, and +beat+ is when its
+      # A manifest as it was read at +now+. +text+ is what the root held, and +heartbeat+ is when its
       # rebuilder was last alive.
-      Reading = Struct.new(:manifest, :text, :now, :beat) do
+      Reading = Struct.new(:manifest, :text, :now, :heartbeat) do
         # What the root shows once it has taken +manifest+.
-        def of(manifest) = Reading.new(manifest, manifest.text, now, beat)
+        def of(manifest) = Reading.new(manifest, manifest.text, now, heartbeat)
 
-        def unsettled? = manifest && !manifest.settled
+        def uncommitted? = manifest && !manifest.committed
 
         # A filter that is still being filled, or is being deleted, counts as none.
         def of_ready_filter = manifest&.current ? self : Reading.new(nil, "", now)
@@ -38,13 +38,13 @@ class BloomFilter
         Shards.check_ours(root.head)
         return format1(root) if root.version == 1
 
-        Reading.new(Manifest.parse(root.text), root.text, root.now, root.number_at(Layout::BEAT_AT))
+        Reading.new(Manifest.parse(root.text), root.text, root.now, root.number_at(Layout::HEARTBEAT_AT))
       end
 
-      # The settled manifest.
+      # The committed manifest.
       def read
         reading = look
-        reading = help(reading) while reading.unsettled?
+        reading = help(reading) while reading.uncommitted?
         reading
       end
 
@@ -60,13 +60,13 @@ class BloomFilter
         end
       end
 
-      # Tells whether +attempt+ has taken the place of the reading's manifest.
+      # Returns whether +attempt+ has taken the place of the reading's manifest.
       def change(reading, attempt)
         shards.swap(reading.text, attempt).tap { |made| Migration.new(shards, reading.of(attempt)).run if made }
       end
 
       # A failover can lose a node's part of the last change, and leave shards behind the root or
-      # ahead of it. This brings them all to one new epoch, and tells whether any had another.
+      # ahead of it. This brings them all to one new epoch, and returns whether any had another.
       def repair(reading)
         manifest = reading.manifest
         epochs = manifest.live_sides.flat_map(&:tables).flat_map { |table| shards.epochs_of(table) }
@@ -82,7 +82,7 @@ class BloomFilter
         loop do
           reading = look
           return unless reading.manifest && yield(reading.manifest)
-          return if change(reading, reading.manifest.changed(reading.now, current: nil, successor: nil, retired: nil))
+          return if change(reading, reading.manifest.changed(reading.now, current: nil, replacement: nil, retired: nil))
         end
       end
 

@@ -2,7 +2,7 @@
 
 require "digest/sha1"
 require_relative "layout"
-require_relative "tokens"
+require_relative "request_ids"
 
 class BloomFilter
   class Redis
@@ -17,7 +17,7 @@ class BloomFilter
       SMALL_SHARD = 1 << 16
       CONSTANTS = Layout.constants.to_h { |name| [name, Layout.const_get(name)] }
                         .merge(OK:, STALE: "S", LATE: "L", DAMAGED: "D")
-                        .merge(RECEIPT_SECONDS: Tokens::RECEIPT_SECONDS, SMALL_SHARD:).freeze
+                        .merge(IDEMPOTENCY_SECONDS: RequestIds::IDEMPOTENCY_SECONDS, SMALL_SHARD:).freeze
 
       attr_reader :source, :sha
 
@@ -31,9 +31,9 @@ class BloomFilter
 
       LOOK = new(:now, :manifest, :look)
       SWAP = new(:expire, :manifest, :swap)
-      BEAT = new(:now, :manifest, :beat)
+      HEARTBEAT = new(:now, :manifest, :heartbeat)
 
-      DRAFT = new(:draft)
+      CREATE = new(:create)
       FIT = new(:expire, :fit)
       DROP = new(:expire, :drop)
       FILL = new(:fill)
@@ -41,10 +41,10 @@ class BloomFilter
       CLAIM = new(:now, :claim)
 
       # In the order in which the core numbers them.
-      FOR_KEYS = [new(:now, :gather), new(:now, :receipts, :write), new(:now, :receipts, :replace)].freeze
+      FOR_KEYS = [new(:now, :gather), new(:now, :idempotency, :write), new(:now, :idempotency, :replace)].freeze
       SHAS_FOR_KEYS = FOR_KEYS.map(&:sha).freeze
       READ_ONLY_SHAS = [LOOK, COUNT, FOR_KEYS.first].map(&:sha).freeze
-      BY_SHA = [LOOK, SWAP, BEAT, DRAFT, FIT, DROP, FILL, COUNT, CLAIM, *FOR_KEYS].to_h { [_1.sha, _1] }.freeze
+      BY_SHA = [LOOK, SWAP, HEARTBEAT, CREATE, FIT, DROP, FILL, COUNT, CLAIM, *FOR_KEYS].to_h { [_1.sha, _1] }.freeze
     end
     private_constant :Script
   end

@@ -8,7 +8,7 @@ class BloomFilter
     # The Redis strings that go by one filter's name, whichever filter is in them.
     class Shards
       # What one look at a key shows. +text+ is the manifest of a root, or a header of format 1.
-      Sighting = Struct.new(:now, :milliseconds_left, :head, :text) do
+      ProbeResult = Struct.new(:now, :milliseconds_left, :head, :text) do
         def missing? = head.empty?
 
         def version = head.getbyte(Layout::MAGIC.size)
@@ -25,9 +25,9 @@ class BloomFilter
         def number_at(offset) = head.unpack1("q>", offset:)
       end
 
-      # Milliseconds for which a draft lasts, and more for each shard that has to be made.
-      DRAFT_LIFE = 60_000
-      DRAFT_LIFE_PER_SHARD = 100
+      # Milliseconds for which an uncommitted shard lasts, and more for each shard that has to be made.
+      UNCOMMITTED_LIFE = 60_000
+      UNCOMMITTED_LIFE_PER_SHARD = 100
       # Calls that go out together, if they are light, and if each moves a whole shard.
       LIGHT = 64
       HEAVY = 2
@@ -56,13 +56,13 @@ class BloomFilter
         @escaped_name = @name.b.gsub(/[^A-Za-z0-9_.:-]/n) { |byte| format("%%%02X", byte.ord) }.encode("UTF-8")
       end
 
-      def key(place, segment) = Native::Remote.shard_key(escaped_name, place, segment)
+      def key(ordinal, segment) = Native::Remote.shard_key(escaped_name, ordinal, segment)
 
       def root = key(0, 0)
 
       def claims = "sbloomfilter:{#{escaped_name}:0}:claims"
 
-      def keys_of(table) = Array.new(table.segments) { |segment| key(table.place, segment) }
+      def keys_of(table) = Array.new(table.segments) { |segment| key(table.ordinal, segment) }
 
       # Runs a script on each key, with the arguments that the block gives, and returns the answers.
       def run(script, keys, form, at_once = LIGHT)
@@ -74,13 +74,13 @@ class BloomFilter
       def look(keys)
         run(Script::LOOK, keys, /\A.{20}/mn).map do |answer|
           now, milliseconds_left, size, rest = answer.unpack("q> q> N a*")
-          Sighting.new(now, milliseconds_left, rest[0, size], rest[size..])
+          ProbeResult.new(now, milliseconds_left, rest[0, size], rest[size..])
         end
       end
 
-      # Tells whether the root, which had to hold the +expected+ text, now holds +manifest+.
+      # Returns whether the root, which had to hold the +expected+ text, now holds +manifest+.
       def swap(expected, manifest)
-        text = manifest.settled && manifest.gone? ? "" : manifest.text
+        text = manifest.committed && manifest.gone? ? "" : manifest.text
         if text.size > Layout::CELLS_AT - Layout::HEAD_SIZE && manifest.shares_root?
           raise Error, "the filter has too many tables; copy it to a new name with to_local and upload"
         end
@@ -94,17 +94,17 @@ class BloomFilter
                             .map { |shard| shard.number_at(Layout::EPOCH_AT) }
       end
 
-      # Makes a table's shards where they are missing, or hold the +strays+ of an earlier answer.
-      # Returns the strays that are still in the way.
-      def draft(table, bytes, replaces, strays)
+      # Makes a table's shards where they are missing, or hold the +stale_shards+ of an earlier answer.
+      # Returns the stale shards that are still in the way.
+      def create(table, bytes, replaces, stale_shards)
         keys = keys_of(table)
-        life = DRAFT_LIFE + (DRAFT_LIFE_PER_SHARD * keys.size)
+        life = UNCOMMITTED_LIFE + (UNCOMMITTED_LIFE_PER_SHARD * keys.size)
         start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, life, replaces ? 1 : 0]
-        found = run(Script::DRAFT, keys, //, HEAVY) { |key| [*start, strays.fetch(key, "")] }
+        found = run(Script::CREATE, keys, //, HEAVY) { |key| [*start, stale_shards.fetch(key, "")] }
         keys.zip(found).to_h.reject { |_, stamp| stamp.empty? }.each_value { |stamp| Shards.check_ours(stamp) }
       end
 
-      # Moves a table on to +epoch+, and tells whether it is whole. The block gives a key's expiry.
+      # Moves a table on to +epoch+, and returns whether it is whole. The block gives a key's expiry.
       def fit(table, epoch)
         start = [table.stamp(epoch), table.segments]
         is_new = table.epoch == epoch ? 1 : 0

@@ -7,10 +7,10 @@ class BloomFilter
     # One filter as this client knows it, and the changes that keep it going.
     class Store
       # Milliseconds after which a silent rebuilder counts as dead.
-      PATIENCE = 5000
+      LEASE_TIMEOUT = 5000
 
       # One reading. +view+ is that of +side+, the generation that answers. While that is being
-      # rebuilt, +mirror+ is the view of the successor. A +query_only+ state lasts for one call.
+      # rebuilt, +mirror+ is the view of the replacement. A +query_only+ state lasts for one call.
       State = Struct.new(:reading, :side, :view, :mirror, :one_server, :query_only) do
         def manifest = reading.manifest
       end
@@ -20,7 +20,7 @@ class BloomFilter
       # A reading from after the changes that are due, and false. If the server refuses to write
       # those for a +query+, a reading of the filter as it is, and true.
       def self.read(root, building = nil, query: false)
-        [root.update { |reading| upkeep(reading, building) if reading.manifest }, false]
+        [root.update { |reading| maintenance(reading, building) if reading.manifest }, false]
       rescue StandardError => e
         raise unless query && !building && Clients.refused?(e)
 
@@ -28,18 +28,18 @@ class BloomFilter
       end
 
       # What has fallen due by the time of a reading: a dead rebuilder's end, and new periods.
-      # The caller is not dead if it is +building+ the successor itself.
-      def self.upkeep(reading, building)
+      # The caller is not dead if it is +building+ the replacement itself.
+      def self.maintenance(reading, building)
         sides = reading.manifest.sides.except(:retired)
         due = sides.transform_values { |side| side.at(reading.now) }
-        successor = sides[:successor]
-        due[:successor] = nil if successor && successor.id != building && reading.now >= lease_end(reading)
+        replacement = sides[:replacement]
+        due[:replacement] = nil if replacement && replacement.id != building && reading.now >= lease_end(reading)
         due unless due == sides
       end
 
-      def self.lease_end(reading) = [reading.beat, reading.manifest.successor.since].max + PATIENCE
+      def self.lease_end(reading) = [reading.heartbeat, reading.manifest.replacement.since].max + LEASE_TIMEOUT
 
-      # With a +lease+, it stands for that successor, until it is closed.
+      # With a +lease+, it stands for that replacement, until it is closed.
       def initialize(root, reading, lease = nil, query_only: false)
         @root = root
         @connection = root.shards.connection
@@ -64,7 +64,7 @@ class BloomFilter
       def renew_lease = @lease&.renew_if_overdue
 
       # As it was at the last call.
-      def plan = @state.side.plan
+      def config = @state.side.config
 
       def close
         @closed = true
@@ -80,24 +80,25 @@ class BloomFilter
         keep(reading, query_only:)
       end
 
-      # Changes the generation that answers, by what the block gives for its plan. With +lasting+, a
-      # successor that is being filled changes with it.
-      def reshape(lasting: false)
+      # Changes the generation that answers, by what the block gives for its config. With +with_replacement+, a
+      # replacement that is being filled changes with it.
+      def migrate(with_replacement: false)
         update(refresh.reading) do |manifest, reading|
-          change = ->(role) { yield(manifest[role].plan)&.then { manifest[role].reshaped(_1).at(reading.now) } }
+          change = ->(role) { yield(manifest[role].config)&.then { manifest[role].migrated(_1).at(reading.now) } }
           role = role_in(manifest)
-          side = change.call(role)
-          { successor: (change.call(:successor) if lasting && manifest.successor), role => side }.compact if side
+          side = change.call(role) or next
+          replacement = change.call(:replacement) if with_replacement && manifest.replacement
+          { replacement:, role => side }.compact
         end
       end
 
       # Deals with what cut a pass short under +state+, and returns the state to go on with.
-      def recover(setback, state, role: role_in(state.manifest), query: false)
-        raise shards.damaged if setback == :damaged
+      def recover(retry_reason, state, role: role_in(state.manifest), query: false)
+        raise shards.damaged if retry_reason == :damaged
 
         fresh = refresh(query:)
-        return fresh if setback == :late || fresh.reading.text != state.reading.text
-        return grow(state.manifest, role) if setback == :full
+        return fresh if retry_reason == :late || fresh.reading.text != state.reading.text
+        return grow(state.manifest, role) if retry_reason == :full
         raise shards.missing if state.query_only
 
         repair(fresh.reading, query)
@@ -109,10 +110,10 @@ class BloomFilter
       end
 
       def view_of(side, reading, epoch = side.last_epoch || reading.manifest.epoch)
-        ends = [Native::Remote.period_end(side.plan) * 1e3]
-        ends << Store.lease_end(reading).to_f if reading.manifest.successor && epoch != Native::Remote::ANY_EPOCH
-        places = side.tables.map { |table| table && [table.place, table.stamp(epoch)] }
-        Native::Remote::View.new(side.plan, shards.escaped_name, places, ends.min, @one_server)
+        ends = [Native::Remote.period_end(side.config) * 1e3]
+        ends << Store.lease_end(reading).to_f if reading.manifest.replacement && epoch != Native::Remote::ANY_EPOCH
+        ordinals = side.tables.map { |table| table && [table.ordinal, table.stamp(epoch)] }
+        Native::Remote::View.new(side.config, shards.escaped_name, ordinals, ends.min, @one_server)
       end
 
       def destroy
@@ -123,9 +124,9 @@ class BloomFilter
 
       private
 
-      # Raises FullError if the plan may not grow.
+      # Raises FullError if the config may not grow.
       def grow(full, role)
-        grown = full[role].reshaped(Native::Remote.grown(full[role].plan))
+        grown = full[role].migrated(Native::Remote.grown(full[role].config))
         update { |manifest, _| { role => grown } if manifest.epoch == full.epoch }
       end
 
@@ -140,9 +141,9 @@ class BloomFilter
       def role_in(manifest)
         return :current unless @building
 
-        %i[successor current].find { |role| manifest[role]&.id == @building } or
+        %i[replacement current].find { |role| manifest[role]&.id == @building } or
           raise Error, "the rebuild of the Redis filter #{shards.name.inspect} is over: it ended, or it was " \
-                       "silent for #{PATIENCE / 1000} seconds and was given up; a slow block needs a " \
+                       "silent for #{LEASE_TIMEOUT / 1000} seconds and was given up; a slow block needs a " \
                        "second connection, which gets only the settings that the client was made with"
       end
 
@@ -151,13 +152,14 @@ class BloomFilter
         side = manifest[role_in(manifest)]
         return @state = query_only_state(reading, side) if query_only
 
-        successor = manifest.successor unless manifest.successor.equal?(side)
-        @state = State.new(reading, side, view_of(side, reading), successor && view_of(successor, reading), @one_server)
+        replacement = manifest.replacement unless manifest.replacement.equal?(side)
+        @state = State.new(reading, side, view_of(side, reading), replacement && view_of(replacement, reading),
+                           @one_server)
       end
 
-      # No key is in a table before its change is settled. The others may be in any epoch.
+      # No key is in a table before its change is committed. The others may be in any epoch.
       def query_only_state(reading, side)
-        side = side.at(reading.now).without { |table| reading.unsettled? && reading.manifest.new?(table) }
+        side = side.at(reading.now).without { |table| reading.uncommitted? && reading.manifest.new?(table) }
         State.new(reading, side, view_of(side, reading, Native::Remote::ANY_EPOCH), nil, @one_server, true)
       end
     end

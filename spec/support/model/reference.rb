@@ -63,13 +63,13 @@ module Model
     end
 
     def rebuild(**changes)
-      successor = exact.dup.tap(&:clear).tap { _1.keywords.update(changes) }
+      replacement = exact.dup.tap(&:clear).tap { _1.keywords.update(changes) }
       filter.rebuild(**changes) do |fresh|
-        yield Reference.new(fresh, @fresh = successor)
+        yield Reference.new(fresh, @fresh = replacement)
       ensure
         @fresh = nil
       end
-      tap { @exact = successor }
+      tap { @exact = replacement }
     end
 
     def tick = [exact, @fresh].compact.each(&:tick)

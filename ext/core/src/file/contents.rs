@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 
-use crate::format::{Header, RECORD, Room, Survey};
+use crate::config::Span;
+use crate::format::{Header, RECORD, Room, Verifier};
 use crate::machine::{Stop, disk, memory};
-use crate::plan::Span;
 use crate::{Error, Result, kind};
 
 /// Live writers would keep a read of a damaged file from ever counting, so it gets only so many.
@@ -20,18 +20,18 @@ pub fn header(file: &File) -> Result<Header> {
 }
 
 /// Checks the cells against the header, and puts them into a new `R`.
-pub fn read<R: Room + Default>(file: &File, stop: &Stop) -> Result<(Header, Survey, R)> {
+pub fn read<R: Room + Default>(file: &File, stop: &Stop) -> Result<(Header, Verifier, R)> {
     despite_writers(file, || {
         let (mut header, mut room) = (header_of(file)?, R::default());
         let mut read_at =
             |at, into: &mut [u8]| stop.check().and_then(|()| disk::read_at(file, at, into));
-        let survey = Survey::read(&mut header, None, &mut read_at, &mut room)?;
-        Ok((header, survey, room))
+        let verifier = Verifier::read(&mut header, None, &mut read_at, &mut room)?;
+        Ok((header, verifier, room))
     })
 }
 
-pub fn survey(file: &File, stop: &Stop) -> Result<(Header, Survey)> {
-    read::<OneSpan>(file, stop).map(|(header, survey, _)| (header, survey))
+pub fn verify(file: &File, stop: &Stop) -> Result<(Header, Verifier)> {
+    read::<OneSpan>(file, stop).map(|(header, verifier, _)| (header, verifier))
 }
 
 #[derive(Default)]

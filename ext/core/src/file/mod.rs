@@ -1,20 +1,20 @@
-//! The files that hold filters: making, mapping, reshaping, replacing and sealing them.
+//! The files that hold filters: making, mapping, migrating, replacing and sealing them.
 //!
 //! Each process that has a file open for writing holds its shared lock. Saving over the file and
 //! sealing it take the exclusive one. No call here waits for a lock: it fails with
 //! [`Error::Busy`](crate::Error::Busy), holding nothing, and can be made again.
 
 pub(crate) mod contents;
-mod draft;
+mod destination;
+pub(crate) mod migration;
 mod opening;
-pub(crate) mod reshaping;
+mod replacement;
 mod sealing;
-mod successor;
-mod target;
+mod temp_file;
 mod writer;
 
-pub(crate) use draft::Draft;
+pub use destination::Destination;
 pub(crate) use opening::{Opened, check_cells, renewed};
-pub use successor::{Successor, create};
-pub use target::Target;
+pub use replacement::{ReplacementFile, create};
+pub(crate) use temp_file::TempFile;
 pub use writer::Writer;

@@ -4,7 +4,7 @@ use std::path::{self, Path};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Successor, Writer, contents};
+use super::{ReplacementFile, Writer, contents};
 use crate::error::{Error, Result, require};
 use crate::format::Slot;
 use crate::machine::{Stop, disk};
@@ -19,7 +19,7 @@ impl Opened {
     /// With `checks`, a reader's cells are checked here. A writer's are when it lifts the seal.
     pub fn new(given: &Path, writable: bool, checks: bool, stop: &Stop) -> Result<Self> {
         let Some(path) = disk::if_found(given.canonicalize())? else {
-            require(!Successor::is_being_filled(given)?, Error::Busy)?;
+            require(!ReplacementFile::is_being_filled(given)?, Error::Busy)?;
             return Err(Error::Os(libc::ENOENT));
         };
         // The working directory may have changed by the time that these are used.
@@ -38,7 +38,7 @@ impl Opened {
 
     /// For a file that a rebuild is filling or has filled. While it is unsealed, a check could
     /// find next to nothing.
-    pub fn successor(at: &Path, origin: Origin, stop: &Stop) -> Result<Self> {
+    pub fn replacement(at: &Path, origin: Origin, stop: &Stop) -> Result<Self> {
         let mut opened = match Self::map(at, origin) {
             Err(Error::Os(libc::ENOENT)) => return Err(Error::Gone),
             outcome => outcome?,
@@ -86,7 +86,7 @@ pub fn renewed(view: &View) -> Result<Arc<View>> {
 /// Checks the cells against the header, unless that is done.
 pub fn check_cells(file: &OpenFile, stop: &Stop) -> Result<()> {
     if file.checked.get().is_none() {
-        let (header, survey) = contents::survey(&*file.get()?, stop)?;
+        let (header, verifier) = contents::verify(&*file.get()?, stop)?;
         let counted = |(slot, found): (&Slot, u64)| Counted {
             record_at: slot.record_at,
             stored: slot.used,
@@ -94,7 +94,7 @@ pub fn check_cells(file: &OpenFile, stop: &Stop) -> Result<()> {
         };
         let _ = file
             .checked
-            .set(header.tables().zip(survey.used()).map(counted).collect());
+            .set(header.tables().zip(verifier.used()).map(counted).collect());
     }
     Ok(())
 }

@@ -5,19 +5,19 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use super::contents;
-use super::reshaping::{
+use super::migration::{
     append, cut_tail, finish_unsealing, publish, reclaim, write_first_record, write_notes,
 };
 use crate::Result;
-use crate::format::{Header, RECORD, Survey};
+use crate::format::{Header, RECORD, Verifier};
 use crate::machine::locks::MigrationLock;
 use crate::machine::system::{self, FileSystem};
 use crate::machine::{Lease, Stop, clock};
 use crate::store::View;
 
 /// Lifts the seal, gives the file a control block if it has none, and leaves it in a state that
-/// stops all adds. `survey` is of its cells.
-pub(super) fn unseal(view: &View, _: &MigrationLock, survey: &Survey) -> Result<()> {
+/// stops all adds. `verifier` has read its cells.
+pub(super) fn unseal(view: &View, _: &MigrationLock, verifier: &Verifier) -> Result<()> {
     let file = &*view.file.get()?;
     let mut header = contents::header(file)?;
     if !header.state.sealed && header.control.is_some() {
@@ -26,7 +26,7 @@ pub(super) fn unseal(view: &View, _: &MigrationLock, survey: &Survey) -> Result<
     let is_copied_up = view.file.file_system == FileSystem::Overlay && is_fresh_copy(file)?;
     (header.state.sealed, header.state.changing) = (false, true);
     if header.control.is_none() {
-        add_control(view, file, &mut header, survey)?;
+        add_control(view, file, &mut header, verifier)?;
     }
     publish(view, file, &mut header)?;
     if is_copied_up {
@@ -42,12 +42,12 @@ fn is_fresh_copy(file: &File) -> Result<bool> {
     Ok(metadata.created().ok() > metadata.modified().ok())
 }
 
-/// No cell changes until the file has one, so the survey is exact.
-fn add_control(view: &View, file: &File, header: &mut Header, survey: &Survey) -> Result<()> {
+/// No cell changes until the file has one, so the verifier's counts are exact.
+fn add_control(view: &View, file: &File, header: &mut Header, verifier: &Verifier) -> Result<()> {
     // Only an unsealed file of version 2 may be longer than its header says.
     header.version = 2;
     write_first_record(view, file, header)?;
-    survey.write_counts(header);
+    verifier.write_counts(header);
     (0..header.slots.len()).try_for_each(|slot| write_notes(file, header, slot, RECORD))?;
     system::sync(file)?;
     let before = header.clone();
@@ -76,8 +76,8 @@ pub(super) fn seal(view: &View, file: &File, stop: &Stop) -> Result<()> {
     header.state.changing = true;
     publish(view, file, &mut header)?;
     reclaim(file, &header)?;
-    let (header, survey) = contents::survey(file, stop)?;
-    let mut sealed = survey.sealed(&at_rest(header));
+    let (header, verifier) = contents::verify(file, stop)?;
+    let mut sealed = verifier.sealed(&at_rest(header));
     sealed.state.changing = false;
     view.check_intact()?;
     (0..sealed.slots.len()).try_for_each(|slot| write_notes(file, &sealed, slot, RECORD))?;
@@ -88,8 +88,8 @@ pub(super) fn seal(view: &View, file: &File, stop: &Stop) -> Result<()> {
 }
 
 fn at_rest(mut header: Header) -> Header {
-    let mut plan = header.plan();
-    (plan.kind.put_to_rest)(&mut plan);
-    (header.tables_mut().zip(plan.tables)).for_each(|(slot, spec)| slot.spec = spec);
+    let mut config = header.config();
+    (config.kind.put_to_rest)(&mut config);
+    (header.tables_mut().zip(config.tables)).for_each(|(slot, spec)| slot.spec = spec);
     header
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use memmap2::MmapRaw;
 use portable_atomic::AtomicU128;
 
-use super::{Draft, Successor, contents, renewed, reshaping, sealing};
+use super::{ReplacementFile, TempFile, contents, migration, renewed, sealing};
 use crate::error::{Error, Result, require};
 use crate::format::{Header, Rebuild};
 use crate::machine::fork::ForkSafe;
@@ -68,7 +68,7 @@ impl Writer {
     fn check_place(&self) -> Result<()> {
         self.view.check_linked()?;
         match self.keep_lock() {
-            // `Filter::upkeep` can wait for a sealer, and can follow a rebuild.
+            // `Filter::maintain` can wait for a sealer, and can follow a rebuild.
             Err(Error::Busy | Error::Gone) => Err(Error::Unready),
             outcome => outcome,
         }
@@ -82,7 +82,7 @@ impl Writer {
     }
 
     /// Only closed, not unlocked: processes that were forked from this one share the lock.
-    /// Tells whether that had not been done.
+    /// Returns whether that had not been done.
     fn close_lock(&self) -> bool {
         drop(self.pin.with(Option::take));
         self.lock.close()
@@ -96,16 +96,16 @@ impl Writer {
             return Ok(());
         }
         let file = &*open.get()?;
-        let (stored, survey) = contents::survey(file, stop)?;
+        let (stored, verifier) = contents::verify(file, stop)?;
         view.check_intact()?;
         let _ = open.checked.set(Vec::new());
-        Draft::remove_abandoned(&open.origin.path);
-        let _ = Successor::clear_away(&open.origin.path);
+        TempFile::remove_abandoned(&open.origin.path);
+        let _ = ReplacementFile::clear_away(&open.origin.path);
         if stored.state.sealed || stored.control.is_none() {
-            sealing::unseal(view, &open.lock()?, &survey)?;
+            sealing::unseal(view, &open.lock()?, &verifier)?;
         } else {
             let tables = View::new(open.clone(), stored.clone(), Some(view))?.tables();
-            for ((table, slot), found) in tables.iter().zip(stored.tables()).zip(survey.used()) {
+            for ((table, slot), found) in tables.iter().zip(stored.tables()).zip(verifier.used()) {
                 table.compare_count(slot.used, found)?;
             }
             reclaim_after_others(view, &stored)?;
@@ -128,8 +128,8 @@ impl Writer {
         system::sync(&*view.file.get()?)?;
         view.check_intact()?;
         let is_rebuilding = view.rebuild_now() != Rebuild::None;
-        // The successor has those keys too, and may take the path at any moment.
-        for path in [origin.next_path(), origin.path.clone()]
+        // The replacement has those keys too, and may take the path at any moment.
+        for path in [origin.replacement_path(), origin.path.clone()]
             .iter()
             .filter(|_| is_rebuilding)
         {
@@ -208,7 +208,7 @@ fn reclaim_after_others(view: &View, stored: &Header) -> Result<()> {
     }
     match view.file.lock() {
         Err(Error::Busy) => Ok(()),
-        lock => lock.and_then(|_held| reshaping::reclaim(file, &renewed(view)?.header)),
+        lock => lock.and_then(|_held| migration::reclaim(file, &renewed(view)?.header)),
     }
 }
 

@@ -1,4 +1,5 @@
-//! Adds whose callers want no answer, or only a count at the end, and so need not wait for a cache line.
+//! Adds whose callers want no answer, or only a count at the end, and so need not wait for a cache
+//! line.
 //!
 //! A key's line is fetched at once, and its cells are set some keys later.
 
@@ -14,7 +15,7 @@ const LEAST_BYTES: u64 = 256 << 10;
 
 /// After the keys were needed early, this many are added at once. A loop that asks for each key
 /// before it adds that has the line already.
-const RESPITE: u32 = 256;
+const BACKOFF: u32 = 256;
 
 /// The keys that are on their way into one filter. Nothing else may use that until `finish`.
 #[derive(Default)]
@@ -23,14 +24,14 @@ pub struct Delayed {
     taken: usize,
     /// How many keys the filter is sure to have room for, counted from when the ring was empty.
     room: usize,
-    respite: u32,
+    backoff: u32,
     /// Whether the keys in the ring count towards `tally`.
     tallies: bool,
     tally: usize,
 }
 
 impl Delayed {
-    /// Tells whether it took the key. If not, and once it is finished, the caller has to add that.
+    /// Returns whether it took the key. If not, and once it is finished, the caller has to add that.
     #[inline(always)]
     pub fn add(&mut self, filter: &mut Filter, key: &[u8], tallies: bool) -> bool {
         if self.taken == 0 {
@@ -53,9 +54,9 @@ impl Delayed {
 
     #[inline(always)]
     fn start(&mut self, filter: &Filter) -> bool {
-        match self.respite.checked_sub(1) {
-            Some(left) => self.respite = left,
-            None if self.taken == 0 => (self.room, self.respite) = (filter.sure_room(), RESPITE),
+        match self.backoff.checked_sub(1) {
+            Some(left) => self.backoff = left,
+            None if self.taken == 0 => (self.room, self.backoff) = (filter.sure_room(), BACKOFF),
             None => {}
         }
         self.taken < self.room
@@ -69,7 +70,7 @@ impl Delayed {
         let progress = (filter.calls).add_digests(due, Repeats::Count.into(), &mut answers);
         debug_assert_eq!(progress.done, count);
         self.tally += answers.iter().filter(|&&new| new && self.tallies).count();
-        self.respite = if self.taken < 4 * DEPTH { RESPITE } else { 0 };
+        self.backoff = if self.taken < 4 * DEPTH { BACKOFF } else { 0 };
         (self.taken, self.room) = (0, 0);
     }
 }
@@ -81,7 +82,7 @@ impl Filter {
         let is_plain = matches!(self.place, Place::Memory)
             && self.params().hasher.hash.is_xxh3()
             && self.timeline().is_none()
-            && self.plan.bytes() >= LEAST_BYTES;
+            && self.config.bytes() >= LEAST_BYTES;
         let newest = self.tables().last().filter(|_| is_plain);
         newest.map_or(0, |it| {
             it.limit.0.saturating_sub(it.store.used()) / u64::from(it.shape.k())

@@ -2,7 +2,7 @@
 
 use super::compiled::Compiled;
 use super::rebuild::take_key;
-use super::{BATCH, Filter, Link, Place, Progress};
+use super::{BATCH, Backing, Filter, Place, Progress};
 use crate::error::{Error, Result, require};
 use crate::hash::{Digest, Hasher};
 use crate::kind::{Adding, Repeats};
@@ -52,7 +52,7 @@ impl Filter {
         self.check_lease()?;
         let new = self.add_as(key, repeats.into())?;
         Ok(self
-            .link_mut()
+            .backing_mut()
             .is_some_and(|it| take_key(&mut it.unreported, key))
             || new)
     }
@@ -130,7 +130,7 @@ impl Filter {
     }
 
     /// Undoes one add of `key`, unless it is absent. Returns whether it was present.
-    /// A successor that is being filled keeps the key.
+    /// A replacement that is being filled keeps the key.
     pub fn delete(&mut self, key: &[u8]) -> Result<bool> {
         self.check_lease()?;
         self.follow()?;
@@ -160,8 +160,8 @@ impl Filter {
         let mut done = 0;
         let mut add_all = || {
             while done < answers.len() {
-                let is_unreported = |it: &Link| it.unreported.iter().any(|it| it == key(done));
-                if !self.is_rebuilding() && !self.link().is_some_and(is_unreported) {
+                let is_unreported = |it: &Backing| it.unreported.iter().any(|it| it == key(done));
+                if !self.is_rebuilding() && !self.backing().is_some_and(is_unreported) {
                     self.check_lease()?;
                     let hasher = self.params().hasher;
                     let added = add_from(hasher, &mut self.calls, done, &mut answers[done..]).done;
@@ -190,7 +190,7 @@ impl Filter {
                 false => self.add_here(key, how),
             };
             if let (Ok(new), Place::Journaled(journal)) = (outcome, &mut self.place) {
-                // A key that is called new is counted, even if it seems present in the successor.
+                // A key that is called new is counted, even if it seems present in the replacement.
                 journal.push(key, if new { Repeats::Count } else { how.repeats });
             }
             if outcome != Err(Error::Unready) || !self.follow()? {

@@ -3,38 +3,38 @@
 mod batch;
 mod compiled;
 mod delayed;
+mod file_backed;
 mod keys;
 mod lanes;
-mod linked;
+mod maintenance;
 mod rebuild;
 mod saving;
 mod sets;
 mod stream;
-mod upkeep;
 
 pub use batch::{BATCH, Progress};
 pub use delayed::Delayed;
+pub use file_backed::Current;
 pub use keys::Hashed;
 pub use lanes::Lane;
-pub use linked::Current;
 pub use saving::{Saving, save_alone};
 pub use stream::Dump;
 
 use self::compiled::{Compiled, Compiler};
-use self::linked::Link;
+use self::file_backed::Backing;
 use self::rebuild::Journal;
+use crate::config::{Config, Params, Span};
 use crate::error::{Error, Result};
 use crate::kind::{self, Kind, Timeline};
 use crate::machine::memory::{append, check_fits};
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Params, Plan, Span};
 use crate::store::{Cells, Memory, Store, Table};
 
 pub struct Filter {
     calls: Compiled,
     place: Place,
     /// As it was when `calls` was made, and so without the time since.
-    plan: Plan,
+    config: Config,
     cpu: Cpu,
     /// Changes when a table in memory gives up its number.
     epoch: u64,
@@ -42,30 +42,30 @@ pub struct Filter {
 
 enum Place {
     Memory,
-    /// In memory, while a successor is filled.
+    /// In memory, while a replacement is filled.
     Journaled(Box<Journal>),
-    File(Box<Link>),
+    File(Box<Backing>),
 }
 
 impl Filter {
-    pub fn empty(plan: &Plan) -> Result<Self> {
-        Self::empty_for(plan, Cpu::detect())
+    pub fn empty(config: &Config) -> Result<Self> {
+        Self::empty_for(config, Cpu::detect())
     }
 
     /// As `empty`, with the code for `cpu`.
-    pub fn empty_for(plan: &Plan, cpu: Cpu) -> Result<Self> {
-        Ok(Self::in_memory(plan.clone(), allocate(plan)?, cpu))
+    pub fn empty_for(config: &Config, cpu: Cpu) -> Result<Self> {
+        Ok(Self::in_memory(config.clone(), allocate(config)?, cpu))
     }
 
-    fn in_memory(plan: Plan, stores: Vec<Memory>, cpu: Cpu) -> Self {
-        Self::new(plan, stores, cpu, Place::Memory)
+    fn in_memory(config: Config, stores: Vec<Memory>, cpu: Cpu) -> Self {
+        Self::new(config, stores, cpu, Place::Memory)
     }
 
-    fn new(plan: Plan, stores: Vec<impl Store>, cpu: Cpu, place: Place) -> Self {
+    fn new(config: Config, stores: Vec<impl Store>, cpu: Cpu, place: Place) -> Self {
         Self {
-            calls: kind::assemble(&plan, stores, Compiler(plan.params.hasher, cpu)),
+            calls: kind::assemble(&config, stores, Compiler(config.params.hasher, cpu)),
             place,
-            plan,
+            config,
             cpu,
             epoch: 0,
         }
@@ -75,29 +75,29 @@ impl Filter {
     fn take_tables(&mut self, mut newer: Self) -> Result<()> {
         newer.keep_time_with(self)?;
         std::mem::swap(&mut self.calls, &mut newer.calls);
-        std::mem::swap(&mut self.plan, &mut newer.plan);
+        std::mem::swap(&mut self.config, &mut newer.config);
         Ok(())
     }
 
     pub fn params(&self) -> &Params {
-        &self.plan.params
+        &self.config.params
     }
 
-    /// The plan without the time: enough for all but storing the filter and telling what is live.
-    pub fn outline(&self) -> &Plan {
-        &self.plan
+    /// The config without the time: enough for all but storing the filter and telling what is live.
+    pub fn outline(&self) -> &Config {
+        &self.config
     }
 
     /// For a copy that may go to another machine.
-    pub fn plan(&self) -> Plan {
-        self.plan_with_time(false)
+    pub fn config(&self) -> Config {
+        self.config_with_time(false)
     }
 
-    fn plan_with_time(&self, anchored: bool) -> Plan {
-        let mut plan = self.plan.clone();
+    fn config_with_time(&self, with_boot_time: bool) -> Config {
+        let mut config = self.config.clone();
         self.timeline()
-            .inspect(|it| it.write_notes(&mut plan, anchored));
-        plan
+            .inspect(|it| it.write_notes(&mut config, with_boot_time));
+        config
     }
 
     pub fn timeline(&self) -> Option<&Timeline> {
@@ -128,7 +128,7 @@ impl Filter {
         if self.is_mapped() {
             0
         } else {
-            self.plan.bytes()
+            self.config.bytes()
         }
     }
 
@@ -149,7 +149,7 @@ impl Filter {
 
     /// The distinct keys. Infinite once the cells cannot tell.
     pub fn approximate_count(&self, stop: &Stop) -> Result<f64> {
-        let count = self.kind().approximate_count(stop)? - self.plan.phantoms();
+        let count = self.kind().approximate_count(stop)? - self.config.bias();
         self.check_intact().map(|()| count.max(0.0))
     }
 
@@ -157,18 +157,18 @@ impl Filter {
     pub fn copy(&self, stop: &Stop) -> Result<Self> {
         let pinned = self.pinned(stop)?;
         let original = pinned.as_ref().unwrap_or(self);
-        let plan = original.plan_with_time(true);
-        let (mut stores, mut scratch) = (allocate(&plan)?, Vec::new());
-        for span in plan.spans() {
+        let config = original.config_with_time(true);
+        let (mut stores, mut scratch) = (allocate(&config)?, Vec::new());
+        for span in config.spans() {
             stop.check()?;
             let (words, store) = (
                 original.words(&span, &mut scratch)?,
                 &mut stores[span.table],
             );
             store.words_to_fill(span.words).copy_from_slice(words);
-            store.used += plan.kind.cell.count_used(words);
+            store.used += config.kind.cell.count_used(words);
         }
-        Ok(Self::in_memory(plan, stores, self.cpu))
+        Ok(Self::in_memory(config, stores, self.cpu))
     }
 
     pub fn bytes(&self, span: &Span) -> Result<Vec<u8>> {
@@ -196,7 +196,10 @@ impl Filter {
     }
 }
 
-fn allocate(plan: &Plan) -> Result<Vec<Memory>> {
-    check_fits(plan.bytes())?;
-    plan.shapes().map(|it| Memory::zeroed(it.words())).collect()
+fn allocate(config: &Config) -> Result<Vec<Memory>> {
+    check_fits(config.bytes())?;
+    config
+        .shapes()
+        .map(|it| Memory::zeroed(it.words()))
+        .collect()
 }

@@ -1,18 +1,18 @@
-//! Filling a successor while the filter stays in use. Keys that are added meanwhile reach both.
+//! Filling a replacement while the filter stays in use. Keys that are added meanwhile reach both.
 
 use std::mem;
 use std::path::PathBuf;
 
 use super::{Filter, Place};
+use crate::config::{Migration, OnFull};
 use crate::error::{Error, Result, require};
-use crate::file::{Opened, Successor};
+use crate::file::{Opened, ReplacementFile};
 use crate::format::Rebuild;
 use crate::kind::{Adding, Repeats};
 use crate::layout::Cell;
 use crate::machine::{Stop, disk, memory};
-use crate::plan::{OnFull, Reshape};
 
-/// The keys that a filter in memory has yet to pass on to its successor.
+/// The keys that a filter in memory has yet to pass on to its replacement.
 #[derive(Default)]
 pub(super) struct Journal {
     bytes: Vec<u8>,
@@ -41,28 +41,28 @@ impl Filter {
 
     #[inline(always)]
     pub(super) fn rebuild_state(&self) -> Rebuild {
-        self.link()
-            .map_or(Rebuild::None, |link| link.view.header.state.rebuild)
+        self.backing()
+            .map_or(Rebuild::None, |backing| backing.view.header.state.rebuild)
     }
 
-    /// Where the successor of a file that is open for writing has to go.
+    /// Where the replacement of a file that is open for writing has to go.
     pub fn path(&self) -> Result<PathBuf> {
         let origin = self.origin().filter(|origin| origin.writable);
         origin.map(|it| it.path.clone()).ok_or(Error::ReadOnly)
     }
 
-    /// From here on, each add reaches the successor too. For a file, that has to exist.
+    /// From here on, each add reaches the replacement too. For a file, that has to exist.
     pub fn begin_rebuild(&mut self, stop: &Stop) -> Result<()> {
         if !self.is_mapped() {
             self.place = Place::Journaled(Box::default());
             return Ok(());
         }
-        self.get_ready(stop)?;
+        self.prepare_for_write(stop)?;
         let lock = self.lock()?;
         self.check_only_name()?;
         self.publish(
             &lock,
-            &Reshape::of(self.plan_with_time(true)),
+            &Migration::of(self.config_with_time(true)),
             Rebuild::Filling,
         )?;
         // Each key is now either whole in this file, where the block can see it, or goes to both.
@@ -70,17 +70,17 @@ impl Filter {
         Ok(())
     }
 
-    /// For a file, the successor has to be gone.
+    /// For a file, the replacement has to be gone.
     pub fn abandon_rebuild(&mut self, stop: &Stop) -> Result<()> {
         if !self.is_mapped() {
             self.place = Place::Memory;
         }
-        self.get_ready(stop)
+        self.prepare_for_write(stop)
     }
 
-    /// Gives a successor in memory the keys that it has not had yet.
-    pub fn pass_keys_to(&mut self, fresh: &mut Self) -> Result<()> {
-        fresh.tick_with(self);
+    /// Gives a replacement in memory the keys that it has not had yet.
+    pub fn pass_keys_to(&mut self, replacement: &mut Self) -> Result<()> {
+        replacement.tick_with(self);
         let Place::Journaled(journal) = &mut self.place else {
             return Ok(());
         };
@@ -89,7 +89,7 @@ impl Filter {
                 .passed
                 .checked_sub(1)
                 .map_or(0, |at| journal.keys[at].0);
-            fresh.take_passed_key(&journal.bytes[start..end], repeats)?;
+            replacement.take_passed_key(&journal.bytes[start..end], repeats)?;
             journal.passed += 1;
         }
         journal.bytes.clear();
@@ -98,40 +98,45 @@ impl Filter {
         Ok(())
     }
 
-    /// Becomes `fresh`, and returns the filter that it was. `before` is its `on_full` at the start.
-    pub fn finish_rebuild_in_memory(&mut self, mut fresh: Self, before: OnFull) -> Result<Self> {
+    /// Becomes `replacement`, and returns the filter that it was. `before` is its `on_full` at the
+    /// start.
+    pub fn finish_rebuild_in_memory(
+        &mut self,
+        mut replacement: Self,
+        before: OnFull,
+    ) -> Result<Self> {
         let choice = self.choice_since(before);
-        choice.map_or(Ok(()), |it| fresh.set_on_full(it, &Stop::default()))?;
-        self.pass_keys_to(&mut fresh)?;
-        fresh.check_not_overfull()?;
-        self.make_way_for(fresh)
+        choice.map_or(Ok(()), |it| replacement.set_on_full(it, &Stop::default()))?;
+        self.pass_keys_to(&mut replacement)?;
+        replacement.check_not_overfull()?;
+        self.make_way_for(replacement)
     }
 
     /// The rename is the moment of the switch. A state that tells everyone to watch for it comes
     /// first, so if this stops at any point, all processes are on one file: the old or the new.
     pub fn finish_rebuild(
         &mut self,
-        successor: &Successor,
+        replacement_file: &ReplacementFile,
         before: OnFull,
         stop: &Stop,
     ) -> Result<()> {
-        self.get_ready(stop)?;
+        self.prepare_for_write(stop)?;
         let lock = self.lock()?;
         self.check_only_name()?;
         let unseen = "a process that shares the filter cannot see into its folder, and so gave up \
                       the rebuild; share the whole folder with it";
         require(self.is_rebuilding(), Error::Unsupported(unseen))?;
         let choice = self.choice_since(before);
-        successor.check_in_place()?;
-        let next = self.next()?;
-        next.follow()?;
-        choice.map_or(Ok(()), |it| next.set_on_full(it, stop))?;
-        next.check_not_overfull()?;
-        let unchanged = Reshape::of(self.plan_with_time(true));
+        replacement_file.check_in_place()?;
+        let replacement = self.replacement()?;
+        replacement.follow()?;
+        choice.map_or(Ok(()), |it| replacement.set_on_full(it, stop))?;
+        replacement.check_not_overfull()?;
+        let unchanged = Migration::of(self.config_with_time(true));
         self.publish(&lock, &unchanged, Rebuild::Switching)?;
-        successor.replace()?;
+        replacement_file.replace()?;
         drop(lock);
-        disk::sync_folder_of(successor.path())
+        disk::sync_folder_of(replacement_file.path())
     }
 
     /// The `on_full` that someone has chosen during the rebuild.
@@ -141,22 +146,24 @@ impl Filter {
 
     /// Those who use the file by another name would stay behind.
     fn check_only_name(&self) -> Result<()> {
-        let file = &self.link().ok_or(Error::ReadOnly)?.view.file;
+        let file = &self.backing().ok_or(Error::ReadOnly)?.view.file;
         require(file.has_its_path()?, Error::Unlinked)?;
-        let linked = "a filter's file cannot be rebuilt while it has other hard links; remove them";
-        require(file.names()? == 1, Error::Unsupported(linked))
+        let has_links =
+            "a filter's file cannot be rebuilt while it has other hard links; remove them";
+        require(file.names()? == 1, Error::Unsupported(has_links))
     }
 
     pub(super) fn has_lost_rebuilder(&self) -> Result<bool> {
-        let Some(link) = self.link().filter(|_| self.is_rebuilding()) else {
+        let Some(backing) = self.backing().filter(|_| self.is_rebuilding()) else {
             return Ok(false);
         };
-        if Successor::is_being_filled(&self.path()?)? {
+        if ReplacementFile::is_being_filled(&self.path()?)? {
             return Ok(false);
         }
-        // The file may have been switched a moment ago, or be rebuilt under a name that it has got since.
-        let has_path = link.view.file.has_its_path()?;
-        let has_news = link.view.is_outdated() || link.view.is_replaced()?;
+        // The file may have been switched a moment ago, or be rebuilt under a name that it has got
+        // since.
+        let has_path = backing.view.file.has_its_path()?;
+        let has_news = backing.view.is_outdated() || backing.view.is_replaced()?;
         require(
             has_path,
             if has_news {
@@ -168,54 +175,54 @@ impl Filter {
         .map(|()| true)
     }
 
-    /// The successor goes first, and the old file decides. After the switch, only a caller that has
-    /// won in the successor goes on to the old file. So a key has one winner across the switch.
+    /// The replacement goes first, and the old file decides. After the switch, only a caller that has
+    /// won in the replacement goes on to the old file. So a key has one winner across the switch.
     ///
-    /// Whoever may win the key counts it in the successor, and takes that back if it does not.
+    /// Whoever may win the key counts it in the replacement, and takes that back if it does not.
     pub(super) fn add_to_both(&mut self, key: &[u8], how: Adding) -> Result<bool> {
         self.check_rebuild_goes_on()?;
         let is_absent = !self.calls.contains(key).ok_or(Error::Unready)?;
         if !how.past_limit && self.calls.needs_room(key) {
             self.find_room()?;
         }
-        let next = self.next()?;
-        next.follow()?;
+        let replacement = self.replacement()?;
+        replacement.follow()?;
         let repeats = if is_absent {
             Repeats::Count
         } else {
             how.repeats
         };
-        let won_next = next.take_passed_key(key, repeats)?;
-        let link = self.link_mut().expect("the place stays");
-        let is_first = take_key(&mut link.undecided, key) || won_next;
+        let won_replacement = replacement.take_passed_key(key, repeats)?;
+        let backing = self.backing_mut().expect("the place stays");
+        let is_first = take_key(&mut backing.undecided, key) || won_replacement;
         let outcome = self.decide(key, how.repeats, is_first);
         let is_counted = match outcome {
             Ok(won) => won || how.repeats == Repeats::Count || !is_absent,
-            Err(_) => repeats == Repeats::Ignore && !won_next,
+            Err(_) => repeats == Repeats::Ignore && !won_replacement,
         };
-        if let Some(next) = self
-            .link_mut()
-            .and_then(|it| it.next.as_mut())
+        if let Some(replacement) = self
+            .backing_mut()
+            .and_then(|it| it.replacement.as_mut())
             .filter(|_| !is_counted)
         {
-            next.calls.retract(key);
+            replacement.calls.retract(key);
         }
         outcome
     }
 
-    /// Adds a key that is in the successor to the old file, even if that has been replaced.
+    /// Adds a key that is in the replacement to the old file, even if that has been replaced.
     fn decide(&mut self, key: &[u8], repeats: Repeats, is_first: bool) -> Result<bool> {
         if !is_first && self.is_replaced()? {
-            // A successor that was given up has nothing to say.
+            // A replacement that was given up has nothing to say.
             self.follow()?;
-            return self.check_has_next().map(|()| false);
+            return self.check_has_replacement().map(|()| false);
         }
         loop {
-            match self.add_here(key, insisting(repeats)) {
-                Err(Error::Unready) if self.follow()? => self.check_has_next()?,
-                // The next try will find the key in the successor. Counters forget it instead.
-                Err(Error::Unready) if is_first && self.plan.kind.cell == Cell::Bit => {
-                    self.link_mut()
+            match self.add_here(key, forced(repeats)) {
+                Err(Error::Unready) if self.follow()? => self.check_has_replacement()?,
+                // The next try will find the key in the replacement. Counters forget it instead.
+                Err(Error::Unready) if is_first && self.config.kind.cell == Cell::Bit => {
+                    self.backing_mut()
                         .expect("the place stays")
                         .undecided
                         .push(key.into());
@@ -228,77 +235,80 @@ impl Filter {
 
     /// For a file that has been replaced, and so changes no more. Returns the keys that are won.
     pub(super) fn decide_waiting_keys(&mut self) -> Result<Vec<Vec<u8>>> {
-        if self.link().is_some_and(|it| !it.undecided.is_empty()) {
+        if self.backing().is_some_and(|it| !it.undecided.is_empty()) {
             self.follow()?;
         }
-        let link = self.link_mut().expect("only a file is replaced");
+        let backing = self.backing_mut().expect("only a file is replaced");
         let (mut waiting, mut won) = (
-            mem::take(&mut link.undecided),
-            mem::take(&mut link.unreported),
+            mem::take(&mut backing.undecided),
+            mem::take(&mut backing.unreported),
         );
-        waiting.retain(|key| self.add_here(key, insisting(Repeats::Ignore)) == Ok(true));
+        waiting.retain(|key| self.add_here(key, forced(Repeats::Ignore)) == Ok(true));
         won.append(&mut waiting);
         Ok(won)
     }
 
-    fn check_has_next(&self) -> Result<()> {
+    fn check_has_replacement(&self) -> Result<()> {
         require(
-            self.link().is_some_and(|it| it.next.is_some()),
+            self.backing().is_some_and(|it| it.replacement.is_some()),
             Error::Unready,
         )
     }
 
     fn check_rebuild_goes_on(&self) -> Result<()> {
-        let link = self.link().expect("only a file has a state");
-        link.view.check_writable()?;
-        require(!link.view.is_replaced()?, Error::Unready)?;
-        link.builder
+        let backing = self.backing().expect("only a file has a state");
+        backing.view.check_writable()?;
+        require(!backing.view.is_replaced()?, Error::Unready)?;
+        backing
+            .builder
             .renew(|| require(!self.has_lost_rebuilder()?, Error::Unready))
     }
 
-    /// The successor's filter. It is `Unready` if that is gone, or if the state has changed.
-    fn next(&mut self) -> Result<&mut Self> {
-        let link = self.link().expect("only a file has a state");
-        if link.next.is_none() {
-            let origin = link.view.file.origin.clone();
-            let opened = match Opened::successor(&origin.next_path(), origin, &Stop::default()) {
-                Err(Error::Gone | Error::Busy) => return Err(Error::Unready),
-                outcome => outcome?,
-            };
-            let next = self.heir(opened)?;
+    /// The replacement's filter. It is `Unready` if that is gone, or if the state has changed.
+    fn replacement(&mut self) -> Result<&mut Self> {
+        let backing = self.backing().expect("only a file has a state");
+        if backing.replacement.is_none() {
+            let origin = backing.view.file.origin.clone();
+            let opened =
+                match Opened::replacement(&origin.replacement_path(), origin, &Stop::default()) {
+                    Err(Error::Gone | Error::Busy) => return Err(Error::Unready),
+                    outcome => outcome?,
+                };
+            let replacement = self.reopened(opened)?;
             // Only the state can tell that the file was this rebuild's, and not a later one's.
-            require(!link.view.is_outdated(), Error::Unready)?;
-            self.link_mut().expect("the place stays").next = Some(next);
+            require(!backing.view.is_outdated(), Error::Unready)?;
+            self.backing_mut().expect("the place stays").replacement = Some(replacement);
         }
-        (self.link().and_then(|it| it.next.as_ref())).inspect(|next| next.tick_with(self));
-        self.link_mut()
-            .and_then(|it| it.next.as_mut())
+        (self.backing().and_then(|it| it.replacement.as_ref()))
+            .inspect(|replacement| replacement.tick_with(self));
+        self.backing_mut()
+            .and_then(|it| it.replacement.as_mut())
             .ok_or(Error::Unready)
     }
 
-    /// A full successor takes others' keys all the same, and it is the rebuild that fails.
+    /// A full replacement takes others' keys all the same, and it is the rebuild that fails.
     fn take_passed_key(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
         if self.calls.needs_room(key) {
             (self.find_room()).or_else(|it| require(matches!(it, Error::Full { .. }), it))?;
         }
-        self.add_as(key, insisting(repeats))
+        self.add_as(key, forced(repeats))
     }
 
     fn check_not_overfull(&self) -> Result<()> {
-        let (plan, used) = (self.plan(), self.used()?);
+        let (config, used) = (self.config(), self.used()?);
         let way_out =
             "keys that were added meanwhile did not fit, so rebuild it with a larger capacity";
-        require(!plan.is_overfull(&used), plan.params.full(way_out))
+        require(!config.is_overfull(&used), config.params.full(way_out))
     }
 }
 
-/// Tells whether the key was among them.
+/// Returns whether the key was among them.
 pub(super) fn take_key(keys: &mut Vec<Vec<u8>>, key: &[u8]) -> bool {
     let found = keys.iter().position(|it| it == key);
     found.map(|at| keys.swap_remove(at)).is_some()
 }
 
-fn insisting(repeats: Repeats) -> Adding {
+fn forced(repeats: Repeats) -> Adding {
     let past_limit = true;
     Adding {
         repeats,

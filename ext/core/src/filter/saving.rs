@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::{Dump, Filter};
 use crate::error::{Error, Result, require};
-use crate::file::{Draft, Target};
+use crate::file::{Destination, TempFile};
 use crate::machine::Stop;
 
 /// Stays in the cache between being taken and being written.
@@ -16,35 +16,35 @@ const CHUNK: usize = 512 << 10;
 /// A save in steps, of which only `take` needs the filter and only the others wait for the disk.
 /// It holds no lock that another save needs.
 pub struct Saving<'a> {
-    target: &'a Target,
+    destination: &'a Destination,
     /// Made by the first `write`.
-    draft: Option<Draft>,
+    temp_file: Option<TempFile>,
     dump: Dump,
     chunk: Vec<u8>,
     offset: u64,
 }
 
 impl<'a> Saving<'a> {
-    /// `dump` must have been made after `target` was found.
-    pub fn new(target: &'a Target, dump: Dump) -> Result<Self> {
+    /// `dump` must have been made after `destination` was found.
+    pub fn new(destination: &'a Destination, dump: Dump) -> Result<Self> {
         Ok(Self {
-            target,
+            destination,
             chunk: dump.unsealed.encode()?,
-            draft: None,
+            temp_file: None,
             dump,
             offset: 0,
         })
     }
 
-    /// Tells whether there was anything left to take.
+    /// Returns whether there was anything left to take.
     pub fn take(&mut self, filter: &Filter) -> Result<bool> {
         self.dump.take(filter, &mut self.chunk, CHUNK)?;
         Ok(!self.chunk.is_empty())
     }
 
     pub fn write(&mut self) -> Result<()> {
-        let draft = draft_for(self.target, &mut self.draft)?;
-        draft.write_at(&self.chunk, self.offset)?;
+        let temp_file = temp_file_for(self.destination, &mut self.temp_file)?;
+        temp_file.write_at(&self.chunk, self.offset)?;
         self.offset += self.chunk.len() as u64;
         self.chunk.clear();
         Ok(())
@@ -52,23 +52,26 @@ impl<'a> Saving<'a> {
 
     /// Returns false if another file has taken the path meanwhile.
     pub fn publish(&mut self) -> Result<bool> {
-        let draft = draft_for(self.target, &mut self.draft)?;
-        draft.write_at(&self.dump.sealed().encode()?, 0)?;
-        draft.publish(self.target)
+        let temp_file = temp_file_for(self.destination, &mut self.temp_file)?;
+        temp_file.write_at(&self.dump.sealed().encode()?, 0)?;
+        temp_file.publish(self.destination)
     }
 }
 
-fn draft_for<'a>(target: &Target, draft: &'a mut Option<Draft>) -> Result<&'a Draft> {
-    match draft {
-        Some(draft) => Ok(draft),
-        None => Ok(draft.insert(Draft::beside(target)?)),
+fn temp_file_for<'a>(
+    destination: &Destination,
+    temp_file: &'a mut Option<TempFile>,
+) -> Result<&'a TempFile> {
+    match temp_file {
+        Some(temp_file) => Ok(temp_file),
+        None => Ok(temp_file.insert(TempFile::beside(destination)?)),
     }
 }
 
 /// Saves in one go, with all other saves kept out, so that none can overtake it.
 pub fn save_alone(filter: &Filter, path: &Path, stop: &Stop) -> Result<()> {
-    let target = Target::hold(path)?;
-    let mut saving = Saving::new(&target, Dump::of(filter, stop)?)?;
+    let destination = Destination::hold(path)?;
+    let mut saving = Saving::new(&destination, Dump::of(filter, stop)?)?;
     while saving.take(filter)? {
         stop.check()?;
         saving.write()?;

@@ -1,10 +1,10 @@
 //! Combining and comparing whole filters.
 
 use super::Filter;
+use crate::config::{Limit, Migration, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::layout::{Cell, Shape};
 use crate::machine::Stop;
-use crate::plan::{Limit, Reshape, TableSpec};
 use crate::store::Memory;
 
 const NO_ROOM: Error = Error::Full {
@@ -13,7 +13,7 @@ const NO_ROOM: Error = Error::Full {
 };
 
 impl Filter {
-    /// Adds the keys of `other`. A union that would break the promise changes nothing.
+    /// Adds the keys of `other`. A union that would exceed the target rate changes nothing.
     ///
     /// Each of the other's tables joins one of ours that has its shape and room for it. In a filter
     /// that grows, it can also become another layer.
@@ -22,19 +22,19 @@ impl Filter {
             // What is checked must be what is combined, whatever other processes do.
             return self.unite(&other.copy(stop)?, stop);
         }
-        self.get_ready(stop)?;
-        self.plan.check_unites_with(&other.plan)?;
+        self.prepare_for_write(stop)?;
+        self.config.check_unites_with(&other.config)?;
         let rebuilding = "a filter that is being rebuilt cannot take in another filter, whose keys \
                           would miss the new one; merge afterwards, or add the keys themselves";
         require(!self.is_rebuilding(), Error::Unsupported(rebuilding))?;
         let before = self.tally();
-        for (target, theirs) in self.make_room_for(other, stop)? {
+        for (index, theirs) in self.make_room_for(other, stop)? {
             let is_adopted = self
                 .kind()
-                .table(target)
+                .table(index)
                 .is_some_and(|it| it.store.used() == 0);
-            let table = self.calls.kind_mut().table_mut(target);
-            let limit = if is_adopted && target > 0 {
+            let table = self.calls.kind_mut().table_mut(index);
+            let limit = if is_adopted && index > 0 {
                 Limit::NONE
             } else {
                 table.limit
@@ -45,7 +45,7 @@ impl Filter {
             )?;
         }
         let overlap = Overlap::new(before, other.tally(), self.tally().used);
-        self.set_phantoms(overlap.phantoms_in_union())
+        self.set_bias(overlap.bias_of_union())
     }
 
     /// Pairs each of the other's tables with the number of one of ours, which may be new.
@@ -55,33 +55,35 @@ impl Filter {
         stop: &Stop,
     ) -> Result<Vec<(usize, &'a Memory)>> {
         let theirs = other.tables().filter_map(|table| table.store.as_memory());
-        if self.plan.check_compares_with(&other.plan).is_ok() {
+        if self.config.check_compares_with(&other.config).is_ok() {
             return Ok(theirs.map(|cells| (0, cells)).collect());
         }
-        let (mut pairs, mut change) = (Vec::new(), Reshape::of(self.plan.clone()));
-        for (spec, cells) in other.plan.tables().iter().zip(theirs) {
-            let mut target = change.sources.len();
+        let (mut pairs, mut change) = (Vec::new(), Migration::of(self.config.clone()));
+        for (spec, cells) in other.config.tables().iter().zip(theirs) {
+            let mut taker = change.sources.len();
             for (index, ours) in self.tables().enumerate() {
                 let is_free = ours.shape == spec.shape && pairs.iter().all(|&(it, _)| it != index);
                 if is_free && ours.has_room_for(cells, stop)? {
-                    target = index;
+                    taker = index;
                     break;
                 }
             }
-            if target == change.sources.len() {
+            if taker == change.sources.len() {
                 // A table that was told to continue has gone past its limit, and costs that much more.
                 let reached = cells.used.saturating_sub(spec.shape.k().into());
                 let limit = Limit(spec.limit.0.max(reached));
                 change = change.adding(TableSpec { limit, ..*spec });
             }
-            pairs.push((target, cells));
+            pairs.push((taker, cells));
         }
         if change.new_tables() > 0 {
-            require((self.plan.kind.can_adopt)(&change.plan), NO_ROOM)?;
-            let (known, wanted) = (self.plan.clone(), change.plan.clone());
-            self.reshape(|filter| require(filter.plan == known, Error::Unready).map(|()| change))?;
+            require((self.config.kind.can_adopt)(&change.config), NO_ROOM)?;
+            let (known, wanted) = (self.config.clone(), change.config.clone());
+            self.migrate(|filter| {
+                require(filter.config == known, Error::Unready).map(|()| change)
+            })?;
             require(
-                self.plan.tables().starts_with(wanted.tables()),
+                self.config.tables().starts_with(wanted.tables()),
                 Error::Unready,
             )?;
         }
@@ -93,22 +95,22 @@ impl Filter {
         let Some(theirs) = other.tables().find_map(|table| table.store.as_memory()) else {
             return self.intersect(&other.copy(stop)?, stop);
         };
-        self.plan.check_compares_with(&other.plan)?;
+        self.config.check_compares_with(&other.config)?;
         let no_counts = Error::Incompatible("counting filters cannot be intersected");
-        require(self.plan.kind.cell == Cell::Bit, no_counts)?;
+        require(self.config.kind.cell == Cell::Bit, no_counts)?;
         let before = self.tally();
         let ours = self.calls.kind_mut().table_mut(0).store.as_memory_mut();
         let ours = ours.ok_or(Error::Unsupported("the filter is shared"))?;
         ours.join(theirs, || Cell::Bit, |_, ours, theirs| ours & theirs);
         let overlap = Overlap::new(before, other.tally(), before.used + theirs.used - ours.used);
         let keys = keys_behind(&before.shape, ours.used);
-        self.set_phantoms(keys - overlap.real_keys_in_both())
+        self.set_bias(keys - overlap.real_keys_in_both())
     }
 
     /// Whether `other` has every cell in use that this filter has.
     pub fn is_subset(&self, other: &Self, stop: &Stop) -> Result<bool> {
-        self.plan.check_compares_with(&other.plan)?;
-        let cell = self.plan.kind.cell;
+        self.config.check_compares_with(&other.config)?;
+        let cell = self.config.kind.cell;
         self.all_spans(other, stop, |ours, theirs| {
             cell.count_missing(theirs, ours) == 0
         })
@@ -122,7 +124,7 @@ impl Filter {
                 .map(|(it, used)| (used > 0).then_some(it.period))
                 .collect())
         };
-        Ok(self.plan.is_alike(&other.plan)
+        Ok(self.config.is_alike(&other.config)
             && (self.timeline().is_none() || periods(self)? == periods(other)?)
             && self.all_spans(other, stop, |ours, theirs| ours == theirs)?)
     }
@@ -135,7 +137,7 @@ impl Filter {
         holds: impl Fn(&[u64], &[u64]) -> bool,
     ) -> Result<bool> {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for span in self.plan.spans() {
+        for span in self.config.spans() {
             stop.check()?;
             if self.kind().is_live(span.table)
                 && other.kind().is_live(span.table)
@@ -155,14 +157,14 @@ impl Filter {
         Tally {
             shape: first.shape,
             used: first.store.used(),
-            phantoms: self.plan.phantoms(),
+            bias: self.config.bias(),
         }
     }
 
-    fn set_phantoms(&mut self, phantoms: f64) -> Result<()> {
-        match phantoms.max(0.0).round() as i64 {
-            note if note == self.plan.note => Ok(()),
-            note => self.reshape(|filter| Ok(Reshape::of(filter.plan.clone()).with_note(note))),
+    fn set_bias(&mut self, bias: f64) -> Result<()> {
+        match bias.max(0.0).round() as i64 {
+            note if note == self.config.note => Ok(()),
+            note => self.migrate(|filter| Ok(Migration::of(filter.config.clone()).with_note(note))),
         }
     }
 }
@@ -172,42 +174,42 @@ fn keys_behind(shape: &Shape, used: u64) -> f64 {
     shape.keys_behind(used.min(shape.m() - 1))
 }
 
-/// The bits of a first table, and the phantom keys among those that they suggest.
+/// The bits of a first table, and the bias of the estimate that they give.
 #[derive(Clone, Copy)]
 struct Tally {
     shape: Shape,
     used: u64,
-    phantoms: f64,
+    bias: f64,
 }
 
 /// The keys that two filters seem to have in common, by inclusion and exclusion. Each side's
-/// phantoms are taken to be spread evenly over its keys.
+/// bias is taken to be spread evenly over its keys.
 struct Overlap {
     in_both: f64,
-    phantoms: f64,
-    phantom_shares: [f64; 2],
+    bias: f64,
+    bias_shares: [f64; 2],
 }
 
 impl Overlap {
     fn new(ours: Tally, theirs: Tally, used_in_either: u64) -> Self {
         let shape = &ours.shape;
         let keys = |tally: Tally| keys_behind(shape, tally.used);
-        let share = |tally: Tally| (tally.phantoms / keys(tally).max(1.0)).min(1.0);
+        let share = |tally: Tally| (tally.bias / keys(tally).max(1.0)).min(1.0);
         Self {
             in_both: (keys(ours) + keys(theirs) - keys_behind(shape, used_in_either)).max(0.0),
-            phantoms: ours.phantoms + theirs.phantoms,
-            phantom_shares: [share(ours), share(theirs)],
+            bias: ours.bias + theirs.bias,
+            bias_shares: [share(ours), share(theirs)],
         }
     }
 
     fn real_keys_in_both(&self) -> f64 {
-        let [ours, theirs] = self.phantom_shares;
+        let [ours, theirs] = self.bias_shares;
         self.in_both * (1.0 - ours) * (1.0 - theirs)
     }
 
-    /// A key that both seem to have stays a phantom only if it is one on both sides.
-    fn phantoms_in_union(&self) -> f64 {
-        let [ours, theirs] = self.phantom_shares;
-        (self.phantoms - self.in_both * (ours + theirs - ours * theirs)).max(0.0)
+    /// A key that both seem to have counts as bias only if it does on both sides.
+    fn bias_of_union(&self) -> f64 {
+        let [ours, theirs] = self.bias_shares;
+        (self.bias - self.in_both * (ours + theirs - ours * theirs)).max(0.0)
     }
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::Filter;
+use crate::config::Span;
 use crate::error::{Error, Result, require};
 use crate::file::contents;
-use crate::format::{Header, Room, Survey, forwards};
+use crate::format::{Header, Room, Verifier, forwards};
 use crate::kind;
 use crate::machine::{Cpu, Stop, disk, memory};
-use crate::plan::Span;
 use crate::store::Memory;
 
 /// A filter on its way out. The filter may change between steps: the header describes the bytes
@@ -17,7 +17,7 @@ pub struct Dump {
     /// The header to put first, until `sealed` can take its place.
     pub unsealed: Header,
     spans: Box<dyn Iterator<Item = Span> + Send + Sync>,
-    survey: Survey,
+    verifier: Verifier,
     scratch: Vec<u64>,
     /// A file's tables as they were at the start.
     pinned: Option<Filter>,
@@ -27,11 +27,11 @@ pub struct Dump {
 impl Dump {
     pub fn of(filter: &Filter, stop: &Stop) -> Result<Self> {
         let pinned = filter.pinned(stop)?;
-        let plan = pinned.as_ref().unwrap_or(filter).plan();
+        let config = pinned.as_ref().unwrap_or(filter).config();
         Ok(Self {
-            spans: Box::new(plan.spans()),
-            survey: Survey::default(),
-            unsealed: Header::unsealed(plan),
+            spans: Box::new(config.spans()),
+            verifier: Verifier::default(),
+            unsealed: Header::unsealed(config),
             scratch: Vec::new(),
             pinned,
             epoch: filter.epoch,
@@ -51,13 +51,13 @@ impl Dump {
         {
             let words = filter.words(&span, &mut self.scratch)?;
             memory::append(out, bytemuck::cast_slice(words))?;
-            self.survey.take(&self.unsealed, &span, words);
+            self.verifier.take(&self.unsealed, &span, words);
         }
         Ok(())
     }
 
     pub fn sealed(&self) -> Header {
-        self.survey.sealed(&self.unsealed)
+        self.verifier.sealed(&self.unsealed)
     }
 }
 
@@ -68,9 +68,9 @@ struct Tables(Vec<Memory>);
 impl Room for Tables {
     fn for_span(&mut self, header: &Header, span: &Span) -> Result<&mut [u64]> {
         if span.table == self.0.len() {
-            let plan = header.plan();
-            memory::check_fits(plan.bytes())?;
-            (self.0).push(Memory::zeroed(plan.tables()[span.table].shape.words())?);
+            let config = header.config();
+            memory::check_fits(config.bytes())?;
+            (self.0).push(Memory::zeroed(config.tables()[span.table].shape.words())?);
         }
         Ok(self.0[span.table].words_to_fill(span.words.clone()))
     }
@@ -78,8 +78,8 @@ impl Room for Tables {
 
 impl Filter {
     pub fn load(path: &Path, stop: &Stop) -> Result<Self> {
-        let (header, survey, tables) = contents::read(&disk::open(path, false)?, stop)?;
-        Ok(Self::loaded(&header, &survey, tables))
+        let (header, verifier, tables) = contents::read(&disk::open(path, false)?, stop)?;
+        Ok(Self::loaded(&header, &verifier, tables))
     }
 
     /// Reads a stream of `len` bytes, or else just as much as one filter takes. `fill` fills its
@@ -90,12 +90,12 @@ impl Filter {
     ) -> std::result::Result<Self, E> {
         let (mut read_at, mut tables) = (forwards(fill), Tables::default());
         let mut header = Header::read_start(kind::ALL, &mut read_at)?;
-        let survey = Survey::read(&mut header, len, &mut read_at, &mut tables)?;
-        Ok(Self::loaded(&header, &survey, tables))
+        let verifier = Verifier::read(&mut header, len, &mut read_at, &mut tables)?;
+        Ok(Self::loaded(&header, &verifier, tables))
     }
 
-    fn loaded(header: &Header, survey: &Survey, Tables(mut stores): Tables) -> Self {
-        (stores.iter_mut().zip(survey.used())).for_each(|(store, used)| store.used = used);
-        Self::in_memory(header.plan(), stores, Cpu::detect())
+    fn loaded(header: &Header, verifier: &Verifier, Tables(mut stores): Tables) -> Self {
+        (stores.iter_mut().zip(verifier.used())).for_each(|(store, used)| store.used = used);
+        Self::in_memory(header.config(), stores, Cpu::detect())
     }
 }

@@ -2,14 +2,14 @@
 
 /// A merge or a clear is changing the table, or died while it did. This is past every limit, so an
 /// add notices it at no cost.
-pub const UNSETTLED: u64 = 1 << 51;
+pub const DIRTY: u64 = 1 << 51;
 
 /// A flush has put keys on the disk in every page of the table.
 pub const FLUSHED: u64 = 1 << 52;
 
 /// A clear can take away an add's cells before the add has counted them, and so go below zero.
 pub fn signed_value(word: u64) -> i64 {
-    let above = UNSETTLED.leading_zeros() + 1;
+    let above = DIRTY.leading_zeros() + 1;
     (word << above) as i64 >> above
 }
 

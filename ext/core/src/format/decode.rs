@@ -2,10 +2,10 @@
 
 use super::header::{HASHES, NEWEST_VERSION, REBUILDS, on_full_codes, option};
 use super::{Control, Header, MAGIC, RECORD, State};
+use crate::config::{KindDescriptor, Limit, Params, TableSpec, Target, Window};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hasher, KeyRules};
 use crate::layout::Shape;
-use crate::plan::{Blueprint, Limit, Params, Promise, TableSpec, Window};
 
 /// Fills its buffer from an offset on, and returns the number of bytes. That is short only at
 /// the end.
@@ -42,14 +42,14 @@ impl Header {
     }
 
     /// Parses the records at the start of `bytes`.
-    pub fn parse(kinds: &[&'static Blueprint], mut bytes: &[u8]) -> Result<Self> {
+    pub fn parse(kinds: &[&'static KindDescriptor], mut bytes: &[u8]) -> Result<Self> {
         let fill = |into: &mut [u8]| Ok(std::io::Read::read(&mut bytes, into)?);
         Self::read_start(kinds, &mut forwards(fill))
     }
 
     /// Reads the records at the start. `read_appended` gives the others.
     pub fn read_start<E: From<Error>>(
-        kinds: &[&'static Blueprint],
+        kinds: &[&'static KindDescriptor],
         read_at: &mut impl ReadAt<E>,
     ) -> std::result::Result<Self, E> {
         let mut bytes = vec![0; RECORD];
@@ -60,7 +60,7 @@ impl Header {
         Ok(decode(kinds, &bytes).map_err(as_damage)?)
     }
 
-    /// Reads one more record, and tells whether there was one.
+    /// Reads one more record, and returns whether there was one.
     pub fn read_appended<E: From<Error>>(
         &mut self,
         read_at: &mut impl ReadAt<E>,
@@ -85,7 +85,9 @@ impl Header {
             return Ok(true);
         }
         record[40..48].fill(0);
-        let checked = self.take_table(&record).and_then(|()| self.plan().check());
+        let checked = self
+            .take_table(&record)
+            .and_then(|()| self.config().check());
         Ok(checked.map(|()| true).map_err(as_damage)?)
     }
 
@@ -96,7 +98,7 @@ impl Header {
             (width, segments) => Shape::blocked(cell, m, k, width, segments)?,
         };
         let (limit, mut notes): (_, [i64; 3]) = (Limit(field(record, 24)), field(record, 32));
-        let vacant = self.version > 1 && self.slots.len() >= self.kind.lasting && notes[2] == 1;
+        let vacant = self.version > 1 && self.slots.len() >= self.kind.base_tables && notes[2] == 1;
         notes[2] -= i64::from(vacant);
         let slot = self.push(TableSpec {
             shape,
@@ -134,7 +136,7 @@ fn leading_len(first: &[u8]) -> Result<usize> {
     }
 }
 
-fn decode(kinds: &[&'static Blueprint], bytes: &[u8]) -> Result<Header> {
+fn decode(kinds: &[&'static KindDescriptor], bytes: &[u8]) -> Result<Header> {
     let version = bytes[MAGIC.len()];
     let vouched = field::<u32>(bytes, 12) == Header::checksum(version, bytes);
     require(version > 0 && vouched, BAD_CHECKSUM)?;
@@ -153,12 +155,12 @@ fn decode(kinds: &[&'static Blueprint], bytes: &[u8]) -> Result<Header> {
     for record in bytes[RECORD..].chunks(RECORD) {
         header.take_table(record)?;
     }
-    header.plan().check().map(|()| header)
+    header.config().check().map(|()| header)
 }
 
-fn decode_params(kind: &Blueprint, bytes: &[u8]) -> Option<Params> {
+fn decode_params(kind: &KindDescriptor, bytes: &[u8]) -> Option<Params> {
     let options = Some(bytes[10]).filter(|&it| it < option::NO_RENEWAL << 1)?;
-    let promise = Promise {
+    let target = Target {
         capacity: field(bytes, 24),
         error_rate: field(bytes, 32),
         on_full: *on_full_codes(kind).get(usize::from(options & 3))?,
@@ -176,7 +178,7 @@ fn decode_params(kind: &Blueprint, bytes: &[u8]) -> Option<Params> {
             ignore_case: options & option::IGNORE_CASE != 0,
             trim: options & option::TRIM != 0,
         },
-        promise: (promise.capacity > 0).then_some(promise),
+        target: (target.capacity > 0).then_some(target),
         window: (window.seconds != 0.0).then_some(window),
     })
 }

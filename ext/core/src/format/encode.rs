@@ -2,8 +2,8 @@
 
 use super::header::{HASHES, REBUILDS, on_full_codes, option};
 use super::{Control, Header, MAGIC, RECORD};
+use crate::config::TableSpec;
 use crate::error::{Error, Result};
-use crate::plan::TableSpec;
 
 impl Header {
     /// The records at the start.
@@ -19,8 +19,8 @@ impl Header {
         bytes.extend([self.version, self.kind.code, hash as u8 + 1]);
         bytes.extend([self.options(), leading, 0, 0, 0, 0]);
         bytes.extend(params.hasher.seed.to_le_bytes());
-        bytes.extend(params.promise.map_or(0, |it| it.capacity).to_le_bytes());
-        bytes.extend(params.promise.map_or(0.0, |it| it.error_rate).to_le_bytes());
+        bytes.extend(params.target.map_or(0, |it| it.capacity).to_le_bytes());
+        bytes.extend(params.target.map_or(0.0, |it| it.error_rate).to_le_bytes());
         bytes.extend(params.window.map_or(0.0, |it| it.seconds).to_le_bytes());
         bytes.extend(self.note.to_le_bytes());
         bytes.extend(self.state_word().to_le_bytes());

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
+use crate::config::{Config, KindDescriptor, OnFull, Params, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::hash::Hash;
-use crate::plan::{Blueprint, OnFull, Params, Plan, TableSpec};
 
 pub const MAGIC: &[u8; 7] = b"\x89SBLOOM";
 pub const RECORD: usize = 64;
@@ -37,14 +37,14 @@ pub mod word_at {
     pub const USED: usize = 7;
 }
 
-/// How far a successor to this file has come.
+/// How far a replacement for this file has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Rebuild {
     #[default]
     None,
-    /// New keys have to reach the successor too.
+    /// New keys have to reach the replacement too.
     Filling,
-    /// The successor may have taken this file's path.
+    /// The replacement may have taken this file's path.
     Switching,
 }
 
@@ -102,7 +102,7 @@ impl Control {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header {
     pub version: u8,
-    pub kind: &'static Blueprint,
+    pub kind: &'static KindDescriptor,
     pub params: Params,
     pub note: i64,
     pub state: State,
@@ -114,18 +114,18 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn unsealed(plan: Plan) -> Self {
+    pub fn unsealed(config: Config) -> Self {
         let mut header = Self {
             version: 2,
-            kind: plan.kind,
-            params: plan.params,
-            note: plan.note,
+            kind: config.kind,
+            params: config.params,
+            note: config.note,
             state: State::default(),
-            leading: plan.tables.len(),
+            leading: config.tables.len(),
             slots: Vec::new(),
             control: None,
         };
-        plan.tables.iter().for_each(|&it| _ = header.push(it));
+        config.tables.iter().for_each(|&it| _ = header.push(it));
         header
     }
 
@@ -151,7 +151,7 @@ impl Header {
         self.file_len().next_multiple_of(RECORD as u64)
     }
 
-    /// The slots of the plan's tables, in its order.
+    /// The slots of the config's tables, in its order.
     pub fn tables(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter().filter(|slot| !slot.vacant)
     }
@@ -160,8 +160,8 @@ impl Header {
         self.slots.iter_mut().filter(|slot| !slot.vacant)
     }
 
-    pub fn plan(&self) -> Plan {
-        Plan {
+    pub fn config(&self) -> Config {
+        Config {
             kind: self.kind,
             params: self.params,
             tables: self.tables().map(|slot| slot.spec).collect(),
@@ -240,6 +240,6 @@ impl Header {
 }
 
 /// By the code in the options byte. Version 1 has the first two.
-pub(super) fn on_full_codes(kind: &Blueprint) -> [OnFull; 3] {
+pub(super) fn on_full_codes(kind: &KindDescriptor) -> [OnFull; 3] {
     [OnFull::Continue, kind.on_full[0], OnFull::Grow]
 }

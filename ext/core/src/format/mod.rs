@@ -4,10 +4,10 @@ pub mod count;
 mod decode;
 mod encode;
 mod header;
-mod survey;
+mod verifier;
 
 pub use decode::{ReadAt, forwards};
 pub use header::{
     CLAIM_SLOTS, Control, Header, MAGIC, PAGE_WORDS, RECORD, Rebuild, Slot, State, word_at,
 };
-pub use survey::{Room, Survey};
+pub use verifier::{Room, Verifier};

@@ -3,7 +3,7 @@
 use compression_codecs::{BzDecoder, DecodeV2, GzipDecoder, XzDecoder, ZstdDecoder};
 use compression_core::util::{PartialBuffer, WriteBuffer};
 
-use super::source::{Coding, Decoder};
+use super::coding::{Coding, Decoder};
 use crate::error::{Error, Result, require};
 use crate::machine::memory::check_available;
 

@@ -9,6 +9,10 @@ const WINDOW: usize = 4096;
 /// Room for an end at every byte, and for the vector code to write a little past the last.
 const ROOM: usize = WINDOW + 4;
 
+pub(super) fn count_lines(terminator: u8, text: &[u8]) -> u64 {
+    memchr::memchr_iter(terminator, text).count() as u64
+}
+
 /// Appends the offset of each `terminator` in `text`.
 pub fn find_all(terminator: u8, text: &[u8], all: &mut Vec<u32>) -> Result<()> {
     let mut ends = [0; ROOM];

@@ -1,39 +1,40 @@
 //! The one pipeline from bytes to answers.
 //!
-//! `source` decompresses and decodes, and `cutter` cuts the text into a `parcel` of whole records
-//! at a time. `records` picks their keys. `conveyor` has threads hash the parcels and take them,
-//! in order, past the stations in `asking`, which end in `delivery`. `predict` answers keys
+//! `source` decompresses and decodes, and `splitter` splits off a `chunk` of whole records
+//! at a time. `records` picks their keys. `scheduler` has threads hash the chunks and take them,
+//! in order, past the stages in `rounds`, which end in `sink`. `predict` answers keys
 //! whose records are to be written before they are added.
 
-mod asking;
-mod conveyor;
-mod cutter;
+mod chunk;
+mod coding;
 mod decompress;
-mod delivery;
 mod distinct;
 mod ends;
-mod parcel;
 mod pipeline;
 mod predict;
 mod records;
+mod rounds;
+mod scheduler;
 mod signatures;
+mod sink;
 mod source;
+mod splitter;
 mod utf16;
 
 use std::fmt;
 
-pub use conveyor::Step;
-pub use delivery::{Delivery, Question};
+pub use chunk::{Chunk, Keying};
 pub use distinct::DistinctEstimate;
-pub use parcel::{Keying, Parcel};
 pub use pipeline::Pipeline;
 pub use records::{Column, Format, Reading};
+pub use scheduler::Step;
+pub use sink::{Operation, Sink};
 pub use source::is_compressed;
 
 use crate::Error;
 
-/// How much text makes a parcel. It stays in the L2 cache until it is hashed.
-pub const PARCEL: usize = 256 << 10;
+/// How much text makes a chunk. It stays in the L2 cache until it is hashed.
+pub const CHUNK: usize = 256 << 10;
 
 pub type Outcome<T> = Result<T, Fault>;
 

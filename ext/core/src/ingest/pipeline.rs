@@ -1,13 +1,13 @@
-//! What lasts from one round to the next: the input, and the parcels that are under way.
+//! What lasts from one round to the next: the input, and the chunks that are under way.
 
 use std::fs::File;
 
 use super::Outcome;
-use super::conveyor::{Belt, Station, Step};
-use super::cutter::Cutter;
-use super::parcel::{Keying, Parcel};
+use super::chunk::{Chunk, Keying};
 use super::records::Reading;
+use super::scheduler::{Queue, Stage, Step};
 use super::source::Feed;
+use super::splitter::Splitter;
 use crate::Result;
 use crate::hash::KeyRules;
 use crate::layout::Line;
@@ -15,8 +15,8 @@ use crate::machine::Stop;
 use crate::machine::memory::append;
 
 pub struct Pipeline {
-    cutter: Cutter,
-    belt: Belt,
+    splitter: Splitter,
+    queue: Queue,
     size: usize,
     threads: usize,
     keying: Keying,
@@ -25,11 +25,11 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// A parcel has about `size` bytes.
+    /// A chunk has about `size` bytes.
     pub fn new(reading: Reading, size: usize) -> Self {
         Self {
-            cutter: Cutter::new(reading, size),
-            belt: Belt::default(),
+            splitter: Splitter::new(reading, size),
+            queue: Queue::default(),
             size,
             threads: 1,
             keying: Keying::any(KeyRules::NONE),
@@ -40,12 +40,15 @@ impl Pipeline {
     /// Starts, or goes on for another filter. The keys that are not consumed will be asked again.
     pub fn start(&mut self, threads: usize, keying: Keying) {
         (self.threads, self.keying) = (threads, keying);
-        self.belt.slots.iter_mut().for_each(|slot| slot.stage = 0);
+        self.queue
+            .slots
+            .iter_mut()
+            .for_each(|slot| slot.position = 0);
     }
 
     /// Takes the header of an earlier pipeline as printed, and prints records to fit under it.
     pub fn follow(&mut self, earlier: &Self) {
-        self.cutter.first.clone_from(&earlier.cutter.first);
+        self.splitter.first.clone_from(&earlier.splitter.first);
     }
 
     pub fn keying(&self) -> Keying {
@@ -53,7 +56,7 @@ impl Pipeline {
     }
 
     fn feed(&mut self) -> &mut Feed {
-        self.cutter.source.feed()
+        self.splitter.source.feed()
     }
 
     pub fn supply(&mut self, bytes: &[u8]) -> Result<()> {
@@ -87,52 +90,55 @@ impl Pipeline {
 
     /// Whether the text was UTF-16, and so is now UTF-8.
     pub fn is_transcoded(&self) -> bool {
-        self.cutter.source.is_transcoded()
+        self.splitter.source.is_transcoded()
     }
 
     /// The bytes after the last consumed record, unless only this pipeline can go on with them.
     pub fn unread(&self) -> Result<Option<Vec<u8>>> {
-        let parcels = self.belt.slots.iter().flat_map(|it| &it.parcel);
-        let cut: Option<Vec<_>> = parcels.map(|it| it.unread()).collect();
-        let (Some(cut), Some(uncut), mut bytes) = (cut, self.cutter.unread(), Vec::new()) else {
+        let chunks = self.queue.slots.iter().flat_map(|it| &it.chunk);
+        let split: Option<Vec<_>> = chunks.map(|it| it.unread()).collect();
+        let (Some(split), Some(unsplit), mut bytes) = (split, self.splitter.unread(), Vec::new())
+        else {
             return Ok(None);
         };
-        (cut.into_iter().chain(uncut)).try_for_each(|part| append(&mut bytes, part))?;
+        (split.into_iter().chain(unsplit)).try_for_each(|part| append(&mut bytes, part))?;
         Ok(Some(bytes))
     }
 
     /// How many lines come before the first record that is not consumed.
     pub fn lines_used(&self) -> u64 {
-        let front = self.belt.slots.front().and_then(|it| it.parcel.as_ref());
-        front.map_or(self.cutter.lines_cut, |it| it.lines_before(it.resume_at()))
+        let front = self.queue.slots.front().and_then(|it| it.chunk.as_ref());
+        front.map_or(self.splitter.lines_split, |it| {
+            it.lines_before(it.resume_at())
+        })
     }
 
     /// For an input that an earlier pipeline has used some lines of.
     pub fn count_from(&mut self, lines_used: u64) {
-        self.cutter.lines_cut = lines_used;
+        self.splitter.lines_split = lines_used;
     }
 
     /// Frees all but what `follow` needs.
     pub fn close(&mut self) {
-        (self.belt, self.overlay) = (Belt::default(), Vec::new());
-        self.cutter.start_next_file();
+        (self.queue, self.overlay) = (Queue::default(), Vec::new());
+        self.splitter.start_next_file();
     }
 
-    /// The first parcel that is not consumed, if it is prepared.
-    pub fn front(&mut self) -> Option<&mut Parcel> {
-        let slot = self.belt.slots.front_mut().filter(|it| it.stage > 0)?;
-        slot.parcel.as_deref_mut()
+    /// The first chunk that is not consumed, if it is prepared.
+    pub fn front(&mut self) -> Option<&mut Chunk> {
+        let slot = self.queue.slots.front_mut().filter(|it| it.position > 0)?;
+        slot.chunk.as_deref_mut()
     }
 
     pub(super) fn threads(&self) -> usize {
-        if self.belt.is_large { self.threads } else { 1 }
+        if self.queue.is_large { self.threads } else { 1 }
     }
 
     /// Runs one round.
-    pub(super) fn run(&mut self, stations: Vec<Station>, stop: &Stop) {
+    pub(super) fn run(&mut self, stages: Vec<Stage>, stop: &Stop) {
         let threads = self.threads();
         let pace = (threads, self.size);
-        (self.belt).run(&mut self.cutter, stations, self.keying, pace, stop);
+        (self.queue).run(&mut self.splitter, stages, self.keying, pace, stop);
     }
 
     /// What follows a round. An error in the input comes once the records before it are consumed.
@@ -141,10 +147,10 @@ impl Pipeline {
         if let Some(fault) = consumed.and_then(|it| it.fault.clone()) {
             return Err(fault);
         }
-        let (is_empty, halt) = (self.belt.slots.is_empty(), &mut self.belt.halt);
-        match halt.take_if(|it| is_empty || *it == Ok(Step::Hungry)) {
+        let (is_empty, halt) = (self.queue.slots.is_empty(), &mut self.queue.halt);
+        match halt.take_if(|it| is_empty || *it == Ok(Step::NeedsInput)) {
             Some(Ok(Step::FileEnded)) => {
-                self.cutter.start_next_file();
+                self.splitter.start_next_file();
                 Ok(Step::FileEnded)
             }
             Some(halt) if is_empty => halt,

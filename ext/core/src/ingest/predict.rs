@@ -7,16 +7,16 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, Hasher as StdHasher};
 
-use super::asking::look;
-use super::parcel::Parcel;
+use super::chunk::Chunk;
 use super::pipeline::Pipeline;
+use super::rounds::look;
 use crate::Result;
+use crate::config::{Config, Span};
 use crate::filter::{BATCH, Filter};
 use crate::hash::{Digest, Hash, HashedKey, Hasher};
 use crate::layout::{Blocked, Cell, ClassicCrc32, Layout, Line, Shape, set_bits};
 use crate::machine::Cpu;
 use crate::machine::memory::{lengthen, out_of_memory};
-use crate::plan::{Plan, Span};
 
 const LINE_BITS: u64 = 512;
 
@@ -24,14 +24,14 @@ const LINE_BITS: u64 = 512;
 const MOST_OVERLAY_BITS: u64 = 1 << 21;
 
 impl Pipeline {
-    /// Answers up to `count` keys of the front parcel, and at least one if `count` allows. It fails
+    /// Answers up to `count` keys of the front chunk, and at least one if `count` allows. It fails
     /// as an add would if the filter has no room for the first.
     pub fn predict(&mut self, filter: &Filter, count: usize) -> Result<()> {
         let (hasher, mut overlay) = (self.keying().hasher, std::mem::take(&mut self.overlay));
-        let predicted = self.front().map_or(Ok(()), |parcel| {
+        let predicted = self.front().map_or(Ok(()), |chunk| {
             Cpu::detect().run(
                 #[inline(always)]
-                |cpu| predict(cpu, filter, parcel, hasher, count, &mut overlay),
+                |cpu| predict(cpu, filter, chunk, hasher, count, &mut overlay),
             )
         });
         self.overlay = overlay;
@@ -43,34 +43,34 @@ impl Pipeline {
 fn predict(
     cpu: Cpu,
     filter: &Filter,
-    parcel: &mut Parcel,
+    chunk: &mut Chunk,
     hasher: Hasher,
     count: usize,
     overlay: &mut Vec<Line>,
 ) -> Result<()> {
     filter.tick();
-    let plan = filter.plan();
-    let renews = plan.params.window.is_some_and(|it| it.renews);
-    let mut table = Simulation::new(filter, &plan, count, overlay)?;
-    // The filter may have been rebuilt since the parcel's digests were made.
-    let new_hasher = Some(plan.params.hasher).filter(|&it| it != hasher);
+    let config = filter.config();
+    let renews = config.params.window.is_some_and(|it| it.renews);
+    let mut table = Simulation::new(filter, &config, count, overlay)?;
+    // The filter may have been rebuilt since the chunk's digests were made.
+    let new_hasher = Some(config.params.hasher).filter(|&it| it != hasher);
     // An attempt that failed may have left answers.
-    parcel.answered = parcel.next.key;
-    let (start, mut repeats) = (parcel.answered, Repeats::from(parcel.answered));
-    let end = start + count.min(parcel.unanswered().len());
+    chunk.answered = chunk.next.key;
+    let (start, mut repeats) = (chunk.answered, Repeats::from(chunk.answered));
+    let end = start + count.min(chunk.unanswered().len());
     for index in start..end {
-        if index == parcel.answered {
-            look(filter, parcel, hasher, BATCH.min(end - index))?;
+        if index == chunk.answered {
+            look(filter, chunk, hasher, BATCH.min(end - index))?;
         }
-        let is_absent = !parcel.answers[index];
-        parcel.answers[index] = is_absent;
+        let is_absent = !chunk.answers[index];
+        chunk.answers[index] = is_absent;
         if !is_absent && !renews {
             continue;
         }
-        let key = Key::of(parcel, index, new_hasher);
+        let key = Key::of(chunk, index, new_hasher);
         if (is_absent || table.room == 0) && table.contains(cpu, key, is_absent) {
-            if !is_absent || repeats.has(parcel, index)? {
-                parcel.answers[index] = false;
+            if !is_absent || repeats.has(chunk, index)? {
+                chunk.answers[index] = false;
                 continue;
             }
         } else if table.room > 0 {
@@ -78,12 +78,12 @@ fn predict(
             continue;
         }
         // Only the first key of a batch has the filter as it is.
-        parcel.answered = index;
+        chunk.answered = index;
         if index == start {
             if table.room == 0 {
-                plan.make_room()?;
+                config.make_room()?;
             }
-            parcel.answered += 1;
+            chunk.answered += 1;
         }
         break;
     }
@@ -92,20 +92,20 @@ fn predict(
 
 #[derive(Clone, Copy)]
 struct Key<'a> {
-    parcel: &'a Parcel,
+    chunk: &'a Chunk,
     index: usize,
     digest: Digest,
 }
 
 impl<'a> Key<'a> {
     #[inline(always)]
-    fn of(parcel: &'a Parcel, index: usize, new_hasher: Option<Hasher>) -> Self {
+    fn of(chunk: &'a Chunk, index: usize, new_hasher: Option<Hasher>) -> Self {
         let digest = match new_hasher {
-            Some(hasher) => hasher.digest(parcel.key(index)),
-            None => parcel.digests[index],
+            Some(hasher) => hasher.digest(chunk.key(index)),
+            None => chunk.digests[index],
         };
         Self {
-            parcel,
+            chunk,
             index,
             digest,
         }
@@ -133,14 +133,14 @@ struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     fn new(
         filter: &'a Filter,
-        plan: &Plan,
+        config: &Config,
         keys: usize,
         overlay: &'a mut Vec<Line>,
     ) -> Result<Self> {
-        let index = (plan.tables().iter()).rposition(|it| it.period() == plan.period());
-        let (table, used) = (&plan.tables()[index.unwrap_or(0)], filter.used()?);
+        let index = (config.tables().iter()).rposition(|it| it.period() == config.period());
+        let (table, used) = (&config.tables()[index.unwrap_or(0)], filter.used()?);
         let k = u64::from(table.shape.k());
-        let free = index.and_then(|it| plan.limit_of(table).0.checked_sub(used[it]));
+        let free = index.and_then(|it| config.limit_of(table).0.checked_sub(used[it]));
         let bits = (keys as u64 * k * 32).min(table.shape.m());
         let bits = bits.clamp(LINE_BITS, MOST_OVERLAY_BITS).next_power_of_two();
         overlay.clear();
@@ -231,7 +231,7 @@ fn all_cells(filter: &Filter, shape: Shape, key: Key, visit: impl FnMut(u64) -> 
     let hasher = filter.params().hasher;
     match (hasher.hash, shape) {
         (Hash::Crc32, Shape::Classic(bits)) => {
-            let bytes = key.parcel.key(key.index);
+            let bytes = key.chunk.key(key.index);
             ClassicCrc32(bits).all_cells(HashedKey::of_bytes(hasher, bytes), visit)
         }
         _ => shape.all_cells(key.digest, visit),
@@ -253,12 +253,12 @@ impl Repeats {
     }
 
     /// Whether a key is the same as an earlier one that is answered as new.
-    fn has(&mut self, parcel: &Parcel, index: usize) -> Result<bool> {
-        let digest = |at: usize| (parcel.digests[at].low, parcel.digests[at].high);
+    fn has(&mut self, chunk: &Chunk, index: usize) -> Result<bool> {
+        let digest = |at: usize| (chunk.digests[at].low, chunk.digests[at].high);
         let earlier = std::mem::replace(&mut self.next, index)..index;
         let reserved = self.digests.try_reserve(earlier.len());
         reserved.map_err(|_| out_of_memory(earlier.len() * 32))?;
-        (self.digests).extend(earlier.filter(|&it| parcel.answers[it]).map(digest));
+        (self.digests).extend(earlier.filter(|&it| chunk.answers[it]).map(digest));
         Ok(self.digests.contains(&digest(index)))
     }
 }

@@ -7,12 +7,13 @@ use std::io::Read;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::{PARCEL, decompress, utf16};
+use super::coding::{Coding, Decoder};
+use super::{CHUNK, decompress, utf16};
 use crate::Result;
 use crate::machine::memory::{lengthen, out_of_memory};
 
 /// How long to wait for a pipe's writer before making do with what has come.
-const PATIENCE: Timespec = Timespec {
+const POLL_TIMEOUT: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 1_000_000,
 };
@@ -21,7 +22,7 @@ const PATIENCE: Timespec = Timespec {
 pub enum Flow {
     /// There may be none yet, though work was done.
     Bytes(usize),
-    Hungry,
+    NeedsInput,
     Ended,
 }
 
@@ -50,7 +51,7 @@ impl Feed {
     /// It does not `poll`, which on macOS never reports the end of a named pipe.
     pub fn read_once(&mut self, file: &File, len: usize) -> Result<Option<u8>> {
         let mut bytes = Vec::new();
-        lengthen(&mut bytes, len.min(PARCEL))?;
+        lengthen(&mut bytes, len.min(CHUNK))?;
         match rustix::io::read(file, &mut bytes[..]) {
             Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
             read => bytes.truncate(read?),
@@ -65,15 +66,15 @@ impl Source for Feed {
         let file = match &self.file {
             _ if !self.supplied.is_empty() => return Ok(Flow::Bytes(self.supplied.read(out)?)),
             _ if self.ended => return Ok(Flow::Ended),
-            None => return Ok(Flow::Hungry),
+            None => return Ok(Flow::NeedsInput),
             Some(file) => file,
         };
-        let read = match poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&PATIENCE)) {
+        let read = match poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&POLL_TIMEOUT)) {
             Ok(0) => Err(Errno::AGAIN),
             ready => ready.and_then(|_| rustix::io::read(file, out)),
         };
         match read {
-            Err(Errno::AGAIN | Errno::INTR) => Ok(Flow::Hungry),
+            Err(Errno::AGAIN | Errno::INTR) => Ok(Flow::NeedsInput),
             read => {
                 let len = read?;
                 self.ended = len == 0;
@@ -82,21 +83,6 @@ impl Source for Feed {
             }
         }
     }
-}
-
-/// A compression or an encoding, which is known by a stream's first bytes.
-pub struct Coding {
-    /// `?` stands for any byte. No line of text starts like this.
-    pub openings: &'static [&'static [u8]],
-    pub start: fn() -> Result<Box<dyn Decoder>>,
-}
-
-pub trait Decoder: Send {
-    /// Returns the bytes taken from `input`, and those written to `output`.
-    fn run(&mut self, input: &[u8], output: &mut [u8]) -> Result<(usize, usize)>;
-
-    /// Fails unless the input may end here.
-    fn finish(&mut self) -> Result<()>;
 }
 
 enum State<T> {
@@ -166,7 +152,7 @@ impl<S: Source> Decoded<S> {
             &mut self.state,
         ) {
             (Flow::Bytes(len), _) => self.end += len,
-            (Flow::Hungry, _) => return Ok(Flow::Hungry),
+            (Flow::NeedsInput, _) => return Ok(Flow::NeedsInput),
             (Flow::Ended, State::Coded(it)) => return it.finish().map(|()| Flow::Ended),
             (Flow::Ended, _) => self.state = State::Plain,
         }

@@ -2,7 +2,7 @@
 
 use encoding_rs::{DecoderResult, Encoding, UTF_16BE, UTF_16LE};
 
-use super::source::{Coding, Decoder};
+use super::coding::{Coding, Decoder};
 use crate::error::{Error, Result, require};
 
 /// A replacement character would make one key of two.

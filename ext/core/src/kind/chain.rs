@@ -3,10 +3,10 @@
 
 use super::{Adding, Kind, PerKey};
 use crate::Result;
+use crate::config::{Config, FULL_RATE, Limit, OnFull, TableSpec, Target};
 use crate::hash::Digest;
 use crate::layout::{Cell, sizing};
 use crate::machine::Cpu;
-use crate::plan::{FULL_RATE, Limit, OnFull, Plan, Promise, TableSpec};
 use crate::store::{Cells, Store, Table};
 
 /// Each layer's rate over that of the one before. Near 1, the first layers are large;
@@ -19,22 +19,22 @@ const LEAST_BASE: u64 = 512;
 /// A filter outgrows any machine long before this.
 pub const MAX_LAYERS: usize = 64;
 
-/// Layers whose rates sum to less than those of `promise`, from number `first` of the series on.
+/// Layers whose rates sum to less than those of `target`, from number `first` of the series on.
 pub struct Series {
-    promise: Promise,
+    target: Target,
     first: usize,
 }
 
 impl Series {
     /// For a filter that is nothing but layers.
-    pub fn whole(promise: Promise) -> Self {
-        Self { promise, first: 0 }
+    pub fn whole(target: Target) -> Self {
+        Self { target, first: 0 }
     }
 
-    /// For the layers on top of a full table of `promise`, which keep the whole under twice its rate.
-    pub fn beyond(promise: Promise) -> Self {
-        let promise = promise.share((1.99 - FULL_RATE) / TIGHTENING);
-        Self { promise, first: 1 }
+    /// For the layers on top of a full table of `target`, which keep the whole under twice its rate.
+    pub fn beyond(target: Target) -> Self {
+        let target = target.share((1.99 - FULL_RATE) / TIGHTENING);
+        Self { target, first: 1 }
     }
 
     /// A union may have brought in layers of a shape that was there, and they use up the budget too.
@@ -42,13 +42,13 @@ impl Series {
         let is_first_of_shape =
             |at: &usize| layers[..*at].iter().all(|it| it.shape != layers[*at].shape);
         let index = self.first + (0..layers.len()).filter(is_first_of_shape).count();
-        let capacity = match (index, self.promise.capacity) {
+        let capacity = match (index, self.target.capacity) {
             (0, capacity) => capacity,
             (_, capacity) => {
                 (capacity.max(LEAST_BASE)).saturating_mul(2_u64.saturating_pow(index as u32))
             }
         };
-        let planned = self.promise.error_rate * (1.0 - TIGHTENING) * TIGHTENING.powi(index as i32);
+        let planned = self.target.error_rate * (1.0 - TIGHTENING) * TIGHTENING.powi(index as i32);
         let rate = (self.rate_left_by(layers) * (1.0 - TIGHTENING)).clamp(planned / 1e4, planned);
         let shape = sizing::shape_for(Cell::Bit, capacity, rate)?;
         let limit = Limit::for_rate(&shape, rate * sizing::AIM);
@@ -61,17 +61,17 @@ impl Series {
     }
 
     fn rate_left_by(&self, layers: &[TableSpec]) -> f64 {
-        let budget = self.promise.error_rate * TIGHTENING.powi(self.first as i32);
+        let budget = self.target.error_rate * TIGHTENING.powi(self.first as i32);
         let most = |it: &TableSpec| it.limit.0.saturating_add(it.shape.k().into());
         (layers.iter()).fold(budget, |left, it| left - it.shape.rate_with(most(it)))
     }
 }
 
-/// The promise of a filter that may grow, or the error of one that may not.
-pub fn leave_to_grow(plan: &Plan) -> Result<Promise> {
+/// The target of a filter that may grow, or the error of one that may not.
+pub fn leave_to_grow(config: &Config) -> Result<Target> {
     let way_out = "set on_full = :grow, or rebuild it with a larger capacity";
-    let promise = plan.params.promise.filter(|it| it.on_full == OnFull::Grow);
-    promise.ok_or(plan.params.full(way_out))
+    let target = config.params.target.filter(|it| it.on_full == OnFull::Grow);
+    target.ok_or(config.params.full(way_out))
 }
 
 pub struct Chain<S> {

@@ -2,26 +2,28 @@
 
 use super::{Adding, Kind, PerKey, Repeats, UsesKind, has_no_notes};
 use crate::Result;
+use crate::config::{Config, KindDescriptor, OnFull};
 use crate::hash::Digest;
 use crate::layout::Cell;
 use crate::machine::Cpu;
-use crate::plan::{Blueprint, OnFull, Plan};
 use crate::store::{Cells, Store, Table};
 
-pub static BLUEPRINT: Blueprint = Blueprint {
+pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     name: "counting",
     code: 3,
     cell: Cell::Counter,
     has_window: false,
-    lasting: 1,
+    base_tables: 1,
     on_full: &[OnFull::Raise, OnFull::Continue],
-    start: |promise| Ok((vec![promise.table(Cell::Counter)?], 0)),
-    make_room: |plan| Err((plan.params).full("delete keys, or rebuild it with a larger capacity")),
+    start: |target| Ok((vec![target.table(Cell::Counter)?], 0)),
+    make_room: |config| {
+        Err((config.params).full("delete keys, or rebuild it with a larger capacity"))
+    },
     can_adopt: |_| false,
     put_to_rest: |_| {},
-    accepts: |plan| {
-        let is_sized = plan.params.promise.is_some();
-        is_sized && has_no_notes(plan) && plan.note == 0 && plan.tables().len() == 1
+    accepts: |config| {
+        let is_sized = config.params.target.is_some();
+        is_sized && has_no_notes(config) && config.note == 0 && config.tables().len() == 1
     },
 };
 
@@ -29,7 +31,11 @@ pub struct Counting<S> {
     table: Table<S>,
 }
 
-pub fn assemble<S: Store, U: UsesKind>(_: &Plan, mut tables: Vec<Table<S>>, user: U) -> U::Output {
+pub fn assemble<S: Store, U: UsesKind>(
+    _: &Config,
+    mut tables: Vec<Table<S>>,
+    user: U,
+) -> U::Output {
     let table = tables.remove(0);
     user.take(Counting { table })
 }

@@ -1,4 +1,4 @@
-//! A filter that forgets. Each of three lasting tables holds one period's keys, so a key lives
+//! A filter that forgets. Each of three base tables holds one period's keys, so a key lives
 //! for the rest of its period and two more. A period that outgrows its table gets a chain of
 //! layers, which go when it does.
 
@@ -8,42 +8,45 @@ use super::chain::{Series, leave_to_grow};
 use super::timeline::{self, Timeline};
 use super::{Adding, Kind, PerKey, Repeats, UsesKind};
 use crate::Result;
+use crate::config::is_live;
+use crate::config::{
+    Config, GENERATIONS, KindDescriptor, Migration, NEVER, OnFull, Source, TableSpec, Target,
+    span_ranges,
+};
 use crate::hash::Digest;
 use crate::layout::{Cell, Shape};
 use crate::machine::{Cpu, Stop, memory};
-pub use crate::plan::is_live;
-use crate::plan::{
-    Blueprint, GENERATIONS, NEVER, OnFull, Plan, Promise, Reshape, Source, TableSpec, span_ranges,
-};
 use crate::store::{Cells, Store, Table};
 
-pub static BLUEPRINT: Blueprint = Blueprint {
+pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     name: "expiring",
     code: 4,
     cell: Cell::Bit,
     has_window: true,
-    lasting: GENERATIONS,
+    base_tables: GENERATIONS,
     on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
-    start: |promise| {
-        let table = in_period(NEVER, share(promise).table(Cell::Bit)?);
+    start: |target| {
+        let table = in_period(NEVER, share(target).table(Cell::Bit)?);
         Ok((vec![table; GENERATIONS], NEVER))
     },
     make_room,
     can_adopt: |_| false,
-    put_to_rest: timeline::measure_lead,
-    accepts: |plan| {
-        let (lasting, layers) = plan.tables().split_at(GENERATIONS);
-        let alike = lasting.iter().all(|it| it.shape == lasting[0].shape);
-        alike && layers.iter().all(|it| it.notes[1..] == [0, 0]) && timeline::is_sound(plan)
+    put_to_rest: timeline::measure_clock_offset,
+    accepts: |config| {
+        let (base_tables, layers) = config.tables().split_at(GENERATIONS);
+        let alike = base_tables
+            .iter()
+            .all(|it| it.shape == base_tables[0].shape);
+        alike && layers.iter().all(|it| it.notes[1..] == [0, 0]) && timeline::is_sound(config)
     },
 };
 
 /// A whole window's keys may come in one burst, so each table has the full capacity.
-fn share(promise: Promise) -> Promise {
-    let error_rate = promise.error_rate / GENERATIONS as f64;
-    Promise {
+fn share(target: Target) -> Target {
+    let error_rate = target.error_rate / GENERATIONS as f64;
+    Target {
         error_rate,
-        ..promise
+        ..target
     }
 }
 
@@ -53,14 +56,14 @@ fn in_period(period: i64, mut table: TableSpec) -> TableSpec {
 }
 
 /// Gives the oldest table to a period that has just begun, or else another layer to the period.
-fn make_room(plan: Plan) -> Result<Reshape> {
-    let now = plan.period();
-    let turn = now.rem_euclid(GENERATIONS as i64) as usize;
-    let mut change = Reshape::of(plan).dropping(|layer| !is_live(layer.period(), now));
-    let (lasting, layers) = change.plan.tables.split_at_mut(GENERATIONS);
-    if lasting[turn].period() != now {
-        lasting[turn] = in_period(now, lasting[turn]);
-        change.sources[turn] = Source::Emptied(turn);
+fn make_room(config: Config) -> Result<Migration> {
+    let now = config.period();
+    let current = now.rem_euclid(GENERATIONS as i64) as usize;
+    let mut change = Migration::of(config).dropping(|layer| !is_live(layer.period(), now));
+    let (base_tables, layers) = change.config.tables.split_at_mut(GENERATIONS);
+    if base_tables[current].period() != now {
+        base_tables[current] = in_period(now, base_tables[current]);
+        change.sources[current] = Source::Emptied(current);
         return Ok(change.dropping(|layer| layer.period() == now));
     }
     let layers: Vec<_> = layers
@@ -68,7 +71,7 @@ fn make_room(plan: Plan) -> Result<Reshape> {
         .copied()
         .filter(|it| it.period() == now)
         .collect();
-    let layer = Series::beyond(share(leave_to_grow(&change.plan)?)).after(&layers)?;
+    let layer = Series::beyond(share(leave_to_grow(&change.config)?)).after(&layers)?;
     Ok(change.adding(in_period(now, layer)))
 }
 
@@ -77,27 +80,31 @@ pub struct Expiring<S> {
     renews: bool,
     /// Newest first.
     tables: Vec<Table<S>>,
-    /// Where each of the plan's tables is in `tables`.
-    places: Vec<usize>,
-    /// The period whose lasting table has been emptied for it, if that is the newest.
+    /// Where each of the config's tables is in `tables`.
+    positions: Vec<usize>,
+    /// The period whose base table has been emptied for it, if that is the newest.
     open_period: Option<i64>,
 }
 
-pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, tables: Vec<Table<S>>, user: U) -> U::Output {
-    let now = plan.period();
+pub fn assemble<S: Store, U: UsesKind>(
+    config: &Config,
+    tables: Vec<Table<S>>,
+    user: U,
+) -> U::Output {
+    let now = config.period();
     let mut numbered: Vec<_> = tables.into_iter().enumerate().collect();
     numbered.sort_by_key(|(index, it)| Reverse((it.period <= now, it.period, *index)));
-    let mut places = vec![0; numbered.len()];
-    for (place, (index, _)) in numbered.iter().enumerate() {
-        places[*index] = place;
+    let mut positions = vec![0; numbered.len()];
+    for (position, (index, _)) in numbered.iter().enumerate() {
+        positions[*index] = position;
     }
-    let turn = &plan.tables()[now.rem_euclid(GENERATIONS as i64) as usize];
+    let current = &config.tables()[now.rem_euclid(GENERATIONS as i64) as usize];
     user.take(Expiring {
-        timeline: Timeline::of(plan),
-        renews: plan.params.window.is_some_and(|it| it.renews),
+        timeline: Timeline::of(config),
+        renews: config.params.window.is_some_and(|it| it.renews),
         tables: numbered.into_iter().map(|(_, table)| table).collect(),
-        places,
-        open_period: Some(now).filter(|&now| turn.period() == now),
+        positions,
+        open_period: Some(now).filter(|&now| current.period() == now),
     })
 }
 
@@ -138,9 +145,9 @@ impl<S: Store> PerKey for Expiring<S> {
         self.is_open(how.past_limit).then_some(())?;
         let (now, renews) = (self.timeline.latest(), self.renews);
         let (newest, older) = self.tables.split_first_mut()?;
-        let settles_it = |table: &Table<S>| !renews || table.period == newest.period;
+        let stops_if_found = |table: &Table<S>| !renews || table.period == newest.period;
         for table in live(older, now) {
-            if !settles_it(table) {
+            if !stops_if_found(table) {
                 break;
             } else if table.contains(cpu, digest) {
                 return Some(false);
@@ -215,16 +222,16 @@ impl<S: Store> Expiring<S> {
 
 impl<S: Store> Kind for Expiring<S> {
     fn table(&self, index: usize) -> Option<&Table<dyn Cells>> {
-        Some(&self.tables[*self.places.get(index)?])
+        Some(&self.tables[*self.positions.get(index)?])
     }
 
     fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells> {
-        &mut self.tables[self.places[index]]
+        &mut self.tables[self.positions[index]]
     }
 
     fn is_live(&self, table: usize) -> bool {
         is_live(
-            self.tables[self.places[table]].period,
+            self.tables[self.positions[table]].period,
             self.timeline.latest(),
         )
     }

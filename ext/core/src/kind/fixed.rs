@@ -2,38 +2,41 @@
 
 use super::chain::{Chain, MAX_LAYERS, Series, leave_to_grow};
 use super::{Adding, Kind, PerKey, UsesKind, has_no_notes};
+use crate::config::{Config, KindDescriptor, Limit, Migration, OnFull, Params, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, ClassicCrc32, ClassicCustom, Layout, Shape};
 use crate::machine::Cpu;
-use crate::plan::{Blueprint, Limit, OnFull, Params, Plan, Reshape, TableSpec};
 use crate::store::{Cells, Store, Table};
 
-pub static BLUEPRINT: Blueprint = Blueprint {
+pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     name: "fixed",
     code: 1,
     cell: Cell::Bit,
     has_window: false,
-    lasting: 1,
+    base_tables: 1,
     on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
-    start: |promise| Ok((vec![promise.table(Cell::Bit)?], 0)),
-    make_room: |plan| {
-        let layer = Series::beyond(leave_to_grow(&plan)?).after(&plan.tables()[1..])?;
-        Ok(Reshape::of(plan).adding(layer))
+    start: |target| Ok((vec![target.table(Cell::Bit)?], 0)),
+    make_room: |config| {
+        let layer = Series::beyond(leave_to_grow(&config)?).after(&config.tables()[1..])?;
+        Ok(Migration::of(config).adding(layer))
     },
-    can_adopt: |plan| {
-        leave_to_grow(plan).is_ok_and(|it| Series::beyond(it).can_afford(&plan.tables()[1..]))
+    can_adopt: |config| {
+        leave_to_grow(config).is_ok_and(|it| Series::beyond(it).can_afford(&config.tables()[1..]))
     },
     put_to_rest: |_| {},
-    accepts: |plan| {
-        let is_classic = plan.tables()[0].shape.width().is_none();
-        let suits_hash = plan.params.hasher.hash.is_xxh3() || is_classic;
-        suits_hash && has_no_notes(plan) && plan.note >= 0 && plan.tables().len() <= MAX_LAYERS
+    accepts: |config| {
+        let is_classic = config.tables()[0].shape.width().is_none();
+        let suits_hash = config.params.hasher.hash.is_xxh3() || is_classic;
+        suits_hash
+            && has_no_notes(config)
+            && config.note >= 0
+            && config.tables().len() <= MAX_LAYERS
     },
 };
 
-/// Exactly `m` bits in the classic layout, with no promise.
-pub fn classic_plan(m: u64, k: u32, seed: u64, hash: Hash) -> Result<Plan> {
+/// Exactly `m` bits in the classic layout, with no target.
+pub fn classic_config(m: u64, k: u32, seed: u64, hash: Hash) -> Result<Config> {
     require(
         hash != Hash::Crc32 || m <= 1 << 32,
         Error::Argument("m must be at most 2**32 with hash: :crc32, which reaches no further"),
@@ -46,11 +49,11 @@ pub fn classic_plan(m: u64, k: u32, seed: u64, hash: Hash) -> Result<Plan> {
     let params = Params {
         hasher: Hasher { hash, seed },
         rules: KeyRules::NONE,
-        promise: None,
+        target: None,
         window: None,
     };
     let table = TableSpec::new(Shape::classic(Cell::Bit, m, k)?, Limit::NONE);
-    Plan::checked(&BLUEPRINT, params, vec![table], 0)
+    Config::checked(&DESCRIPTOR, params, vec![table], 0)
 }
 
 pub struct Fixed<L, S> {
@@ -58,13 +61,17 @@ pub struct Fixed<L, S> {
     table: Table<S>,
 }
 
-/// Picks the shortest code for the plan's tables, layout and hash.
-pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, tables: Vec<Table<S>>, user: U) -> U::Output {
+/// Picks the shortest code for the config's tables, layout and hash.
+pub fn assemble<S: Store, U: UsesKind>(
+    config: &Config,
+    tables: Vec<Table<S>>,
+    user: U,
+) -> U::Output {
     let [table] = match tables.try_into() {
         Ok(only) => only,
         Err(layers) => return user.take(Chain { layers }),
     };
-    match (table.shape, plan.params.hasher.hash) {
+    match (table.shape, config.params.hasher.hash) {
         (Shape::Classic(bits), Hash::Crc32) => user.take(Fixed::new(ClassicCrc32(bits), table)),
         (Shape::Classic(bits), Hash::Custom) => user.take(Fixed::new(ClassicCustom(bits), table)),
         (Shape::Classic(classic), _) => user.take(Fixed::new(classic, table)),

@@ -12,22 +12,22 @@ mod timeline;
 
 pub use timeline::Timeline;
 
+use crate::config::{Config, KindDescriptor};
 use crate::hash::HashedKey;
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Blueprint, Plan};
 use crate::store::{Cells, Store, Table};
 use crate::{Error, Result};
 
-/// Each module has a `BLUEPRINT`, and an `assemble` that makes its kind from a plan.
+/// Each module has a `DESCRIPTOR`, and an `assemble` that makes its kind from a config.
 macro_rules! kinds {
     ($($kind:ident),*) => {
-        pub static ALL: &[&Blueprint] = &[$(&$kind::BLUEPRINT),*];
+        pub static ALL: &[&KindDescriptor] = &[$(&$kind::DESCRIPTOR),*];
 
-        pub fn assemble<S: Store, U: UsesKind>(plan: &Plan, stores: Vec<S>, user: U) -> U::Output {
-            $(if *plan.kind == $kind::BLUEPRINT {
-                return $kind::assemble(plan, Table::each_of(plan, stores), user);
+        pub fn assemble<S: Store, U: UsesKind>(config: &Config, stores: Vec<S>, user: U) -> U::Output {
+            $(if *config.kind == $kind::DESCRIPTOR {
+                return $kind::assemble(config, Table::each_of(config, stores), user);
             })*
-            unreachable!("every blueprint is in the list")
+            unreachable!("every descriptor is in the list")
         }
     };
 }
@@ -84,7 +84,7 @@ pub trait PerKey: Kind + 'static {
         self.contains(cpu, key)
     }
 
-    /// Tells whether the key was new. `None` if there is no room for it, and then nothing has
+    /// Returns whether the key was new. `None` if there is no room for it, and then nothing has
     /// changed. Only `shared::add` gives a key one winner among several processes.
     fn add(&mut self, cpu: Cpu, key: Self::Key<'_>, how: Adding) -> Option<bool>;
 
@@ -154,7 +154,7 @@ pub trait Kind: Send + Sync {
 
 const NO_COUNTS: Error = Error::Unsupported("only a counting filter keeps counts");
 
-/// For `Blueprint::accepts`.
-fn has_no_notes(plan: &Plan) -> bool {
-    plan.tables().iter().all(|table| table.notes == [0; 3])
+/// For `KindDescriptor::accepts`.
+fn has_no_notes(config: &Config) -> bool {
+    config.tables().iter().all(|table| table.notes == [0; 3])
 }

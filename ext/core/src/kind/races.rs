@@ -9,10 +9,10 @@ use loom::sync::atomic::Ordering::SeqCst;
 use loom::sync::atomic::{AtomicU64, fence};
 
 use super::{PerKey, Repeats, UsesKind, shared};
+use crate::config::{Config, KindDescriptor, Limit, OnFull, Target, Window};
 use crate::hash::{Digest, HashedKey};
 use crate::layout::{Cell, Layout, Line, Shape, Words};
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Blueprint, Limit, OnFull, Plan, Promise, Window};
 use crate::store::atomic::{self, SharedWord};
 use crate::store::{Cells, Memory, SlotValue, Store};
 use crate::{Error, Result};
@@ -154,17 +154,18 @@ fn stores(file: &Arc<File>, state: u64, count: u64) -> Vec<Model> {
     (0..count as usize).map(store).collect()
 }
 
-fn plan(kind: &'static Blueprint, window: Option<Window>) -> Plan {
-    let promise = Promise {
+fn config(kind: &'static KindDescriptor, window: Option<Window>) -> Config {
+    let target = Target {
         capacity: 1,
         error_rate: 0.5,
         on_full: OnFull::Raise,
     };
-    let mut plan = Plan::sized(kind, promise, 0, window).unwrap();
-    plan.tables
+    let mut config = Config::sized(kind, target, 0, window).unwrap();
+    config
+        .tables
         .iter_mut()
         .for_each(|it| it.shape = shape(kind.cell));
-    plan
+    config
 }
 
 #[derive(Clone, Copy)]
@@ -189,14 +190,16 @@ impl UsesKind for Call {
     }
 }
 
-/// Makes a call as `Filter` does. `plan_in` gives the plan that the file has in a state.
-fn call(file: &Arc<File>, plan_in: impl Fn(u64) -> Plan, call: Call) -> bool {
+/// Makes a call as `Filter` does. `config_in` gives the config that the file has in a state.
+fn call(file: &Arc<File>, config_in: impl Fn(u64) -> Config, call: Call) -> bool {
     loop {
         let state = file.state.read();
-        let plan = plan_in(state);
-        if let Ok(answer) =
-            super::assemble(&plan, stores(file, state, plan.tables.len() as u64), call)
-        {
+        let config = config_in(state);
+        if let Ok(answer) = super::assemble(
+            &config,
+            stores(file, state, config.tables.len() as u64),
+            call,
+        ) {
             return answer;
         }
     }
@@ -206,7 +209,7 @@ fn call(file: &Arc<File>, plan_in: impl Fn(u64) -> Plan, call: Call) -> bool {
 fn check_one_winner(
     racers: &'static [(u64, usize)],
     preemptions: usize,
-    plan_in: impl Fn(u64) -> Plan + Copy + Send + Sync + 'static,
+    config_in: impl Fn(u64) -> Config + Copy + Send + Sync + 'static,
     afterwards: fn(&Arc<File>),
 ) {
     let mut model = loom::model::Builder::new();
@@ -221,7 +224,7 @@ fn check_one_winner(
             let file = file.clone();
             loom::thread::spawn(move || {
                 file.state.add(steps);
-                call(&file, plan_in, Call::AddIfNew(key)).then_some(key)
+                call(&file, config_in, Call::AddIfNew(key)).then_some(key)
             })
         };
         let threads: Vec<_> = racers.iter().map(start).collect();
@@ -237,15 +240,15 @@ fn check_one_winner(
 }
 
 /// State n has n + 1 layers.
-fn layered(state: u64) -> Plan {
-    static PLAN: LazyLock<Plan> = LazyLock::new(|| plan(&super::fixed::BLUEPRINT, None));
-    let tables = vec![PLAN.tables[0]; state as usize + 1];
-    Plan { tables, ..*PLAN }
+fn layered(state: u64) -> Config {
+    static CONFIG: LazyLock<Config> = LazyLock::new(|| config(&super::fixed::DESCRIPTOR, None));
+    let tables = vec![CONFIG.tables[0]; state as usize + 1];
+    Config { tables, ..*CONFIG }
 }
 
-fn counting(_: u64) -> Plan {
-    static PLAN: LazyLock<Plan> = LazyLock::new(|| plan(&super::counting::BLUEPRINT, None));
-    PLAN.clone()
+fn counting(_: u64) -> Config {
+    static CONFIG: LazyLock<Config> = LazyLock::new(|| config(&super::counting::DESCRIPTOR, None));
+    CONFIG.clone()
 }
 
 fn counts_are_right(file: &Arc<File>) {
@@ -280,12 +283,12 @@ fn one_racer_wins_while_the_period_changes() {
             seconds: 1.0,
             renews,
         };
-        let first = &*Box::leak(plan(&super::expiring::BLUEPRINT, Some(window)).into());
+        let first = &*Box::leak(config(&super::expiring::DESCRIPTOR, Some(window)).into());
         let in_period = move |state: u64| {
-            let mut plan: Plan = Plan::clone(first);
-            plan.note = state as i64;
-            (0..=state as usize).for_each(|period| plan.tables[period].notes[0] = period as i64);
-            plan
+            let mut config: Config = Config::clone(first);
+            config.note = state as i64;
+            (0..=state as usize).for_each(|period| config.tables[period].notes[0] = period as i64);
+            config
         };
         check_one_winner(&[(0, 0), (1, 0)], 4, in_period, counts_are_right);
         check_one_winner(&[(0, 0), (1, 0), (1, 0)], 2, in_period, counts_are_right);

@@ -3,24 +3,26 @@
 use super::chain::{MAX_LAYERS, Series, leave_to_grow};
 pub use super::fixed::assemble;
 use super::has_no_notes;
+use crate::config::{KindDescriptor, Migration, OnFull};
 use crate::layout::Cell;
-use crate::plan::{Blueprint, OnFull, Reshape};
 
-pub static BLUEPRINT: Blueprint = Blueprint {
+pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     name: "scalable",
     code: 2,
     cell: Cell::Bit,
     has_window: false,
-    lasting: 1,
+    base_tables: 1,
     on_full: &[OnFull::Grow],
-    start: |promise| Ok((vec![Series::whole(promise).after(&[])?], 0)),
-    make_room: |plan| {
-        let layer = Series::whole(leave_to_grow(&plan)?).after(plan.tables())?;
-        Ok(Reshape::of(plan).adding(layer))
+    start: |target| Ok((vec![Series::whole(target).after(&[])?], 0)),
+    make_room: |config| {
+        let layer = Series::whole(leave_to_grow(&config)?).after(config.tables())?;
+        Ok(Migration::of(config).adding(layer))
     },
-    can_adopt: |plan| {
-        leave_to_grow(plan).is_ok_and(|it| Series::whole(it).can_afford(plan.tables()))
+    can_adopt: |config| {
+        leave_to_grow(config).is_ok_and(|it| Series::whole(it).can_afford(config.tables()))
     },
     put_to_rest: |_| {},
-    accepts: |plan| has_no_notes(plan) && plan.note == 0 && plan.tables().len() <= MAX_LAYERS,
+    accepts: |config| {
+        has_no_notes(config) && config.note == 0 && config.tables().len() <= MAX_LAYERS
+    },
 };

@@ -3,14 +3,14 @@
 //! The filter's time is a clock's reading plus an offset. The default clock is the steady one,
 //! so setting the system's clock changes nothing. A stored filter records how far its time was
 //! from the system's clock, and that is how the time between a save and a load is measured. A
-//! shared one also records an anchor to the steady clock, so that all processes agree.
+//! shared one also records its time at boot, by the steady clock, so that all processes agree.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
+use crate::config::{Config, NEVER};
 use crate::error::{Error, Result, require};
 use crate::machine::clock::{self, correction, steady_origin, steady_time, system_time};
-use crate::plan::{NEVER, Plan};
 
 /// A caller's clock that is this close to the system's shows Unix time, perhaps in whole seconds.
 const UNIX_TOLERANCE: f64 = 2.0;
@@ -22,13 +22,13 @@ pub struct Timeline {
     period_seconds: f64,
     /// Atomic because queries, which may run in parallel, also move time forward.
     latest: AtomicI64,
-    /// The latest period by the plan, and whether `latest` is past that only by a reading from
-    /// before the plan. Another process may have started the time afresh since that reading.
+    /// The latest period by the config, and whether `latest` is past that only by a reading from
+    /// before the config. Another process may have started the time afresh since that reading.
     stored: i64,
     is_inherited: AtomicBool,
     offset: f64,
-    /// The offset from the steady clock that the plan asks for.
-    anchored_offset: Option<f64>,
+    /// The offset from the steady clock that the config asks for.
+    boot_time_offset: Option<f64>,
     follows_system: bool,
     /// The bits of what the caller's clock last said, which is NaN at first.
     reading: AtomicU64,
@@ -36,101 +36,105 @@ pub struct Timeline {
     needs_own_clock: AtomicBool,
 }
 
-/// What is stored of a timeline: the plan's note, and the later notes of its first two tables.
+/// What is stored of a timeline: the config's note, and the later notes of its first two tables.
 struct Notes {
     latest: i64,
     /// The filter's time less the system's, or less the caller's clock.
-    lead: f64,
-    /// Whether the time is the other sort than it looks: Unix time, or not.
-    looks_deceive: bool,
+    clock_offset: f64,
+    /// Inverts the guess that `looks_like_own_time` makes from the size of the time.
+    clock_override: bool,
     /// The filter's time when the machine started, and which start that was, or zeros.
-    anchor: (f64, i64),
+    boot_time: (f64, i64),
 }
 
 impl Notes {
-    fn of(plan: &Plan) -> Self {
-        let ([_, lead, looks_deceive], [_, origin, boot]) =
-            (plan.tables[0].notes, plan.tables[1].notes);
+    fn of(config: &Config) -> Self {
+        let ([_, clock_offset, clock_override], [_, origin, boot]) =
+            (config.tables[0].notes, config.tables[1].notes);
         Self {
-            latest: plan.note,
-            lead: bytemuck::cast(lead),
-            looks_deceive: looks_deceive != 0,
-            anchor: (bytemuck::cast(origin), boot),
+            latest: config.note,
+            clock_offset: bytemuck::cast(clock_offset),
+            clock_override: clock_override != 0,
+            boot_time: (bytemuck::cast(origin), boot),
         }
     }
 
-    fn write_to(&self, plan: &mut Plan) {
-        plan.note = self.latest;
-        let first = [bytemuck::cast(self.lead), self.looks_deceive.into()];
-        plan.tables[0].notes[1..].copy_from_slice(&first);
-        plan.tables[1].notes[1..].copy_from_slice(&[bytemuck::cast(self.anchor.0), self.anchor.1]);
+    fn write_to(&self, config: &mut Config) {
+        config.note = self.latest;
+        let first = [
+            bytemuck::cast(self.clock_offset),
+            self.clock_override.into(),
+        ];
+        config.tables[0].notes[1..].copy_from_slice(&first);
+        config.tables[1].notes[1..]
+            .copy_from_slice(&[bytemuck::cast(self.boot_time.0), self.boot_time.1]);
     }
 
-    fn anchored_offset(&self) -> Option<f64> {
-        let (origin, boot) = self.anchor;
+    fn boot_time_offset(&self) -> Option<f64> {
+        let (origin, boot) = self.boot_time;
         (boot != 0 && boot == clock::boot_id()).then(|| origin - steady_origin())
     }
 
     fn looks_like_own_time(&self, period_seconds: f64) -> bool {
         let period_end = (self.latest as f64 + 1.0) * period_seconds;
-        self.latest != NEVER && period_end - self.lead < EARLIEST_UNIX_TIME
+        self.latest != NEVER && period_end - self.clock_offset < EARLIEST_UNIX_TIME
     }
 }
 
-pub(super) fn is_sound(plan: &Plan) -> bool {
-    let notes = Notes::of(plan);
-    notes.lead.is_finite() && notes.anchor.0.is_finite()
+pub(super) fn is_sound(config: &Config) -> bool {
+    let notes = Notes::of(config);
+    notes.clock_offset.is_finite() && notes.boot_time.0.is_finite()
 }
 
 /// The system's clock may have been set since the notes were written.
-pub(super) fn measure_lead(plan: &mut Plan) {
-    let mut timeline = Timeline::of(plan);
-    if timeline.anchored_offset.is_some() && timeline.follow_system_clock().is_ok() {
-        timeline.write_notes(plan, true);
+pub(super) fn measure_clock_offset(config: &mut Config) {
+    let mut timeline = Timeline::of(config);
+    if timeline.boot_time_offset.is_some() && timeline.follow_system_clock().is_ok() {
+        timeline.write_notes(config, true);
     }
 }
 
 impl Timeline {
     /// It takes the caller's readings until `follow_system_clock`.
-    pub(super) fn of(plan: &Plan) -> Self {
-        let (notes, window) = (Notes::of(plan), plan.params.window);
-        let period_seconds = window.expect("the blueprint asks for one").seconds / 2.0;
-        let own = notes.looks_like_own_time(period_seconds) != notes.looks_deceive;
+    pub(super) fn of(config: &Config) -> Self {
+        let (notes, window) = (Notes::of(config), config.params.window);
+        let period_seconds = window.expect("the descriptor asks for one").seconds / 2.0;
+        let own = notes.looks_like_own_time(period_seconds) != notes.clock_override;
         Self {
             period_seconds,
             latest: notes.latest.into(),
             stored: notes.latest,
             is_inherited: false.into(),
-            offset: notes.lead,
-            anchored_offset: notes.anchored_offset(),
+            offset: notes.clock_offset,
+            boot_time_offset: notes.boot_time_offset(),
             follows_system: false,
             reading: f64::NAN.to_bits().into(),
             needs_own_clock: own.into(),
         }
     }
 
-    /// An anchor means nothing on another machine, so a plan that is to travel goes without.
-    pub fn write_notes(&self, plan: &mut Plan, anchored: bool) {
+    /// A boot time means nothing on another machine, so a config that is to travel goes without.
+    pub fn write_notes(&self, config: &mut Config, with_boot_time: bool) {
         let mut notes = Notes {
             latest: self.latest(),
-            lead: self.offset,
-            looks_deceive: false,
-            anchor: (0.0, 0),
+            clock_offset: self.offset,
+            clock_override: false,
+            boot_time: (0.0, 0),
         };
         if self.follows_system {
-            notes.lead = clock::without_noise(self.offset - correction());
-            if anchored {
-                notes.anchor = (self.offset + steady_origin(), clock::boot_id());
+            notes.clock_offset = clock::without_noise(self.offset - correction());
+            if with_boot_time {
+                notes.boot_time = (self.offset + steady_origin(), clock::boot_id());
             }
         }
         let own = self.needs_own_clock.load(Relaxed);
-        notes.looks_deceive = notes.looks_like_own_time(self.period_seconds) != own;
-        notes.write_to(plan);
+        notes.clock_override = notes.looks_like_own_time(self.period_seconds) != own;
+        notes.write_to(config);
     }
 
     /// Whether another process might take the time to be a different one.
-    pub fn lacks_anchor(&self) -> bool {
-        self.follows_system && self.anchored_offset.is_none()
+    pub fn lacks_boot_time(&self) -> bool {
+        self.follows_system && self.boot_time_offset.is_none()
     }
 
     pub fn check_needs_no_clock(&self) -> Result<()> {
@@ -148,8 +152,8 @@ impl Timeline {
         if !self.follows_system {
             self.check_needs_no_clock()?;
             let reached = self.latest() as f64 * self.period_seconds;
-            let by_lead = || (self.offset + correction()).max(reached - steady_time());
-            self.offset = self.anchored_offset.unwrap_or_else(by_lead);
+            let by_clock_offset = || (self.offset + correction()).max(reached - steady_time());
+            self.offset = self.boot_time_offset.unwrap_or_else(by_clock_offset);
             self.follows_system = true;
         }
         Ok(())
@@ -184,7 +188,7 @@ impl Timeline {
     }
 
     /// Takes a reading of the caller's clock.
-    pub fn tell(&self, seconds: f64) -> Result<()> {
+    pub fn set_time(&self, seconds: f64) -> Result<()> {
         require(
             (-9e18..9e18).contains(&(seconds / self.period_seconds)),
             Error::Argument("the clock must give a finite time"),

@@ -12,7 +12,7 @@ use super::system::{self, STEADY_CLOCK, read_clock};
 /// Two clocks are never read at quite the same moment, so smaller differences are noise.
 const RESOLUTION: f64 = 1.0 / 64.0;
 
-static LEAD_AT_START: LazyLock<f64> = LazyLock::new(lead);
+static OFFSET_AT_START: LazyLock<f64> = LazyLock::new(system_offset);
 
 /// Unix time as the system's clock shows it now.
 pub fn system_time() -> f64 {
@@ -21,12 +21,12 @@ pub fn system_time() -> f64 {
 
 /// Unix time as it was when this process first asked, and running on evenly from there.
 pub fn steady_time() -> f64 {
-    *LEAD_AT_START + read(STEADY_CLOCK)
+    *OFFSET_AT_START + read(STEADY_CLOCK)
 }
 
 /// The [`steady_time`] at which the machine started. Each process has its own.
 pub fn steady_origin() -> f64 {
-    *LEAD_AT_START
+    *OFFSET_AT_START
 }
 
 /// The same in all processes whose steady clocks started together, and never 0. With nothing to
@@ -52,8 +52,8 @@ pub fn nonce() -> u64 {
 
 /// How far the system's clock has been set forward of [`steady_time`].
 pub fn correction() -> f64 {
-    let at_start = *LEAD_AT_START;
-    without_noise(lead() - at_start)
+    let at_start = *OFFSET_AT_START;
+    without_noise(system_offset() - at_start)
 }
 
 /// For the difference between two clocks.
@@ -63,7 +63,7 @@ pub fn without_noise(seconds: f64) -> f64 {
 }
 
 /// How far the system's clock is ahead of the steady one.
-fn lead() -> f64 {
+fn system_offset() -> f64 {
     loop {
         let (before, system, after) = (read(STEADY_CLOCK), system_time(), read(STEADY_CLOCK));
         // A thread can be put aside between two readings.

@@ -87,7 +87,7 @@ impl InheritedFile {
         ))
     }
 
-    /// Tells whether it had not been called before. No `FileRef` may be in use.
+    /// Returns whether it had not been called before. No `FileRef` may be in use.
     pub fn close(&self) -> bool {
         let descriptor = self.descriptor.swap(-1, AcqRel);
         // A call that fails for another reason is no sign that the descriptor has changed hands.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::pass::{Pass, Setback, Terms};
+use super::pass::{Pass, RetryReason, Terms};
 use super::progress::Progress;
 use super::{Call, Stage, View};
 use crate::Result;
@@ -29,7 +29,7 @@ pub enum Action {
 pub struct Claim {
     pub key: usize,
     pub digest: Digest,
-    /// Whether it rests on the old filter's answer, or else on the successor's.
+    /// Whether it rests on the old filter's answer, or else on the replacement's.
     pub by_old_filter: bool,
 }
 
@@ -96,7 +96,7 @@ impl Batch {
     /// The claims to make once the `Last` stage has ended.
     ///
     /// A key that is still unanswered then has lost its old filter. It is new if it was first in
-    /// the successor, unless a racer who came second there has won in the old filter.
+    /// the replacement, unless a racer who came second there has won in the old filter.
     pub fn claims(&self) -> Vec<Claim> {
         let digests = self.pass.iter().flat_map(|pass| &pass.digests);
         let claim = |(key, (progress, &digest)): (usize, (&Progress, &Digest))| {
@@ -127,14 +127,14 @@ impl Batch {
         unanswered.for_each(|it| it.advance(Stage::Last, 0));
     }
 
-    /// Tells whether the pass has more calls to make. Each earlier one must have had its reply.
+    /// Returns whether the pass has more calls to make. Each earlier one must have had its reply.
     pub fn go_on(&mut self) -> bool {
         (self.pass.as_mut()).is_some_and(|pass| pass.go_on(&mut self.progress))
     }
 
     /// The calls that can go out together now.
-    pub fn calls(&mut self, token: &[u8]) -> Vec<Call> {
-        let calls = |pass: &mut Pass| pass.calls(token);
+    pub fn calls(&mut self, request_id: &[u8]) -> Vec<Call> {
+        let calls = |pass: &mut Pass| pass.calls(request_id);
         self.pass.as_mut().map(calls).unwrap_or_default()
     }
 
@@ -144,8 +144,8 @@ impl Batch {
         self.pass.as_mut().map_or(Ok(()), take)
     }
 
-    pub fn setback(&self) -> Option<Setback> {
-        self.pass.as_ref()?.setback
+    pub fn retry_reason(&self) -> Option<RetryReason> {
+        self.pass.as_ref()?.retry_reason
     }
 
     /// Keeps only the answers.

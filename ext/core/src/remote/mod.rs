@@ -7,18 +7,18 @@
 
 mod batch;
 mod call;
+mod maintenance;
 mod pass;
 mod progress;
 mod segment;
-mod upkeep;
 mod view;
 
 pub use batch::{Action, Batch, Claim};
 pub use call::{Call, Script};
-pub use pass::Setback;
+pub use maintenance::{advanced, cleared, period_end, shifted, shrunk, storable};
+pub use pass::RetryReason;
 pub use progress::Stage;
 pub use segment::count_united;
-pub use upkeep::{advanced, cleared, period_end, shifted, shrunk, storable};
 pub use view::{ANY_EPOCH, View, shard_key};
 
 /// A shard starts with its stamp, which names its table and the view that it belongs to.

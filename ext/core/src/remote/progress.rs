@@ -1,21 +1,21 @@
 //! The steps that take one key to its answer.
 //!
-//! During a rebuild a key reaches the successor first, so whoever adds it after the switch finds it
+//! During a rebuild a key reaches the replacement first, so whoever adds it after the switch finds it
 //! there. The old filter then picks the winner.
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     /// The one step that a key takes when there is no rebuild.
     Only,
-    /// Asks the old filter whether it has room, so that a refused key does not reach the successor.
+    /// Asks the old filter whether it has room, so that a refused key does not reach the replacement.
     Trial,
-    /// Adds the keys that seemed new to the successor. A counting one counts them now, so that no
+    /// Adds the keys that seemed new to the replacement. A counting one counts them now, so that no
     /// winner is ever without its count.
     MirrorNew,
     MirrorRest,
     /// Adds them to the old filter, even if that has been replaced meanwhile.
     Last,
-    /// Takes back the successor's count of each key that seemed new, and lost.
+    /// Takes back the replacement's count of each key that seemed new, and lost.
     UncountLosers,
     /// Counts each key that seemed old, and won because it was deleted meanwhile.
     CountWinners,
@@ -28,7 +28,7 @@ pub(super) enum Progress {
         seemed_new: bool,
     },
     Mirrored(Mirroring),
-    /// It has its answer, but the successor's count of it may be off by one.
+    /// It has its answer, but the replacement's count of it may be off by one.
     Decided {
         mirroring: Mirroring,
         won: bool,
@@ -40,7 +40,7 @@ pub(super) enum Progress {
 pub(super) struct Mirroring {
     /// The old filter lacked the key at the trial.
     pub seemed_new: bool,
-    /// The successor lacked it. Among racers, this holds for one at most.
+    /// The replacement lacked it. Among racers, this holds for one at most.
     pub first: bool,
 }
 

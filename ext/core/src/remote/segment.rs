@@ -1,7 +1,7 @@
 //! Keys against cells that have been fetched. `write.lua` does the same on the server.
 
+use crate::config::Limit;
 use crate::layout::Cell;
-use crate::plan::Limit;
 
 /// The least of the cells that start at `bits`. A bit is a counter that sticks at 1.
 #[inline(always)]
@@ -29,7 +29,7 @@ impl Segment {
         }
     }
 
-    /// Adds one key, and tells whether it was new. A new key that finds no room has no answer.
+    /// Adds one key, and returns whether it was new. A new key that finds no room has no answer.
     #[inline(always)]
     pub fn add(&mut self, bits: &[usize], only_if_new: bool, limit: Limit) -> Option<bool> {
         let is_new = least(&self.cells, bits.iter().copied(), self.cell_bits) == 0;

@@ -1,16 +1,16 @@
 //! A filter's tables as shards, at one moment.
 
 use super::{CELLS_AT, STAMP_SIZE};
+use crate::config::is_live;
+use crate::config::{Config, Limit, OnFull};
 use crate::hash::{Digest, Hasher, KeyRules};
-use crate::kind::expiring::is_live;
 use crate::layout::{Cell, Layout, Shape};
-use crate::plan::{Limit, OnFull, Plan};
 
-/// One segment of every table shares a cluster slot. Place 0 is for a table of format 1.
-pub fn shard_key(name: &str, place: u32, segment: u64) -> String {
-    match place {
+/// One segment of every table shares a cluster slot. Ordinal 0 is for a table of format 1.
+pub fn shard_key(name: &str, ordinal: u32, segment: u64) -> String {
+    match ordinal {
         0 => format!("sbloomfilter:{name}:{segment}"),
-        _ => format!("sbloomfilter:{{{name}:{segment}}}:{place}"),
+        _ => format!("sbloomfilter:{{{name}:{segment}}}:{ordinal}"),
     }
 }
 
@@ -39,34 +39,34 @@ pub(super) struct Table {
     pub shape: Shape,
     /// Of each segment.
     pub limit: Limit,
-    pub place: u32,
+    pub ordinal: u32,
     pub stamp: [u8; STAMP_SIZE],
     /// Whether a key that is found here is left as it is, and not renewed.
-    pub settles: bool,
+    pub stop_if_found: bool,
 }
 
 impl View {
-    /// `places` has the place and the stamp of each of the plan's tables. A view for queries alone
-    /// has `None` for a table that is not made yet, and so may have no tables at all.
+    /// `ordinals` has the ordinal and the stamp of each of the config's tables. A view for queries
+    /// alone has `None` for a table that is not made yet, and so may have no tables at all.
     pub fn new(
-        plan: &Plan,
+        config: &Config,
         name: String,
-        places: &[Option<(u32, [u8; STAMP_SIZE])>],
+        ordinals: &[Option<(u32, [u8; STAMP_SIZE])>],
         deadline: f64,
         one_server: bool,
     ) -> Self {
-        let (now, params) = (plan.period(), plan.params);
+        let (now, params) = (config.period(), config.params);
         let renews = params.window.is_some_and(|it| it.renews);
-        let all = plan.tables().iter().zip(places);
+        let all = config.tables().iter().zip(ordinals);
         let mut specs: Vec<_> = all.filter_map(|(spec, at)| Some((spec, (*at)?))).collect();
         specs.retain(|(spec, _)| is_live(spec.period(), now));
         specs.sort_by_key(|(spec, _)| (spec.period() == now, spec.period()));
-        let tables = specs.iter().rev().map(|&(spec, (place, stamp))| Table {
+        let tables = specs.iter().rev().map(|&(spec, (ordinal, stamp))| Table {
             shape: spec.shape,
-            limit: plan.limit_of(spec).per_segment(&spec.shape),
-            place,
+            limit: config.limit_of(spec).per_segment(&spec.shape),
+            ordinal,
             stamp,
-            settles: !renews || spec.period() == now,
+            stop_if_found: !renews || spec.period() == now,
         });
         Self {
             hasher: params.hasher,
@@ -74,7 +74,7 @@ impl View {
             name,
             tables: tables.collect(),
             grows: params.on_full() == OnFull::Grow,
-            counts: plan.kind.cell != Cell::Bit,
+            counts: config.kind.cell != Cell::Bit,
             deadline,
             one_server,
         }
@@ -103,7 +103,7 @@ impl Table {
     }
 
     pub fn slot(&self, segment: u64) -> (u64, bool) {
-        (segment, self.place == 0)
+        (segment, self.ordinal == 0)
     }
 
     pub fn segment_bytes(&self) -> usize {

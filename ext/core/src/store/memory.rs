@@ -8,11 +8,11 @@ use memmap2::MmapMut;
 
 use super::{Cells, Store, count_gain};
 use crate::Result;
+use crate::config::Limit;
 use crate::hash::Digest;
 use crate::layout::{Cell, Layout, Line, Shape, Words};
 use crate::machine::memory::out_of_memory;
 use crate::machine::{Cpu, Stop, in_parallel, prefetch, system};
-use crate::plan::Limit;
 
 /// Below this, whole pages would waste memory on a program that holds many small filters.
 const MAPPED_FROM: usize = 128 << 10;
@@ -81,7 +81,7 @@ impl Memory {
         unsafe { slice::from_raw_parts_mut(self.start, self.len) }
     }
 
-    /// Counts cells that have come into use, and tells whether there were any.
+    /// Counts cells that have come into use, and returns whether there were any.
     #[inline(always)]
     fn gain(&mut self, cells: u64) -> bool {
         self.used += cells;
@@ -131,7 +131,7 @@ impl Memory {
         &mut self.words_mut()[words]
     }
 
-    /// Tells whether these bytes now have their pages.
+    /// Returns whether these bytes now have their pages.
     fn fetch(&self, bytes: Range<usize>) -> bool {
         match &*self.owner {
             Owner::Pages(pages) => system::populate(pages, bytes, pages.len() > HUGE_PAGE),

@@ -15,10 +15,10 @@ pub use memory::Memory;
 pub use table::Table;
 
 use crate::Result;
+use crate::config::{Limit, span_ranges};
 use crate::hash::Digest;
 use crate::layout::{Cell, Layout, Shape, Words};
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Limit, span_ranges};
 
 /// The work on a whole table, which is the same code for every kind.
 pub trait Cells: Send + Sync {
@@ -49,13 +49,13 @@ pub trait Cells: Send + Sync {
 pub trait Store: Cells + Words + 'static {
     const SHARED: bool = false;
 
-    /// Sets a key's bits, and tells whether any was clear. The store must be writable.
+    /// Sets a key's bits, and returns whether any was clear. The store must be writable.
     fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool;
 
-    /// Counts a key once more, and tells whether any of its counters was zero.
+    /// Counts a key once more, and returns whether any of its counters was zero.
     fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
 
-    /// Counts a key once less, unless it is absent. Tells whether it was present.
+    /// Counts a key once less, unless it is absent. Returns whether it was present.
     fn lower(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
 
     /// Reads one of the filter's claim slots.
@@ -63,7 +63,7 @@ pub trait Store: Cells + Words + 'static {
         unreachable!("only a shared store has claim slots")
     }
 
-    /// Changes a claim slot if it holds `old`, and tells whether it did.
+    /// Changes a claim slot if it holds `old`, and returns whether it did.
     fn swap_slot(&self, _slot: u8, _old: SlotValue, _new: SlotValue) -> bool {
         unreachable!("only a shared store has claim slots")
     }

@@ -2,10 +2,10 @@
 
 use super::{Cells, Memory, Store, count_gain};
 use crate::Result;
+use crate::config::{Config, Limit, TableSpec};
 use crate::hash::Digest;
 use crate::layout::{Layout, Shape};
 use crate::machine::{Cpu, Stop};
-use crate::plan::{Limit, Plan, TableSpec};
 
 pub struct Table<S: ?Sized> {
     pub shape: Shape,
@@ -29,14 +29,14 @@ impl Table<dyn Cells> {
 }
 
 impl<S: Store> Table<S> {
-    pub fn each_of(plan: &Plan, stores: Vec<S>) -> Vec<Self> {
+    pub fn each_of(config: &Config, stores: Vec<S>) -> Vec<Self> {
         let table = |(spec, store): (&TableSpec, S)| Self {
             shape: spec.shape,
-            limit: plan.limit_of(spec),
+            limit: config.limit_of(spec),
             period: spec.period(),
             store,
         };
-        plan.tables().iter().zip(stores).map(table).collect()
+        config.tables().iter().zip(stores).map(table).collect()
     }
 
     #[inline(always)]

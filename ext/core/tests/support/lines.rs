@@ -1,11 +1,11 @@
 //! Drives a pipeline as the binding does.
 
 use sbloomfilter_core::hash::KeyRules;
-use sbloomfilter_core::ingest::{Delivery, Keying, Outcome, Pipeline, Question, Reading, Step};
+use sbloomfilter_core::ingest::{Keying, Operation, Outcome, Pipeline, Reading, Sink, Step};
 use sbloomfilter_core::machine::Stop;
 
 /// Picks the records that are absent, and those with no key.
-const ABSENT: Question = Question {
+const ABSENT: Operation = Operation {
     adds: false,
     wanted: false,
 };
@@ -34,19 +34,19 @@ pub fn read(
     loop {
         match lines.fetch(&Stop::default())? {
             Step::Working => {
-                let Some(parcel) = lines.front() else {
+                let Some(chunk) = lines.front() else {
                     continue;
                 };
-                let keys = parcel.unanswered().take(most);
+                let keys = chunk.unanswered().take(most);
                 read.keys
-                    .extend(keys.clone().map(|it| parcel.key(it).to_vec()));
-                parcel.tell(&vec![false; keys.len()]);
-                while let Some(record) = parcel.take_picked(ABSENT, &mut Delivery::default()) {
+                    .extend(keys.clone().map(|it| chunk.key(it).to_vec()));
+                chunk.set_answers(&vec![false; keys.len()]);
+                while let Some(record) = chunk.take_picked(ABSENT, &mut Sink::default()) {
                     read.records.push(record.to_vec());
                 }
                 watch(lines, read.records.len(), supplied);
             }
-            Step::Hungry => match chunks.next() {
+            Step::NeedsInput => match chunks.next() {
                 Some(chunk) => lines.supply(chunk).map(|()| supplied += chunk.len())?,
                 None => lines.end_file(),
             },

@@ -6,11 +6,11 @@
 use std::io::Read;
 
 use sbloomfilter_core::Error;
+use sbloomfilter_core::config::{Config, Migration, OnFull, Target, Window};
 use sbloomfilter_core::filter::{Dump, Filter};
 use sbloomfilter_core::hash::Hash;
 use sbloomfilter_core::kind::{self, Repeats, fixed};
 use sbloomfilter_core::machine::{Cpu, Stop};
-use sbloomfilter_core::plan::{OnFull, Plan, Promise, Reshape, Window};
 
 pub const WINDOW: f64 = 60.0;
 
@@ -30,9 +30,9 @@ pub fn kind_names() -> impl Iterator<Item = &'static str> {
     kind::ALL.iter().map(|kind| kind.name)
 }
 
-pub fn sized(name: &str, capacity: u64, error_rate: f64) -> Plan {
+pub fn sized(name: &str, capacity: u64, error_rate: f64) -> Config {
     let kind = kind::ALL.iter().find(|kind| kind.name == name).unwrap();
-    let promise = Promise {
+    let target = Target {
         capacity,
         error_rate,
         on_full: kind.on_full[0],
@@ -41,15 +41,15 @@ pub fn sized(name: &str, capacity: u64, error_rate: f64) -> Plan {
         seconds: WINDOW,
         renews: true,
     };
-    Plan::sized(kind, promise, 1, kind.has_window.then_some(window)).unwrap()
+    Config::sized(kind, target, 1, kind.has_window.then_some(window)).unwrap()
 }
 
-pub fn classic(m: u64, k: u32, hash: Hash) -> Plan {
-    fixed::classic_plan(m, k, 7, hash).unwrap()
+pub fn classic(m: u64, k: u32, hash: Hash) -> Config {
+    fixed::classic_config(m, k, 7, hash).unwrap()
 }
 
-pub fn empty(plan: &Plan, cpu: Cpu) -> Filter {
-    let filter = Filter::empty_for(plan, cpu).unwrap();
+pub fn empty(config: &Config, cpu: Cpu) -> Filter {
+    let filter = Filter::empty_for(config, cpu).unwrap();
     set_time(&filter, 0.0);
     filter
 }
@@ -58,12 +58,12 @@ pub fn empty(plan: &Plan, cpu: Cpu) -> Filter {
 pub fn set_time(filter: &Filter, seconds: f64) {
     if let Some(timeline) = filter.timeline() {
         // A forged window can put any time out of range.
-        let _ = timeline.tell(seconds);
+        let _ = timeline.set_time(seconds);
     }
 }
 
 pub fn rate(filter: &Filter) -> f64 {
-    filter.plan().false_positive_rate(&filter.used().unwrap())
+    filter.config().false_positive_rate(&filter.used().unwrap())
 }
 
 pub fn approximate_count(filter: &Filter) -> f64 {
@@ -120,13 +120,13 @@ pub fn exercise(mut filter: Filter) {
     }
     assert!((0.0..=1.0).contains(&rate(&filter)));
     // A forged capacity can make a scalable filter grow by gigabytes that are never touched.
-    if filter.plan().bytes() < 1 << 20 {
+    if filter.config().bytes() < 1 << 20 {
         let copy = parse(&dump(&filter)).unwrap();
         assert_eq!(approximate_count(&copy), approximate_count(&filter));
     }
 }
 
-pub fn growing(name: &str, capacity: u64, error_rate: f64) -> Plan {
-    let change = Reshape::of(sized(name, capacity, error_rate)).with_on_full(OnFull::Grow);
-    change.unwrap().plan
+pub fn growing(name: &str, capacity: u64, error_rate: f64) -> Config {
+    let change = Migration::of(sized(name, capacity, error_rate)).with_on_full(OnFull::Grow);
+    change.unwrap().config
 }

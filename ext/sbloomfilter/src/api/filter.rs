@@ -6,11 +6,11 @@ use magnus::{Error, Object, RModule, Symbol, function};
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::machine::{Stop, fork};
 
-use super::plan::{Plan, on_full_named};
+use super::config::{Config, on_full_named};
 use crate::runtime::{FilterObject, Result};
 
-fn create(this: FilterObject, plan: &Plan) -> Result<()> {
-    this.install(Filter::empty(&plan.0)?)
+fn create(this: FilterObject, config: &Config) -> Result<()> {
+    this.install(Filter::empty(&config.0)?)
 }
 
 fn copy(this: FilterObject, original: FilterObject) -> Result<()> {
@@ -18,14 +18,14 @@ fn copy(this: FilterObject, original: FilterObject) -> Result<()> {
     this.install(original.scan(Filter::copy)?)
 }
 
-fn plan(this: FilterObject) -> Result<Plan> {
-    this.read(|filter| Ok(Plan(filter.plan())))
+fn config(this: FilterObject) -> Result<Config> {
+    this.read(|filter| Ok(Config(filter.config())))
 }
 
-/// The plan and the cells in use in each of its tables, at one moment.
-fn tally(this: FilterObject) -> Result<(Plan, Vec<u64>)> {
+/// The config and the cells in use in each of its tables, at one moment.
+fn tally(this: FilterObject) -> Result<(Config, Vec<u64>)> {
     this.read_own_clock()?;
-    this.read(|filter| Ok((Plan(filter.plan()), filter.used()?)))
+    this.read(|filter| Ok((Config(filter.config()), filter.used()?)))
 }
 
 fn approximate_count(this: FilterObject) -> Result<f64> {
@@ -49,7 +49,7 @@ fn set_on_full(this: FilterObject, name: Symbol) -> Result<()> {
 }
 
 fn check_compatible(this: FilterObject, other: FilterObject) -> Result<()> {
-    Ok(plan(this)?.0.check_unites_with(&plan(other)?.0)?)
+    Ok(config(this)?.0.check_unites_with(&config(other)?.0)?)
 }
 
 static UNIONS: AtomicU32 = AtomicU32::new(0);
@@ -77,7 +77,7 @@ fn intersect(this: FilterObject, other: FilterObject) -> Result<()> {
 
 /// Checks a file that is open for writing and lifts its seal, unless that is done.
 pub fn verify(this: FilterObject) -> Result<()> {
-    this.change(None, |filter, _, stop| filter.get_ready(stop))
+    this.change(None, |filter, _, stop| filter.prepare_for_write(stop))
 }
 
 fn is_rebuilding(this: FilterObject) -> Result<bool> {
@@ -105,7 +105,7 @@ fn check_needs_no_clock(this: FilterObject) -> Result<()> {
 pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("create", function!(create, 2))?;
     native.define_singleton_method("copy", function!(copy, 2))?;
-    native.define_singleton_method("plan", function!(plan, 1))?;
+    native.define_singleton_method("config", function!(config, 1))?;
     native.define_singleton_method("tally", function!(tally, 1))?;
     native.define_singleton_method("approximate_count", function!(approximate_count, 1))?;
     native.define_singleton_method("clear", function!(clear, 1))?;

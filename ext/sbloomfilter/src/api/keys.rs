@@ -62,7 +62,7 @@ key_methods! {
     Insert => Action::Insert, [Nil, Nil];
     Add => Action::Insert, [Receiver, Receiver];
     AddIfNew => Action::Add(Repeats::Ignore), [Nil, Receiver];
-    AddAndTell => Action::Add(Repeats::Count), [Nil, Receiver];
+    AddAndAnswer => Action::Add(Repeats::Count), [Nil, Receiver];
     AddAndTally => Action::Tally, [Nil, Receiver];
     Count => Action::Count, [Number, Number];
     Delete => Action::Delete, [Receiver, Receiver];

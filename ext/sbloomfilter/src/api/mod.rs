@@ -2,10 +2,10 @@
 //! private module `BloomFilter::Native`, which the Ruby code wraps.
 
 mod batches;
+mod config;
 mod filter;
 mod keys;
 mod lines;
-mod plan;
 mod rebuild;
 mod remote;
 mod storage;
@@ -24,7 +24,7 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
     filter::define(native)?;
     storage::define(native)?;
     rebuild::define(ruby, native)?;
-    plan::define(ruby, native)?;
+    config::define(ruby, native)?;
     remote::define(ruby, native)
 }
 

@@ -1,16 +1,16 @@
-//! `Native::Rebuild`: the steps around the Ruby code that fills a filter's successor.
+//! `Native::Rebuild`: the steps around the Ruby code that fills a filter's replacement.
 //!
-//! `fresh` is always the object that holds the successor.
+//! `replacement` is always the object that holds the replacement.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use magnus::{Error, Module, Object, RModule, Ruby, function, method};
-use sbloomfilter_core::file::Successor;
+use sbloomfilter_core::file::ReplacementFile;
 use sbloomfilter_core::filter::Filter;
 
+use super::config::Config;
 use super::filter::verify;
-use super::plan::Plan;
 use super::storage::release;
 use crate::runtime::{FilterObject, Result, blocking};
 
@@ -23,7 +23,7 @@ enum Stage {
     #[default]
     Idle,
     InMemory(#[expect(dead_code, reason = "the journal ends when it is dropped")] Arc<u32>),
-    InFile(Arc<Successor>),
+    InFile(Arc<ReplacementFile>),
 }
 
 impl Rebuild {
@@ -43,20 +43,20 @@ impl Rebuild {
         ruby: &Ruby,
         job: &Self,
         this: FilterObject,
-        plan: &Plan,
-        fresh: FilterObject,
+        config: &Config,
+        replacement: FilterObject,
     ) -> Result<bool> {
         this.read_own_clock()?;
         let path = this.write(|filter| {
-            filter.outline().check_same_sort(&plan.0)?;
+            filter.outline().check_same_sort(&config.0)?;
             filter.is_mapped().then(|| filter.path()).transpose()
         })?;
         let Some(path) = path else {
-            fresh.install(Filter::empty(&plan.0)?)?;
-            let token = this.start_journal(fresh)?;
+            replacement.install(Filter::empty(&config.0)?)?;
+            let token = this.start_journal(replacement)?;
             return Ok(token.map(|it| job.enter(Stage::InMemory(it))).is_some());
         };
-        let started = job.start_file(ruby, &path, &path, plan, fresh)?;
+        let started = job.start_file(ruby, &path, &path, config, replacement)?;
         (started.then(|| this.change(None, |filter, _, stop| filter.begin_rebuild(stop))))
             .transpose()?;
         Ok(started)
@@ -67,10 +67,10 @@ impl Rebuild {
         ruby: &Ruby,
         job: &Self,
         (path, given): (PathBuf, PathBuf),
-        plan: &Plan,
-        fresh: FilterObject,
+        config: &Config,
+        replacement: FilterObject,
     ) -> Result<bool> {
-        job.start_file(ruby, &path, &given, plan, fresh)
+        job.start_file(ruby, &path, &given, config, replacement)
     }
 
     fn start_file(
@@ -78,53 +78,54 @@ impl Rebuild {
         ruby: &Ruby,
         path: &Path,
         given: &Path,
-        plan: &Plan,
-        fresh: FilterObject,
+        config: &Config,
+        replacement: FilterObject,
     ) -> Result<bool> {
-        let Some(successor) = blocking(ruby, |_| Successor::new(path, &plan.0))?.map(Arc::new)
+        let Some(replacement_file) =
+            blocking(ruby, |_| ReplacementFile::new(path, &config.0))?.map(Arc::new)
         else {
             return Ok(false);
         };
-        self.enter(Stage::InFile(successor.clone()));
-        fresh.install(blocking(ruby, |stop| {
-            Filter::open_successor(&successor, given, stop)
+        self.enter(Stage::InFile(replacement_file.clone()));
+        replacement.install(blocking(ruby, |stop| {
+            Filter::open_replacement(&replacement_file, given, stop)
         })?)?;
-        verify(fresh).map(|()| true)
+        verify(replacement).map(|()| true)
     }
 
-    /// `before` is the filter's plan at the start.
+    /// `before` is the filter's config at the start.
     fn finish(
         ruby: &Ruby,
         job: &Self,
         this: FilterObject,
-        before: &Plan,
-        fresh: FilterObject,
+        before: &Config,
+        replacement: FilterObject,
     ) -> Result<()> {
         this.read_own_clock()?;
         let before = before.0.params.on_full();
-        let Stage::InFile(successor) = job.stage() else {
-            let fresh = fresh.take()?;
+        let Stage::InFile(replacement_file) = job.stage() else {
+            let replacement = replacement.take()?;
             return release(
                 ruby,
-                this.write(|filter| filter.finish_rebuild_in_memory(fresh, before))?,
+                this.write(|filter| filter.finish_rebuild_in_memory(replacement, before))?,
             );
         };
-        fresh.flush()?;
+        replacement.flush()?;
         this.change(None, |filter, _, stop| {
-            filter.finish_rebuild(&successor, before, stop)
+            filter.finish_rebuild(&replacement_file, before, stop)
         })
     }
 
     /// Returns false if another file has come to the path meanwhile.
     fn finish_missing(ruby: &Ruby, job: &Self) -> Result<bool> {
         match job.stage() {
-            Stage::InFile(successor) => blocking(ruby, |_| successor.fill_vacancy()),
+            Stage::InFile(replacement_file) => blocking(ruby, |_| replacement_file.fill_vacancy()),
             _ => Ok(false),
         }
     }
 
-    /// Ends it, finished or not. `this` is then on the file at its path, with no successor.
-    fn stop(&self, this: Option<FilterObject>, fresh: Option<FilterObject>) -> Result<()> {
+    /// Ends it, finished or not. `this` is then on the file at its path, with no replacement.
+    fn stop(&self, this: Option<FilterObject>, replacement: Option<FilterObject>) -> Result<()> {
         let in_memory = matches!(self.stage(), Stage::InMemory(_));
         let in_file = matches!(self.stage(), Stage::InFile(_));
         self.enter(Stage::Idle);
@@ -135,7 +136,7 @@ impl Rebuild {
             // Whoever adds the next key does the same, so a failure here harms no one.
             let _ = this.try_change(|filter, stop| filter.abandon_rebuild(stop));
         }
-        fresh.map_or(Ok(()), FilterObject::discard)
+        replacement.map_or(Ok(()), FilterObject::discard)
     }
 }
 

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use magnus::value::ReprValue;
 use magnus::{Error, Object, RModule, RString, Ruby, Value, function};
 use sbloomfilter_core::Error as Core;
-use sbloomfilter_core::file::{self, Target};
+use sbloomfilter_core::config::Span;
+use sbloomfilter_core::file::{self, Destination};
 use sbloomfilter_core::filter::{self, Dump, Filter, Saving};
-use sbloomfilter_core::plan::Span;
 
+use super::config::Config;
 use super::filter::verify;
-use super::plan::Plan;
 use crate::runtime::{
     Failure, FilterObject, Result, append, blocking, empty_string, pause, with_bytes,
 };
@@ -116,14 +116,14 @@ fn reload(ruby: &Ruby, this: FilterObject) -> Result<bool> {
         return Ok(false);
     };
     let (writable, checks) = (origin.writable, origin.checks);
-    let heir = blocking(ruby, |stop| {
-        let mut heir = Filter::open(&origin.given, writable, checks, stop)?;
+    let reopened = blocking(ruby, |stop| {
+        let mut reopened = Filter::open(&origin.given, writable, checks, stop)?;
         (writable && checks)
-            .then(|| heir.get_ready(stop))
+            .then(|| reopened.prepare_for_write(stop))
             .transpose()?;
-        Ok(heir)
+        Ok(reopened)
     })?;
-    release(ruby, this.write(|filter| filter.make_way_for(heir))?)?;
+    release(ruby, this.write(|filter| filter.make_way_for(reopened))?)?;
     (writable && checks).then(|| verify(this)).transpose()?;
     Ok(true)
 }
@@ -137,14 +137,14 @@ pub fn release(ruby: &Ruby, filter: Filter) -> Result<()> {
     })
 }
 
-fn create_file(ruby: &Ruby, path: PathBuf, plan: &Plan) -> Result<()> {
-    blocking(ruby, |_| file::create(&path, &plan.0))
+fn create_file(ruby: &Ruby, path: PathBuf, config: &Config) -> Result<()> {
+    blocking(ruby, |_| file::create(&path, &config.0))
 }
 
 /// Returns false if another file took the path meanwhile. Other threads can use the filter.
-fn save_to(ruby: &Ruby, this: FilterObject, target: &Target) -> Result<bool> {
+fn save_to(ruby: &Ruby, this: FilterObject, destination: &Destination) -> Result<bool> {
     dumping(this, |dump| {
-        let mut saving = Saving::new(target, dump)?;
+        let mut saving = Saving::new(destination, dump)?;
         while this.read(|filter| saving.take(filter))? {
             blocking(ruby, |_| saving.write())?;
             pause(ruby)?;
@@ -157,8 +157,8 @@ fn save_to(ruby: &Ruby, this: FilterObject, target: &Target) -> Result<bool> {
 /// overtakes it does the second keep everyone waiting.
 fn save(ruby: &Ruby, this: FilterObject, path: PathBuf, replace: bool) -> Result<()> {
     let first_try = || {
-        let target = blocking(ruby, |_| Target::find(&path))?;
-        Ok((replace || !target.exists()) && save_to(ruby, this, &target)?)
+        let destination = blocking(ruby, |_| Destination::find(&path))?;
+        Ok((replace || !destination.exists()) && save_to(ruby, this, &destination)?)
     };
     match first_try() {
         Ok(false) | Err(Failure::Core(Core::Forked)) if replace => {
@@ -171,9 +171,9 @@ fn save(ruby: &Ruby, this: FilterObject, path: PathBuf, replace: bool) -> Result
 
 /// Saves the filter that the block returns. Until then, no other process can change the file.
 fn update(ruby: &Ruby, path: PathBuf) -> Result<FilterObject> {
-    let target = blocking(ruby, |_| Target::hold(&path))?;
+    let destination = blocking(ruby, |_| Destination::hold(&path))?;
     let this = ruby.yield_values(())?;
-    match save_to(ruby, this, &target)? {
+    match save_to(ruby, this, &destination)? {
         true => Ok(this),
         false => Err(Core::Unsupported("the file was moved or deleted during the update").into()),
     }

@@ -121,7 +121,9 @@ unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<
     unsafe {
         let handle = Handle::inside(this).filter(|_| rb_sys::rb_block_given_p() == 0)?;
         let (allowed, frozen) = match M::ACTION {
-            Action::Find | Action::Count => (allowed | flag::LENT_TO_READ | flag::JOURNALED, false),
+            Action::Find | Action::Count => {
+                (allowed | flag::BORROWED_TO_READ | flag::JOURNALED, false)
+            }
             _ => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
         };
         (!frozen && !handle.has(!(allowed | flag::DELAYING))).then_some(handle)
@@ -134,7 +136,7 @@ unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<
 /// `handle` must have come from [`plain_receiver`], with no call into Ruby since.
 #[inline(always)]
 unsafe fn attempt<M: KeyMethod>(handle: &Handle, key: &[u8]) -> Option<u8> {
-    // SAFETY: the object is not lent, nor frozen if it is to change, and no Ruby code runs here.
+    // SAFETY: the object is not borrowed, nor frozen if it is to change, and no Ruby code runs here.
     let answer = move || unsafe {
         let new = match M::ACTION {
             Action::Find => return handle.filter()?.try_contains(key).map(u8::from),

@@ -1,7 +1,7 @@
 //! What a `BloomFilter` object holds, and who may borrow it when.
 //!
 //! There is no lock. A short borrow runs no Ruby code, so the GVL keeps this Ractor's other
-//! threads out. A long one runs without the GVL as a [`Loan`], and those threads wait for it.
+//! threads out. A long one runs without the GVL under a [`BorrowGuard`], and those threads wait for it.
 //! Other Ractors can reach only a frozen object, and that is never borrowed mutably.
 //!
 //! Keys can be delayed only while there is no borrow, and every borrow begins by adding them.
@@ -26,11 +26,11 @@ pub mod flag {
     pub const CUSTOM_HASH: u16 = 1 << 2;
     pub const SYSTEM_CLOCK: u16 = 1 << 3;
     pub const OWN_CLOCK: u16 = 1 << 4;
-    pub const LENT_TO_WRITE: u16 = 1 << 5;
-    pub const LENT_TO_READ: u16 = 1 << 6;
+    pub const BORROWED_TO_WRITE: u16 = 1 << 5;
+    pub const BORROWED_TO_READ: u16 = 1 << 6;
     pub const IGNORE_CASE: u16 = 1 << 7;
     pub const TRIM: u16 = 1 << 8;
-    /// The filter is in memory, and keeps a journal of keys for its successor.
+    /// The filter is in memory, and keeps a journal of keys for its replacement.
     pub const JOURNALED: u16 = 1 << 9;
     /// Some keys have yet to reach the filter.
     pub const DELAYING: u16 = 1 << 10;
@@ -43,12 +43,12 @@ pub enum Access {
 }
 
 impl Access {
-    /// The loans that rule this access out.
+    /// The guards that rule this access out.
     #[inline(always)]
     pub fn barred_by(self) -> u16 {
         match self {
-            Self::Read => flag::LENT_TO_WRITE,
-            Self::Write => flag::LENT_TO_WRITE | flag::LENT_TO_READ,
+            Self::Read => flag::BORROWED_TO_WRITE,
+            Self::Write => flag::BORROWED_TO_WRITE | flag::BORROWED_TO_READ,
         }
     }
 }
@@ -61,14 +61,14 @@ pub struct Handle {
     tallying: AtomicBool,
     flags: AtomicU16,
     readers: AtomicU32,
-    /// The process whose threads have the loans.
+    /// The process whose threads hold the guards.
     borrower: AtomicU32,
-    /// Until this time a thread is waiting for the loans to end, and goes before any new one.
+    /// Until this time a thread is waiting for the guards to end, and goes before any new one.
     wanted_until: AtomicU64,
     pub inserts: AtomicU64,
     /// What the GC has been told of.
     bytes: AtomicIsize,
-    /// The process that is filling a successor in memory, for as long as its job lives.
+    /// The process that is filling a replacement in memory, for as long as its job lives.
     pub rebuilder: Mutex<Weak<u32>>,
 }
 
@@ -156,8 +156,8 @@ impl Handle {
     }
 
     /// # Safety
-    /// No loan may bar reading, and the borrow must end before this thread runs Ruby code.
-    /// It must also end before the GVL is released, unless it is under a loan or frozen.
+    /// No guard may bar reading, and the borrow must end before this thread runs Ruby code.
+    /// It must also end before the GVL is released, unless it is under a guard or frozen.
     #[inline(always)]
     pub unsafe fn filter(&self) -> Option<&Filter> {
         self.add_delayed();
@@ -166,7 +166,7 @@ impl Handle {
     }
 
     /// # Safety
-    /// As for `filter`. No loan may bar writing, the object must not be frozen, and this thread
+    /// As for `filter`. No guard may bar writing, the object must not be frozen, and this thread
     /// must have no other borrow of it.
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "the caller keeps the rule")]
@@ -176,7 +176,7 @@ impl Handle {
         unsafe { &mut *self.filter.get() }
     }
 
-    /// Tells whether it took the key, to add it before the next borrow.
+    /// Returns whether it took the key, to add it before the next borrow.
     ///
     /// # Safety
     /// As for `slot`.
@@ -193,7 +193,7 @@ impl Handle {
         taken
     }
 
-    /// Only one caller at a time can have delayed keys tallied. Tells whether this is the one.
+    /// Only one caller at a time can have delayed keys tallied. Returns whether this is the one.
     pub fn start_tally(&self) -> bool {
         !self.tallying.swap(true, Acquire)
     }
@@ -231,17 +231,17 @@ impl Handle {
         self.lower(flag::DELAYING);
     }
 
-    /// Whether a loan rules out `access`. Those of a parent process ended at the fork.
-    pub fn is_lent_against(&self, access: Access) -> bool {
-        let loans = Access::Write.barred_by();
-        if self.has(loans) && self.borrower.load(Relaxed) != process::id() {
+    /// Whether a guard rules out `access`. Those of a parent process ended at the fork.
+    pub fn is_borrowed_against(&self, access: Access) -> bool {
+        let borrows = Access::Write.barred_by();
+        if self.has(borrows) && self.borrower.load(Relaxed) != process::id() {
             self.readers.store(0, Relaxed);
-            self.lower(loans);
+            self.lower(borrows);
         }
         self.has(access.barred_by())
     }
 
-    /// Says that the caller has begun, goes on or has ceased to wait for the loans. A fiber that is
+    /// Says that the caller has begun, goes on or has ceased to wait for the guards. A fiber that is
     /// abandoned, or a fork, can leave that unsaid, so it lapses after a few of Ruby's time slices.
     pub fn set_wanted(&self, is_waiting: bool) {
         const SECONDS: f64 = 0.3;
@@ -255,29 +255,29 @@ impl Handle {
         until > 0 && steady_time() < f64::from_bits(until)
     }
 
-    /// The caller has the GVL until the loan is made, and again before it ends.
-    pub fn lend(&self, access: Access) -> Loan<'_> {
+    /// The caller has the GVL until the guard is made, and again before it ends.
+    pub fn borrow(&self, access: Access) -> BorrowGuard<'_> {
         self.borrower.store(process::id(), Relaxed);
         if access == Access::Read {
             self.readers.fetch_add(1, Relaxed);
         }
-        self.raise(Loan::flag_for(access));
-        Loan(self, access)
+        self.raise(BorrowGuard::flag_for(access));
+        BorrowGuard(self, access)
     }
 }
 
-pub struct Loan<'a>(&'a Handle, Access);
+pub struct BorrowGuard<'a>(&'a Handle, Access);
 
-impl Loan<'_> {
+impl BorrowGuard<'_> {
     fn flag_for(access: Access) -> u16 {
         match access {
-            Access::Read => flag::LENT_TO_READ,
-            Access::Write => flag::LENT_TO_WRITE,
+            Access::Read => flag::BORROWED_TO_READ,
+            Access::Write => flag::BORROWED_TO_WRITE,
         }
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for BorrowGuard<'_> {
     fn drop(&mut self) {
         let Self(handle, access) = *self;
         if access == Access::Write || handle.readers.fetch_sub(1, Relaxed) == 1 {

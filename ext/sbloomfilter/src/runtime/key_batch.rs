@@ -73,7 +73,7 @@ impl KeyBatch {
         })
     }
 
-    /// Takes the keys from `start` on, and tells whether there were any. `items` is needed only
+    /// Takes the keys from `start` on, and returns whether there were any. `items` is needed only
     /// for `pick`.
     pub fn load(&mut self, keys: RArray, items: Option<RArray>, start: usize) -> bool {
         let end = keys.len().min(items.map_or(usize::MAX, RArray::len));
@@ -87,7 +87,7 @@ impl KeyBatch {
         !self.keys.is_empty()
     }
 
-    /// Takes small Integers from the start of a range, and tells whether there were any.
+    /// Takes small Integers from the start of a range, and returns whether there were any.
     pub fn load_integers(&mut self, integers: Range<i64>) -> bool {
         // SAFETY: whatever its bits, a fixnum points to nothing.
         (self.keys).fill(integers.map(|it| unsafe { Value::from_raw(keys::fixnum(it)) }));
@@ -106,7 +106,7 @@ impl KeyBatch {
     }
 
     /// One of two values for each answer.
-    pub fn tell(&mut self, answers: &[bool], values: [Value; 2]) -> &[Value] {
+    pub fn values_for(&mut self, answers: &[bool], values: [Value; 2]) -> &[Value] {
         (self.items).fill(answers.iter().map(|&answer| values[usize::from(answer)]));
         &self.items
     }

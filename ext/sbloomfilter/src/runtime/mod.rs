@@ -1,6 +1,6 @@
 //! Safe types over all that is unsafe in talking to Ruby.
 //!
-//! A filter, or the bytes of a String, is lent only to a closure that is `Send`. No Ruby value
+//! A filter, or the bytes of a String, is borrowed only to a closure that is `Send`. No Ruby value
 //! is `Send`, and every call into Ruby needs one. So the compiler makes sure that no Ruby code,
 //! and so no GC and no other thread of this Ractor, runs while anything is borrowed.
 

@@ -1,7 +1,7 @@
 -- Settles who won a key, when a rebuild's old filter did not answer all its racers. ARGV: the id of
--- the successor, and claims. A claim is 1 if it rests on the old filter or else 0, and then a digest.
+-- the replacement, and claims. A claim is 1 if it rests on the old filter or else 0, and then a digest.
 -- Answers '1' for each, unless the other sort of claim came first.
-local time, life, answers = now(), 1000 * (RECEIPT_SECONDS + 1), {}
+local time, life, answers = now(), 1000 * (IDEMPOTENCY_SECONDS + 1), {}
 call('ZREMRANGEBYSCORE', key, '-inf', time - life)
 for index = 2, #ARGV do
   local sort, name = ARGV[index]:byte(), ARGV[1] .. ARGV[index]:sub(2)

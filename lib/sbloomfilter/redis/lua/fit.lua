@@ -1,5 +1,5 @@
 -- Moves a shard on to a later epoch. ARGV: the new stamp, the table's segments, when it expires,
--- and '1' if it may be a draft. Answers '0' if the shard is gone, or else '1'.
+-- and '1' if it may be uncommitted. Answers '0' if the shard is gone, or else '1'.
 local stamp, found = ARGV[1], call('GETRANGE', key, 0, STAMP_SIZE - 1)
 if found:sub(ID_AT + 1, EPOCH_AT) ~= stamp:sub(ID_AT + 1, EPOCH_AT) or #found < STAMP_SIZE then return OK .. '0' end
 if found:byte(READY_AT + 1) == 0 and ARGV[4] ~= '1' then return OK .. '0' end

@@ -12,7 +12,7 @@ expiring(ARGV[3], function()
   call('SETRANGE', key, MANIFEST_SIZE_AT, struct.pack('>I4', #new))
   if not is_current then
     call('SETRANGE', key, 0, MAGIC .. '\2')
-    call('SETRANGE', key, BEAT_AT, struct.pack('>i8', 0))
+    call('SETRANGE', key, HEARTBEAT_AT, struct.pack('>i8', 0))
   end
 end)
 return OK .. '1'

@@ -5,7 +5,7 @@
 local limit, keys, action, base, blocks, width, at = struct.unpack('<ddc1BBB', packed, at)
 local byte, unpack_next = string.byte, struct.unpack
 -- Counters go both ways, so a late copy of a write that changed none could still change one.
-local needs_receipt = base > 2 and action ~= 'T'
+local needs_record = base > 2 and action ~= 'T'
 
 -- Adds `step` to one key's cells. A bit is a counter that sticks at 1. Returns where the next key
 -- starts, how many of the cells were zero, and how many were one.
@@ -25,7 +25,7 @@ local function visit(key, at, blocks, width, step)
       end
     end
     at = at + 2 * width
-    if dirty then needs_receipt = call('SETRANGE', key, from, struct.pack(format, unpack(words))) end
+    if dirty then needs_record = call('SETRANGE', key, from, struct.pack(format, unpack(words))) end
   end
   return at, zeros, ones
 end
@@ -33,11 +33,11 @@ end
 return once(function(head)
   local used, answers, is_older = struct.unpack('>I4', head, COUNT_AT + 1), {}, false
   for shard = 2, #KEYS do
-    local stamp, settles, blocks, width, zeros
-    stamp, settles, blocks, width, at = unpack_next('Bc0BBB', packed, at)
+    local stamp, stop_if_found, blocks, width, zeros
+    stamp, stop_if_found, blocks, width, at = unpack_next('Bc0BBB', packed, at)
     if call('GETRANGE', KEYS[shard], '0', 'STAMP_SIZE'):sub(1, STAMP_SIZE) ~= stamp then return end
     at, zeros = visit(KEYS[shard], at, blocks, width, 0)
-    if zeros == 0 and settles == 1 then return '0' end
+    if zeros == 0 and stop_if_found == 1 then return '0' end
     is_older = is_older or zeros == 0
   end
 
@@ -54,5 +54,5 @@ return once(function(head)
       used, answers[index] = used + zeros, zeros > 0 and not is_older and '1' or '0'
     end
   end
-  return table.concat(answers), needs_receipt and used
+  return table.concat(answers), needs_record and used
 end)

@@ -6,7 +6,7 @@ use super::{Column, Format, Found, Reading, fault, join, shown};
 use crate::Result;
 use crate::hash::KeyRules;
 use crate::ingest::Outcome;
-use crate::ingest::cutter::UTF8_MARK;
+use crate::ingest::coding::UTF8_MARK;
 use crate::machine::memory::append;
 
 pub struct Columns {

@@ -1,7 +1,7 @@
 //! Where quoted records end, and what their fields are.
 //!
 //! csv-core takes the quotes off. It accepts any input, so a quote that is never closed would
-//! swallow records in silence: `record_end` is strict, and fast enough for the cutter's one thread.
+//! swallow records in silence: `record_end` is strict, and fast enough for the splitter's one thread.
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
 use memchr::{memchr, memchr2};

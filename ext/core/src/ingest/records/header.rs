@@ -10,7 +10,7 @@ use super::{Column, Format, Reading, fault, shown};
 use crate::Result;
 use crate::hash::KeyRules;
 use crate::ingest::Outcome;
-use crate::ingest::cutter::count_lines;
+use crate::ingest::ends::count_lines;
 
 const MAY_BE_TITLE: &str = "this row may be a title or the header; give the key by its name, \
     or remove the title";

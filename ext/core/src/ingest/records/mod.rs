@@ -9,7 +9,7 @@ pub use header::Sample;
 
 use self::columns::Columns;
 use self::csv::{Dialect, Fields};
-use super::cutter::UTF8_MARK;
+use super::coding::UTF8_MARK;
 use super::{Fault, Outcome};
 use crate::Result;
 use crate::hash::{KeyRules, write_parts};
@@ -59,27 +59,28 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// The picker for a file, and where its records start. `None` if more text has to come first.
-    pub(super) fn picker(
+    /// The key extractor for a file, and where its records start. `None` if more text has to come
+    /// first.
+    pub(super) fn extractor(
         &self,
         sample: Sample,
-        first: Option<&Picker>,
-    ) -> Outcome<Option<(Picker, usize)>> {
-        let picker = match self.format {
-            Format::Lines => Picker::Whole,
-            Format::JsonLines => Picker::Json(self.key.iter().map(Column::text).collect()),
+        first: Option<&KeyExtractor>,
+    ) -> Outcome<Option<(KeyExtractor, usize)>> {
+        let extractor = match self.format {
+            Format::Lines => KeyExtractor::Whole,
+            Format::JsonLines => KeyExtractor::Json(self.key.iter().map(Column::text).collect()),
             _ => {
-                let first = first.and_then(Picker::columns);
+                let first = first.and_then(KeyExtractor::columns);
                 let found = Columns::of(self, sample, first)?;
-                return Ok(found.map(|(it, start)| (Picker::Columns(Box::new(it)), start)));
+                return Ok(found.map(|(it, start)| (KeyExtractor::Columns(Box::new(it)), start)));
             }
         };
-        Ok(Some((picker, 0)))
+        Ok(Some((extractor, 0)))
     }
 }
 
 #[derive(Default)]
-pub enum Picker {
+pub enum KeyExtractor {
     #[default]
     Whole,
     Columns(Box<Columns>),
@@ -103,7 +104,7 @@ pub struct Scratch {
     values: Vec<Vec<u8>>,
 }
 
-impl Picker {
+impl KeyExtractor {
     fn columns(&self) -> Option<&Columns> {
         match self {
             Self::Columns(columns) => Some(columns),

@@ -22,12 +22,12 @@ impl Avx2 {
 }
 
 impl Vectors for Avx2 {
-    type Places = Halves;
+    type Positions = Halves;
     /// For words 0, 1, 4, 5, 2, 3, 6 and 7, the order that takes one shuffle.
     type Lanes = __m256i;
 
     #[inline(always)]
-    fn places(self, bytes: u64) -> Halves {
+    fn positions(self, bytes: u64) -> Halves {
         // SAFETY: `self` is proof of AVX2.
         unsafe {
             let low = _mm_cvtsi64_si128(bytes as i64);
@@ -42,19 +42,19 @@ impl Vectors for Avx2 {
     }
 
     #[inline(always)]
-    fn read(self, line: &Line, places: Halves, mask: u8) -> __m256i {
+    fn read(self, line: &Line, positions: Halves, mask: u8) -> __m256i {
         let words: Halves = cast(*line);
         // SAFETY: `self` is proof of AVX2.
         unsafe {
-            let low = _mm256_srlv_epi64(words[0], places[0]);
-            let high = _mm256_srlv_epi64(words[1], places[1]);
+            let low = _mm256_srlv_epi64(words[0], positions[0]);
+            let high = _mm256_srlv_epi64(words[1], positions[1]);
             let both = _mm256_shuffle_ps::<0b10_00_10_00>(cast(low), cast(high));
             _mm256_and_si256(cast(both), splat(mask))
         }
     }
 
     #[inline(always)]
-    fn write(self, line: &mut Line, places: Halves, change: Change, lanes: __m256i) {
+    fn write(self, line: &mut Line, positions: Halves, change: Change, lanes: __m256i) {
         let mut words: Halves = cast(*line);
         // SAFETY: `self` is proof of AVX2.
         unsafe {
@@ -63,7 +63,7 @@ impl Vectors for Avx2 {
                 _mm256_unpackhi_epi32(lanes, splat(0)),
             ];
             for (half, words) in words.iter_mut().enumerate() {
-                let amounts = _mm256_sllv_epi64(wide[half], places[half]);
+                let amounts = _mm256_sllv_epi64(wide[half], positions[half]);
                 *words = match change {
                     Change::Or => _mm256_or_si256(*words, amounts),
                     Change::Add => _mm256_add_epi64(*words, amounts),
@@ -106,12 +106,12 @@ impl Vectors for Avx2 {
 
     /// Shifts the ones and not the words, because the write that follows needs them too.
     #[inline(always)]
-    fn count_clear(self, line: &Line, places: Halves) -> u64 {
+    fn count_clear(self, line: &Line, positions: Halves) -> u64 {
         let (words, one): (Halves, _) = (cast(*line), cast([1u64; 4]));
         // SAFETY: `self` is proof of AVX2.
         unsafe {
-            let low = _mm256_and_si256(words[0], _mm256_sllv_epi64(one, places[0]));
-            let high = _mm256_and_si256(words[1], _mm256_sllv_epi64(one, places[1]));
+            let low = _mm256_and_si256(words[0], _mm256_sllv_epi64(one, positions[0]));
+            let high = _mm256_and_si256(words[1], _mm256_sllv_epi64(one, positions[1]));
             let clear = _mm256_packs_epi32(
                 _mm256_cmpeq_epi64(low, splat(0)),
                 _mm256_cmpeq_epi64(high, splat(0)),

@@ -45,14 +45,14 @@ macro_rules! probes {
 
 probes! { vectors:
     fn has_bits(line: &Line, pattern: u64) -> bool {
-        vectors.all_odd(vectors.read(line, bit_places(vectors, pattern), 1))
+        vectors.all_odd(vectors.read(line, bit_positions(vectors, pattern), 1))
     }
 
     /// Returns how many of the bits were clear.
     fn set_bits(line: &mut Line, pattern: u64) -> u64 {
-        let places = bit_places(vectors, pattern);
-        let clear = vectors.count_clear(line, places);
-        vectors.write(line, places, Change::Or, vectors.ones());
+        let positions = bit_positions(vectors, pattern);
+        let clear = vectors.count_clear(line, positions);
+        vectors.write(line, positions, Change::Or, vectors.ones());
         clear
     }
 
@@ -63,28 +63,28 @@ probes! { vectors:
 
     /// Returns how many of the counters were zero.
     fn raise_counters(line: &mut Line, pattern: u64) -> u64 {
-        let (places, counts) = counters(vectors, line, pattern);
-        vectors.write(line, places, Change::Add, vectors.within(counts, 0, LAST_UNSTUCK));
+        let (positions, counts) = counters(vectors, line, pattern);
+        vectors.write(line, positions, Change::Add, vectors.within(counts, 0, LAST_UNSTUCK));
         vectors.count(counts, 0)
     }
 
     /// Returns how many of the counters became zero.
     fn lower_counters(line: &mut Line, pattern: u64) -> u64 {
-        let (places, counts) = counters(vectors, line, pattern);
-        vectors.write(line, places, Change::Subtract, vectors.within(counts, 1, LAST_UNSTUCK));
+        let (positions, counts) = counters(vectors, line, pattern);
+        vectors.write(line, positions, Change::Subtract, vectors.within(counts, 1, LAST_UNSTUCK));
         vectors.count(counts, 1)
     }
 }
 
 #[inline(always)]
-fn bit_places<V: Vectors>(vectors: V, pattern: u64) -> V::Places {
-    vectors.places(pattern & 0x3f3f_3f3f_3f3f_3f3f)
+fn bit_positions<V: Vectors>(vectors: V, pattern: u64) -> V::Positions {
+    vectors.positions(pattern & 0x3f3f_3f3f_3f3f_3f3f)
 }
 
 #[inline(always)]
-fn counters<V: Vectors>(vectors: V, line: &Line, pattern: u64) -> (V::Places, V::Lanes) {
-    let places = vectors.places((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4);
-    (places, vectors.read(line, places, COUNTER_MAX as u8))
+fn counters<V: Vectors>(vectors: V, line: &Line, pattern: u64) -> (V::Positions, V::Lanes) {
+    let positions = vectors.positions((pattern & 0x0f0f_0f0f_0f0f_0f0f) * 4);
+    (positions, vectors.read(line, positions, COUNTER_MAX as u8))
 }
 
 /// Returns 1 if the bit was clear.

@@ -36,11 +36,11 @@ impl Neon {
 }
 
 impl Vectors for Neon {
-    type Places = uint8x8_t;
+    type Positions = uint8x8_t;
     type Lanes = uint8x8_t;
 
     #[inline(always)]
-    fn places(self, bytes: u64) -> uint8x8_t {
+    fn positions(self, bytes: u64) -> uint8x8_t {
         cast(bytes)
     }
 
@@ -51,24 +51,24 @@ impl Vectors for Neon {
 
     /// One table look-up fetches the byte that holds each cell.
     #[inline(always)]
-    fn read(self, line: &Line, places: uint8x8_t, mask: u8) -> uint8x8_t {
+    fn read(self, line: &Line, positions: uint8x8_t, mask: u8) -> uint8x8_t {
         let words = cast([0u8, 8, 16, 24, 32, 40, 48, 56]);
         // SAFETY: `self` is proof of NEON.
         unsafe {
-            let bytes = vqtbl4_u8(cast(*line), vsra_n_u8::<3>(words, places));
-            let down = vneg_s8(cast(vand_u8(places, splat(7))));
+            let bytes = vqtbl4_u8(cast(*line), vsra_n_u8::<3>(words, positions));
+            let down = vneg_s8(cast(vand_u8(positions, splat(7))));
             vand_u8(vshl_u8(bytes, down), splat(mask))
         }
     }
 
     #[inline(always)]
-    fn write(self, line: &mut Line, places: uint8x8_t, change: Change, lanes: uint8x8_t) {
+    fn write(self, line: &mut Line, positions: uint8x8_t, change: Change, lanes: uint8x8_t) {
         let mut words: [uint64x2_t; 4] = cast(*line);
-        let (lanes, places) = (self.spread(lanes), self.spread(places));
+        let (lanes, positions) = (self.spread(lanes), self.spread(positions));
         for (quarter, words) in words.iter_mut().enumerate() {
             // SAFETY: `self` is proof of NEON.
             *words = unsafe {
-                let amounts = vshlq_u64(lanes[quarter], cast(places[quarter]));
+                let amounts = vshlq_u64(lanes[quarter], cast(positions[quarter]));
                 match change {
                     Change::Or => vorrq_u64(*words, amounts),
                     Change::Add => vaddq_u64(*words, amounts),

@@ -9,11 +9,11 @@ use super::vectors::{Change, Vectors};
 pub struct Portable;
 
 impl Vectors for Portable {
-    type Places = [u8; 8];
+    type Positions = [u8; 8];
     type Lanes = [u64; 8];
 
     #[inline(always)]
-    fn places(self, bytes: u64) -> Self::Places {
+    fn positions(self, bytes: u64) -> Self::Positions {
         bytes.to_le_bytes()
     }
 
@@ -23,14 +23,20 @@ impl Vectors for Portable {
     }
 
     #[inline(always)]
-    fn read(self, line: &Line, places: Self::Places, mask: u8) -> Self::Lanes {
-        from_fn(|at| (line[at] >> (places[at] % 64)) & u64::from(mask))
+    fn read(self, line: &Line, positions: Self::Positions, mask: u8) -> Self::Lanes {
+        from_fn(|at| (line[at] >> (positions[at] % 64)) & u64::from(mask))
     }
 
     #[inline(always)]
-    fn write(self, line: &mut Line, places: Self::Places, change: Change, lanes: Self::Lanes) {
+    fn write(
+        self,
+        line: &mut Line,
+        positions: Self::Positions,
+        change: Change,
+        lanes: Self::Lanes,
+    ) {
         for (at, word) in line.iter_mut().enumerate() {
-            let amount = lanes[at] << (places[at] % 64);
+            let amount = lanes[at] << (positions[at] % 64);
             match change {
                 Change::Or => *word |= amount,
                 Change::Add => *word += amount,

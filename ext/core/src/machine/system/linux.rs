@@ -82,7 +82,7 @@ pub fn punch_hole(file: &File, bytes: Range<u64>) -> io::Result<()> {
     allocate(file, flags, bytes).map(drop)
 }
 
-/// Zeroes these bytes without writing them, and tells whether it could. Some file systems do that
+/// Zeroes these bytes without writing them, and returns whether it could. Some file systems do that
 /// by trading their blocks for others, so it is not tried on a disk that is nearly full.
 pub fn zero_range(file: &File, bytes: Range<u64>) -> io::Result<bool> {
     const SPARE_BYTES: u64 = 64 << 20;
@@ -161,7 +161,7 @@ fn fuse_file_system(mounts: &str, device: u64) -> FileSystem {
     }
 }
 
-/// Gets memory for some of these pages now, in `huge` pages if that can be had. Tells whether the
+/// Gets memory for some of these pages now, in `huge` pages if that can be had. Returns whether the
 /// system does that; if not, pages come one at a time as they are used.
 pub fn populate(pages: &MmapMut, bytes: Range<usize>, huge: bool) -> bool {
     const COLLAPSE: c_int = 25;

@@ -1,6 +1,6 @@
 //! One action on some keys under one view: first the reads, and then the writes.
 
-mod loans;
+mod optimistic;
 mod reads;
 mod writes;
 
@@ -26,7 +26,7 @@ const UNEXPECTED: Error = Error::Unsupported(
 
 /// Why a pass has ended with keys left over.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Setback {
+pub enum RetryReason {
     /// A shard has another stamp than the view's, or is gone.
     Stale,
     /// The view's deadline has passed.
@@ -54,8 +54,8 @@ enum Task {
     /// Fetches this many of each key's blocks, at most.
     Gather(Vec<Group>, usize),
     Write(Group),
-    Borrow(Group, loans::Loan),
-    Replace(Group, loans::Change),
+    Read(Group, optimistic::ReadSet),
+    Replace(Group, optimistic::Change),
 }
 
 pub(super) struct Pass {
@@ -64,17 +64,17 @@ pub(super) struct Pass {
     pub digests: Vec<Digest>,
     /// The keys that wait for the reads to end.
     waiting: Vec<usize>,
-    /// For each key, what the reads have found: the least of its cells, and `SETTLED`.
+    /// For each key, what the reads have found: the least of its cells, and `FINAL`.
     found: Vec<u8>,
     /// Whether the one key's write tests the older tables itself, which saves a round trip.
     in_one_call: bool,
     asks_time: bool,
     tasks: VecDeque<Task>,
     sent: Vec<Option<Task>>,
-    pub setback: Option<Setback>,
+    pub retry_reason: Option<RetryReason>,
 }
 
-const SETTLED: u8 = 0x80;
+const FINAL: u8 = 0x80;
 
 impl Pass {
     pub fn new(view: Arc<View>, digests: Vec<Digest>, keys: Vec<usize>, terms: Terms) -> Self {
@@ -89,22 +89,22 @@ impl Pass {
             asks_time: false,
             tasks: VecDeque::new(),
             sent: Vec::new(),
-            setback: None,
+            retry_reason: None,
         };
         if !pass.in_one_call {
-            pass.plan_reads(usize::from(writes));
+            pass.queue_reads(usize::from(writes));
         }
         pass
     }
 
     pub fn go_on(&mut self, progress: &mut [Progress]) -> bool {
-        if self.setback.is_none() && self.tasks.is_empty() {
+        if self.retry_reason.is_none() && self.tasks.is_empty() {
             self.end_reads(progress);
         }
-        self.setback.is_none() && !self.tasks.is_empty()
+        self.retry_reason.is_none() && !self.tasks.is_empty()
     }
 
-    pub fn calls(&mut self, token: &[u8]) -> Vec<Call> {
+    pub fn calls(&mut self, request_id: &[u8]) -> Vec<Call> {
         let (mut calls, mut bytes) = (Vec::new(), 0);
         self.sent.clear();
         while calls.len() < ROUND_CALLS
@@ -113,10 +113,10 @@ impl Pass {
         {
             let call = match &mut task {
                 Task::Fetch(group) => self.fetch(group),
-                Task::Borrow(group, loan) => self.borrow(group, loan),
+                Task::Read(group, read_set) => self.read(group, read_set),
                 Task::Gather(groups, blocks) => self.gather(groups, *blocks),
-                Task::Write(group) => self.write(group, token),
-                Task::Replace(group, change) => self.replace(group, change, token),
+                Task::Write(group) => self.write(group, request_id),
+                Task::Replace(group, change) => self.replace(group, change, request_id),
             };
             bytes += match call.script {
                 Script::Fetch(len) => len,
@@ -128,7 +128,7 @@ impl Pass {
         calls
     }
 
-    /// After a setback, only the writes that went out with it still count.
+    /// Once there is a reason to retry, only replies to writes are still taken.
     pub fn take(&mut self, call: usize, reply: &[u8], progress: &mut [Progress]) -> Result<()> {
         let taken = match self.sent.get_mut(call).and_then(Option::take) {
             Some(Task::Write(group)) => {
@@ -138,19 +138,19 @@ impl Pass {
                 answer(reply)?.and_then(|it| self.replaced(group, change, it, progress))
             }
             None => Ok(()),
-            _ if self.setback.is_some() => Ok(()),
+            _ if self.retry_reason.is_some() => Ok(()),
             Some(Task::Gather(groups, blocks)) => {
                 answer(reply)?.and_then(|it| self.gathered(groups, blocks, it))
             }
             Some(Task::Fetch(group)) => self.fetched(&group, reply),
-            Some(Task::Borrow(group, loan)) if loan.is_whole() => {
-                self.borrowed(group, &loan, reply, progress)
+            Some(Task::Read(group, read_set)) if read_set.is_whole() => {
+                self.modify(group, &read_set, reply, progress)
             }
-            Some(Task::Borrow(group, loan)) => {
-                answer(reply)?.and_then(|it| self.borrowed(group, &loan, it, progress))
+            Some(Task::Read(group, read_set)) => {
+                answer(reply)?.and_then(|it| self.modify(group, &read_set, it, progress))
             }
         };
-        self.setback = self.setback.or(taken.err());
+        self.retry_reason = self.retry_reason.or(taken.err());
         Ok(())
     }
 
@@ -158,15 +158,15 @@ impl Pass {
         let mut keys = std::mem::take(&mut self.waiting);
         keys.retain(|&key| {
             let answer = match (self.terms.action, self.found[key]) {
-                (Action::Count, found) => found & !SETTLED,
-                (_, SETTLED..) => 0,
+                (Action::Count, found) => found & !FINAL,
+                (_, FINAL..) => 0,
                 _ => return true,
             };
             progress[key].advance(self.terms.stage, answer);
             false
         });
         if !keys.is_empty() {
-            self.plan_writes(&keys);
+            self.queue_writes(&keys);
         }
     }
 
@@ -199,7 +199,7 @@ impl Pass {
     }
 
     fn key(&self, group: &Group) -> String {
-        shard_key(&self.view.name, self.table(group).place, group.segment)
+        shard_key(&self.view.name, self.table(group).ordinal, group.segment)
     }
 
     fn deadline(&self) -> f64 {
@@ -217,18 +217,18 @@ impl Pass {
     }
 }
 
-type Taken<T = ()> = std::result::Result<T, Setback>;
+type Taken<T = ()> = std::result::Result<T, RetryReason>;
 
 fn answer(reply: &[u8]) -> Result<Taken<&[u8]>> {
     match reply {
         [b'+', answer @ ..] => Ok(Ok(answer)),
-        b"S" => Ok(Err(Setback::Stale)),
-        b"L" => Ok(Err(Setback::Late)),
-        b"D" => Ok(Err(Setback::Damaged)),
+        b"S" => Ok(Err(RetryReason::Stale)),
+        b"L" => Ok(Err(RetryReason::Late)),
+        b"D" => Ok(Err(RetryReason::Damaged)),
         _ => Err(UNEXPECTED),
     }
 }
 
-fn insist(holds: bool, setback: Setback) -> Taken {
-    holds.then_some(()).ok_or(setback)
+fn retry_unless(holds: bool, retry_reason: RetryReason) -> Taken {
+    holds.then_some(()).ok_or(retry_reason)
 }

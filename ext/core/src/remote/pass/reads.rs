@@ -1,6 +1,6 @@
 //! Finding keys. The server only hands out bytes, which is its cheapest work.
 
-use super::{Group, Pass, SETTLED, Setback, Taken, Task, insist};
+use super::{FINAL, Group, Pass, RetryReason, Taken, Task, retry_unless};
 use crate::remote::call::within;
 use crate::remote::segment::least;
 use crate::remote::{CELLS_AT, Call, STAMP_SIZE, Script};
@@ -12,21 +12,21 @@ pub(super) const BLOCKS_PER_CALL: usize = 1024;
 const WORTH_SIFTING: usize = 64;
 
 impl Pass {
-    pub(super) fn plan_reads(&mut self, first_table: usize) {
+    pub(super) fn queue_reads(&mut self, first_table: usize) {
         // A key is absent from nearly all tables, and its first block nearly always shows that.
         let sifts = self.view.tables.len() > 1 && self.waiting.len() >= WORTH_SIFTING;
         let groups = (first_table..self.view.tables.len()).map(|it| self.groups(it, &self.waiting));
         let (dense, sparse): (Vec<_>, _) =
             (groups.flatten()).partition(|group| self.is_dense(group));
-        self.plan_gathers(sparse, if sifts { 1 } else { usize::MAX });
+        self.queue_gathers(sparse, if sifts { 1 } else { usize::MAX });
         if let Some(group) = dense.first() {
-            self.plan_time_check(group.table, group.segment);
+            self.queue_time_check(group.table, group.segment);
         }
         self.tasks.extend(dense.into_iter().map(Task::Fetch));
     }
 
     /// A plain fetch cannot tell the time, so a pass that has any asks once.
-    pub(super) fn plan_time_check(&mut self, table: usize, segment: u64) {
+    pub(super) fn queue_time_check(&mut self, table: usize, segment: u64) {
         if self.deadline().is_finite() && !std::mem::replace(&mut self.asks_time, true) {
             let keys = [].into();
             let group = Group {
@@ -38,7 +38,7 @@ impl Pass {
         }
     }
 
-    fn plan_gathers(&mut self, mut groups: Vec<Group>, blocks: usize) {
+    fn queue_gathers(&mut self, mut groups: Vec<Group>, blocks: usize) {
         groups.sort_by_key(|group| self.table(group).slot(group.segment));
         let (mut room, mut last_slot) = (0, None);
         for mut group in groups {
@@ -68,8 +68,8 @@ impl Pass {
 
     pub(super) fn cells_of<'a>(&self, group: &Group, shard: &'a [u8]) -> Taken<&'a [u8]> {
         let table = self.table(group);
-        insist(table.is_readable(shard), Setback::Stale)?;
-        (shard.get(CELLS_AT..table.cells_end())).ok_or(Setback::Damaged)
+        retry_unless(table.is_readable(shard), RetryReason::Stale)?;
+        (shard.get(CELLS_AT..table.cells_end())).ok_or(RetryReason::Damaged)
     }
 
     pub(super) fn fetched(&mut self, group: &Group, shard: &[u8]) -> Taken {
@@ -77,7 +77,7 @@ impl Pass {
         let (locate, cell_bits) = (table.positions(group.segment), table.cell_bits());
         let mut bits = Vec::new();
         for &key in &group.keys {
-            if self.found[key] < SETTLED {
+            if self.found[key] < FINAL {
                 locate(self.digests[key], &mut bits);
                 self.note(group, key, least(cells, bits.iter().copied(), cell_bits));
             }
@@ -109,13 +109,13 @@ impl Pass {
         for mut group in groups {
             let table = &view.tables[group.table];
             let (locate, width) = (table.positions(group.segment), table.width());
-            insist(table.is_readable(rest), Setback::Stale)?;
-            rest.split_off(..STAMP_SIZE).ok_or(Setback::Damaged)?;
+            retry_unless(table.is_readable(rest), RetryReason::Stale)?;
+            rest.split_off(..STAMP_SIZE).ok_or(RetryReason::Damaged)?;
             for key in std::mem::take(&mut group.keys) {
                 locate(self.digests[key], &mut bits);
                 let mut count = u8::MAX;
                 for block in bits.chunks(width).take(blocks) {
-                    let cells = rest.split_off(..width * 8).ok_or(Setback::Damaged)?;
+                    let cells = rest.split_off(..width * 8).ok_or(RetryReason::Damaged)?;
                     count = count.min(least(cells, within(block), table.cell_bits()));
                 }
                 match count > 0 && blocks < table.blocks_per_key() {
@@ -125,13 +125,13 @@ impl Pass {
             }
             unsure.extend((!group.keys.is_empty()).then_some(group));
         }
-        self.plan_gathers(unsure, usize::MAX);
+        self.queue_gathers(unsure, usize::MAX);
         Ok(())
     }
 
     #[inline(always)]
     fn note(&mut self, group: &Group, key: usize, count: u8) {
-        let settles = count > 0 && self.table(group).settles;
-        self.found[key] |= count | (u8::from(settles) * SETTLED);
+        let stop_if_found = count > 0 && self.table(group).stop_if_found;
+        self.found[key] |= count | (u8::from(stop_if_found) * FINAL);
     }
 }

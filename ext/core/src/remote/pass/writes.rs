@@ -1,20 +1,20 @@
 //! Changing the newest table. A shard has one task at a time, so its keys stay in order.
 //!
-//! A few keys go to a script, which always gets through. Many go by way of a loan.
+//! A few keys go to a script, which always gets through. Many go by an optimistic read-modify-write.
 
-use super::{Group, Pass, Setback, Taken, Task, insist};
-use crate::plan::Limit;
+use super::{Group, Pass, RetryReason, Taken, Task, retry_unless};
+use crate::config::Limit;
 use crate::remote::progress::Progress;
 use crate::remote::{Action, Call, Script, Stage};
 
-/// A receipt holds this many answers.
+/// An idempotency record holds this many answers.
 const KEYS_PER_CALL: usize = 310;
 const BLOCKS_PER_CALL: usize = 2 * KEYS_PER_CALL;
 
 impl Pass {
-    pub(super) fn plan_writes(&mut self, keys: &[usize]) {
+    pub(super) fn queue_writes(&mut self, keys: &[usize]) {
         for group in self.groups(0, keys) {
-            self.plan_write(group);
+            self.queue_write(group);
         }
     }
 
@@ -34,18 +34,21 @@ impl Pass {
         group.keys.len().min(most).min(KEYS_PER_CALL)
     }
 
-    pub(super) fn change(&self, script: Script, group: &Group, token: &[u8]) -> Call {
+    pub(super) fn change(&self, script: Script, group: &Group, request_id: &[u8]) -> Call {
         let (mut call, table) = (Call::new(script), self.table(group));
         call.keys.push(self.key(group));
-        call.bytes(token);
+        call.bytes(request_id);
         call.bytes(&table.stamp);
         call.number(table.cells_end() as f64);
         call.number(self.deadline());
         call
     }
 
-    pub(super) fn write(&self, group: &Group, token: &[u8]) -> Call {
-        let (mut call, home) = (self.change(Script::Write, group, token), self.table(group));
+    pub(super) fn write(&self, group: &Group, request_id: &[u8]) -> Call {
+        let (mut call, home) = (
+            self.change(Script::Write, group, request_id),
+            self.table(group),
+        );
         let (count, mut bits) = (self.keys_in_call(group), Vec::new());
         let action = match self.terms.action {
             _ if self.writes_nothing() => b'T',
@@ -63,11 +66,11 @@ impl Pass {
             let segment = table.shape.segment_of(digest);
             (call.keys).push(crate::remote::shard_key(
                 &self.view.name,
-                table.place,
+                table.ordinal,
                 segment,
             ));
             call.bytes(&table.stamp);
-            call.packed.push(table.settles.into());
+            call.packed.push(table.stop_if_found.into());
             call.layout(table);
             table.positions(segment)(digest, &mut bits);
             call.cells(table, &bits);
@@ -88,7 +91,7 @@ impl Pass {
     ) -> Taken {
         let count = self.keys_in_call(&group);
         let is_sound = answers.len() <= count && answers.iter().all(|it| b"01".contains(it));
-        insist(is_sound, Setback::Stale)?;
+        retry_unless(is_sound, RetryReason::Stale)?;
         self.record(
             &mut group,
             count,
@@ -112,6 +115,6 @@ impl Pass {
             progress[key].advance(self.terms.stage, u8::from(answer && self.found[key] == 0));
         }
         let has_room = keys.next().is_none_or(|key| self.predicts() && key > 0);
-        insist(has_room, Setback::Full)
+        retry_unless(has_room, RetryReason::Full)
     }
 }

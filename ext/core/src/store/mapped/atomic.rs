@@ -49,7 +49,7 @@ pub struct Cells<'a, W> {
 }
 
 impl<W: SharedWord> Cells<'_, W> {
-    /// Sets a key's bits, and tells whether this call set any.
+    /// Sets a key's bits, and returns whether this call set any.
     #[inline(always)]
     pub fn mark<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
         let is_clear = |bit| !self.is_set(bit);
@@ -57,7 +57,7 @@ impl<W: SharedWord> Cells<'_, W> {
         self.gain(with_cells(layout, key, is_clear, flip_all))
     }
 
-    /// Counts a key once more, and tells whether any of its counters was zero.
+    /// Counts a key once more, and returns whether any of its counters was zero.
     #[inline(never)]
     pub fn raise<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
         let mut gained = 0;
@@ -65,7 +65,7 @@ impl<W: SharedWord> Cells<'_, W> {
         self.gain(gained)
     }
 
-    /// Counts a key once less, and tells whether it was present. Its least counter goes first, so
+    /// Counts a key once less, and returns whether it was present. Its least counter goes first, so
     /// that of two callers that find a count of 1, only one goes on to the other counters.
     pub fn lower<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
         with_cells(
@@ -114,7 +114,7 @@ impl<W: SharedWord> Cells<'_, W> {
         self.words[bit as usize / 64].read() >> (bit % 64) & 1 == 1
     }
 
-    /// Tells whether the bit was clear.
+    /// Returns whether the bit was clear.
     #[inline(always)]
     fn flip(&self, bit: u64) -> bool {
         let mask = 1 << (bit % 64);

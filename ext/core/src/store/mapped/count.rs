@@ -2,18 +2,18 @@
 //!
 //! An add counts its cells just after it sets them, so a killed one leaves the count a few short.
 //! A merge or a clear changes too many for that. It takes the migration lock and marks the count as
-//! unsettled, and whoever finds the mark with the lock free counts the cells again.
+//! dirty, and whoever finds the mark with the lock free counts the cells again.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Mapped;
+use crate::config::Limit;
 use crate::format::PAGE_WORDS;
-use crate::format::count::{FLUSHED, UNSETTLED, has_mark, signed_value, value};
+use crate::format::count::{DIRTY, FLUSHED, has_mark, signed_value, value};
 use crate::layout::Cell;
 use crate::machine::locks::MigrationLock;
 use crate::machine::system;
-use crate::plan::Limit;
 use crate::{Error, Result};
 
 impl Mapped {
@@ -39,7 +39,7 @@ impl Mapped {
             return counted;
         }
         // While a live process has the lock, the count errs only on the safe side.
-        if has_mark(stored, UNSETTLED) && self.exclusively(|| Ok(())) == Err(Error::ReadOnly) {
+        if has_mark(stored, DIRTY) && self.exclusively(|| Ok(())) == Err(Error::ReadOnly) {
             return self.count_cells();
         }
         value(self.count().load(Relaxed))
@@ -54,38 +54,38 @@ impl Mapped {
     /// Runs work on the whole table, which must leave the count right unless it is killed.
     pub(super) fn exclusively<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         match self.view.file.prepared.load(Relaxed) {
-            true => self.while_unsettled(work),
+            true => self.while_dirty(work),
             false => Err(Error::ReadOnly),
         }
     }
 
-    fn while_unsettled<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn while_dirty<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.view.check_intact()?;
         let _lock = self.view.file.lock()?;
-        if self.has_mark(UNSETTLED) {
+        if self.has_mark(DIRTY) {
             self.recount();
         } else {
-            self.count().fetch_add(UNSETTLED, Relaxed);
+            self.count().fetch_add(DIRTY, Relaxed);
         }
         let outcome = work();
         self.view.check_intact()?;
-        self.count().fetch_sub(UNSETTLED, Relaxed);
+        self.count().fetch_sub(DIRTY, Relaxed);
         outcome
     }
 
     /// Counts again if `found` cells do not suit a count that was `stored` before they were read.
     pub fn compare_count(&self, stored: u64, found: u64) -> Result<()> {
         let now = self.count().load(Relaxed);
-        if (value(stored)..=value(now)).contains(&found) && !has_mark(now, UNSETTLED) {
+        if (value(stored)..=value(now)).contains(&found) && !has_mark(now, DIRTY) {
             return Ok(());
         }
         let recount = || {
             self.recount();
             Ok(())
         };
-        match self.while_unsettled(recount) {
+        match self.while_dirty(recount) {
             // Whoever is changing the table leaves its count right, or else marked.
-            Err(Error::Busy) if self.has_mark(UNSETTLED) => Ok(()),
+            Err(Error::Busy) if self.has_mark(DIRTY) => Ok(()),
             outcome => outcome,
         }
     }
@@ -99,7 +99,7 @@ impl Mapped {
             .get(start.next_multiple_of(PAGE_WORDS) - start..);
         let (pages, _) = aligned.unwrap_or_default().as_chunks::<PAGE_WORDS>();
         self.slot.spec.shape.cell() == Cell::Bit
-            && !self.has_mark(FLUSHED | UNSETTLED)
+            && !self.has_mark(FLUSHED | DIRTY)
             && !pages.is_empty()
             && (pages.iter()).all(|page| page.iter().any(|word| word.load(Relaxed) != 0))
     }

@@ -13,7 +13,7 @@ use crate::machine::locks::MigrationLock;
 use crate::machine::system::{self, FileSystem};
 use crate::machine::{FileRef, InheritedFile, Lease};
 
-/// How a file was opened, and so how its successors will be.
+/// How a file was opened, and so how its replacements will be.
 #[derive(Clone)]
 pub struct Origin {
     /// Absolute, but perhaps through a symbolic link that will lead elsewhere later.
@@ -26,13 +26,13 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Where a successor to the file at `path` is filled.
-    pub fn next_to(path: &Path) -> PathBuf {
+    /// Where a replacement for the file at `path` is filled.
+    pub fn replacement_of(path: &Path) -> PathBuf {
         disk::beside(path, "next")
     }
 
-    pub fn next_path(&self) -> PathBuf {
-        Self::next_to(&self.path)
+    pub fn replacement_path(&self) -> PathBuf {
+        Self::replacement_of(&self.path)
     }
 }
 
@@ -78,10 +78,10 @@ impl OpenFile {
             .get_or_reopen(|| disk::if_found(self.reopen())?.ok_or(Error::Gone))
     }
 
-    /// A descriptor with locks of its own. A successor moves from its hidden name to the path.
+    /// A descriptor with locks of its own. A replacement moves from its hidden name to the path.
     pub fn reopen(&self) -> io::Result<File> {
         let open = |path: &Path| self.file.id().open(path, self.origin.writable);
-        match open(&self.origin.next_path()) {
+        match open(&self.origin.replacement_path()) {
             Err(error)
                 if error.kind() == ErrorKind::NotFound
                     || error.kind() == ErrorKind::PermissionDenied =>
@@ -117,9 +117,9 @@ impl OpenFile {
         Ok(found.is_some_and(|it| FileId::of(&it) == self.file.id() && it.nlink() > 0))
     }
 
-    /// Whether it is at its path, or is the successor that is to go there.
+    /// Whether it is at its path, or is the replacement that is to go there.
     pub fn has_name(&self) -> Result<bool> {
-        Ok(self.is_at(&self.origin.next_path())? || self.is_at(&self.origin.path)?)
+        Ok(self.is_at(&self.origin.replacement_path())? || self.is_at(&self.origin.path)?)
     }
 
     pub fn names(&self) -> Result<u64> {
@@ -133,8 +133,8 @@ impl OpenFile {
     /// Whether it was deleted, or another file has its path. One that was only moved is not lost.
     pub(super) fn is_lost(&self) -> Result<bool> {
         let is_named = || self.has_its_path() == Ok(true);
-        // A successor may move between the first two looks.
-        if is_named() || self.is_at(&self.origin.next_path()) == Ok(true) || is_named() {
+        // A replacement may move between the first two looks.
+        if is_named() || self.is_at(&self.origin.replacement_path()) == Ok(true) || is_named() {
             return Ok(false);
         }
         let has_rival =

@@ -16,11 +16,11 @@ pub use view::View;
 use self::atomic::{Cells as Racing, SharedWord};
 use super::{Cells, Memory, SlotValue, Store, count_gain};
 use crate::Result;
+use crate::config::{Limit, span_ranges};
 use crate::format::{Slot, word_at};
 use crate::hash::Digest;
 use crate::layout::{Layout, Line, Shape, Words};
 use crate::machine::{Cpu, Mapping, Stop, memory, prefetch};
-use crate::plan::{Limit, span_ranges};
 
 /// One table of a file.
 pub struct Mapped {

@@ -86,7 +86,7 @@ impl View {
 
     /// How far a rebuild has come now, which may be later than the header.
     pub fn rebuild_now(&self) -> Rebuild {
-        // What the caller has seen of the successor, or of the path, must come first.
+        // What the caller has seen of the replacement, or of the path, must come first.
         fence(SeqCst);
         let state = Header::state_in(self.state_word().load(Relaxed));
         state.map_or(Rebuild::None, |it| it.rebuild)
@@ -131,7 +131,8 @@ impl View {
         }
     }
 
-    /// After overlayfs has copied a file for its first writer, reads get the copy and our mapping does not.
+    /// After overlayfs has copied a file for its first writer, reads get the copy and our mapping
+    /// does not.
     fn is_copied_up(&self) -> Result<bool> {
         if self.file.file_system != FileSystem::Overlay || self.file.origin.writable {
             return Ok(false);

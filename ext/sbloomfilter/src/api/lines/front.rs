@@ -1,31 +1,31 @@
-//! The front parcel, whose keys a filter in any place answers a batch at a time.
+//! The front chunk, whose keys a filter in any place answers a batch at a time.
 
 use magnus::encoding::{Encoding, Index};
 use magnus::{Error, Module, RClass, RString, Ruby, Symbol, Value, method};
 use sbloomfilter_core::hash::{Digest, Hasher};
-use sbloomfilter_core::ingest::{Delivery, Parcel, Question};
+use sbloomfilter_core::ingest::{Chunk, Operation, Sink};
 use sbloomfilter_core::machine::memory;
 use sbloomfilter_core::{self as core, Error as Core};
 
 use super::{Pipeline, State, step_name};
 use crate::runtime::{FilterObject, Result, append, blocking, empty_string};
 
-pub(super) const NO_PARCEL: Core = Core::Unsupported("no lines are ready");
+pub(super) const NO_CHUNK: Core = Core::Unsupported("no lines are ready");
 
 impl Pipeline {
     pub(super) fn with_front<R>(
         &self,
-        work: impl FnOnce(&mut Parcel, Question, &mut Delivery) -> core::Result<R>,
+        work: impl FnOnce(&mut Chunk, Operation, &mut Sink) -> core::Result<R>,
     ) -> core::Result<R> {
         let State {
             lines,
-            question,
-            delivery,
+            operation,
+            sink,
         } = &mut *self.lock()?;
-        work(lines.front().ok_or(NO_PARCEL)?, *question, delivery)
+        work(lines.front().ok_or(NO_CHUNK)?, *operation, sink)
     }
 
-    /// Gives `:ready` once there is a front parcel, which the calls below need.
+    /// Gives `:ready` once there is a front chunk, which the calls below need.
     fn fetch(ruby: &Ruby, this: &Self) -> Result<Symbol> {
         let is_ready = || this.with_front(|it, _, _| Ok(!it.is_consumed())) == Ok(true);
         if !is_ready() {
@@ -50,10 +50,10 @@ impl Pipeline {
     pub fn digests(&self, count: usize, hasher: Hasher, out: &mut Vec<Digest>) -> Result<()> {
         let is_same = self.lock()?.lines.keying().hasher == hasher;
         memory::reserve(out, count)?;
-        Ok(self.with_front(|parcel, _, _| {
-            out.extend(parcel.next_keys().take(count).map(|key| match is_same {
-                true => parcel.digest(key),
-                false => hasher.digest(parcel.key(key)),
+        Ok(self.with_front(|chunk, _, _| {
+            out.extend(chunk.next_keys().take(count).map(|key| match is_same {
+                true => chunk.digest(key),
+                false => hasher.digest(chunk.key(key)),
             }));
             Ok(())
         })?)
@@ -61,41 +61,39 @@ impl Pipeline {
 
     /// Takes the answers to the next keys, with nil for each that a failure left without one.
     /// Returns how many keys were added, or needed no adding.
-    fn tell(&self, operation: Symbol, answers: Vec<Option<bool>>) -> Result<usize> {
-        let operation = operation.name()?;
+    fn set_answers(&self, mode: Symbol, answers: Vec<Option<bool>>) -> Result<usize> {
+        let mode = mode.name()?;
         let in_order: Vec<_> = answers.iter().map_while(|&it| it).collect();
-        Ok(self.with_front(|parcel, question, delivery| {
-            let (told, rest) = (parcel.tell(&in_order), &answers[in_order.len()..]);
-            match &*operation {
+        Ok(self.with_front(|chunk, operation, sink| {
+            let (answered, rest) = (chunk.set_answers(&in_order), &answers[in_order.len()..]);
+            match &*mode {
                 "add" => {
-                    (parcel.deliver_out_of_order(rest, question, delivery)).map(|it| told + it)
+                    (chunk.consume_out_of_order(rest, operation, sink)).map(|it| answered + it)
                 }
-                "commit" => Ok(told + rest.iter().flatten().count()),
+                "commit" => Ok(answered + rest.iter().flatten().count()),
                 _ => Ok(0),
             }
         })?)
     }
 
     fn take_back_answers(&self) -> Result<usize> {
-        Ok(self.with_front(|it, question, _| Ok(it.take_back_answers(question)))?)
+        Ok(self.with_front(|it, operation, _| Ok(it.take_back_answers(operation)))?)
     }
 
     /// Puts the answered records that are picked into `out`, and consumes none.
     fn preview(&self, out: RString) -> Result<()> {
         let mut text = Vec::new();
-        self.with_front(|it, question, _| it.preview(question, &mut text))?;
+        self.with_front(|it, operation, _| it.preview(operation, &mut text))?;
         empty_string(out)?;
         append(out, &text)
     }
 
-    fn deliver(&self) -> Result<()> {
-        Ok(self.with_front(Parcel::deliver)?)
+    fn consume(&self) -> Result<()> {
+        Ok(self.with_front(Chunk::consume)?)
     }
 
-    fn deliver_unadded(&self, only_new: bool) -> Result<()> {
-        Ok(self.with_front(|it, question, delivery| {
-            it.deliver_unadded(only_new, question, delivery)
-        })?)
+    fn consume_unadded(&self, only_new: bool) -> Result<()> {
+        Ok(self.with_front(|it, operation, sink| it.consume_unadded(only_new, operation, sink))?)
     }
 
     fn has_pending(&self) -> Result<bool> {
@@ -104,7 +102,7 @@ impl Pipeline {
     }
 
     /// Yields each answered record that is picked. With a filter, it also answers the front
-    /// parcel's keys, each only once the block has had the record before. Returns how many it yielded.
+    /// chunk's keys, each only once the block has had the record before. Returns how many it yielded.
     fn each_picked(
         ruby: &Ruby,
         this: &Self,
@@ -113,9 +111,9 @@ impl Pipeline {
     ) -> Result<usize> {
         let (encoding, mut count) = (Index::from(encoding), 0);
         loop {
-            let picked: Option<RString> = this.with_front(|parcel, question, delivery| {
-                Ok(parcel
-                    .take_picked(question, delivery)
+            let picked: Option<RString> = this.with_front(|chunk, operation, sink| {
+                Ok(chunk
+                    .take_picked(operation, sink)
                     .map(|it| ruby.enc_str_new(it, encoding)))
             })?;
             match (picked, filter) {
@@ -134,11 +132,11 @@ pub fn define(class: RClass) -> std::result::Result<(), Error> {
     class.define_method("fetch", method!(Pipeline::fetch, 0))?;
     class.define_method("keys_within", method!(Pipeline::keys_within, 1))?;
     class.define_method("batch_size", method!(Pipeline::batch_size, 1))?;
-    class.define_method("tell", method!(Pipeline::tell, 2))?;
+    class.define_method("set_answers", method!(Pipeline::set_answers, 2))?;
     class.define_method("take_back_answers", method!(Pipeline::take_back_answers, 0))?;
     class.define_method("preview", method!(Pipeline::preview, 1))?;
-    class.define_method("deliver", method!(Pipeline::deliver, 0))?;
-    class.define_method("deliver_unadded", method!(Pipeline::deliver_unadded, 1))?;
+    class.define_method("consume", method!(Pipeline::consume, 0))?;
+    class.define_method("consume_unadded", method!(Pipeline::consume_unadded, 1))?;
     class.define_method("pending?", method!(Pipeline::has_pending, 0))?;
     class.define_method("each_picked", method!(Pipeline::each_picked, 2))
 }

@@ -8,7 +8,7 @@ use sbloomfilter_core::ingest::{self, Outcome, Step};
 use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::Stop;
 
-use super::front::NO_PARCEL;
+use super::front::NO_CHUNK;
 use super::{Pipeline, State, raised, step_name};
 use crate::runtime::{FilterObject, Result, with_bytes};
 
@@ -22,15 +22,15 @@ impl Pipeline {
         ruby: &Ruby,
         this: &Self,
         filter: FilterObject,
-        operation: Symbol,
+        mode: Symbol,
         limit: usize,
     ) -> Result<()> {
-        let operation = operation.name()?;
+        let mode = mode.name()?;
         if filter.read(|it| Ok(it.params().hasher.hash))? == Hash::Custom {
-            return this.answer_custom(ruby, filter, &operation, limit);
+            return this.answer_custom(ruby, filter, &mode, limit);
         }
-        if operation != "commit" {
-            let answer = match &*operation {
+        if mode != "commit" {
+            let answer = match &*mode {
                 "predict" => ingest::Pipeline::predict,
                 _ => ingest::Pipeline::look_ahead,
             };
@@ -44,7 +44,7 @@ impl Pipeline {
     }
 
     /// Runs a round that adds keys, and counts them as the filter's inserts. `None` if it was cut
-    /// short by the filter's upkeep.
+    /// short by the filter's maintenance.
     fn adding<R: Send>(
         &self,
         ruby: &Ruby,
@@ -62,11 +62,11 @@ impl Pipeline {
 
     /// Reads, answers and consumes for a moment, on all the threads.
     fn round(ruby: &Ruby, this: &Self, filter: FilterObject) -> Result<Symbol> {
-        if this.lock()?.question.adds {
+        if this.lock()?.operation.adds {
             let step = this.adding(ruby, filter, |it, filter, added, stop| {
-                let before = it.delivery.keys;
-                let step = it.lines.add(filter, it.question, &mut it.delivery, stop);
-                *added += (it.delivery.keys - before) as usize;
+                let before = it.sink.keys;
+                let step = it.lines.add(filter, it.operation, &mut it.sink, stop);
+                *added += (it.sink.keys - before) as usize;
                 step
             })?;
             return step_name(ruby, Ok(step.unwrap_or(Step::Working)));
@@ -74,7 +74,7 @@ impl Pipeline {
         filter.read_own_clock()?;
         let step = filter.scan(|filter, stop| {
             let it = &mut *this.lock()?;
-            Ok(it.lines.look(filter, it.question, &mut it.delivery, stop))
+            Ok(it.lines.look(filter, it.operation, &mut it.sink, stop))
         })?;
         step_name(ruby, step)
     }
@@ -83,17 +83,17 @@ impl Pipeline {
     pub(super) fn answer_one(&self, filter: FilterObject) -> Result<bool> {
         filter.read_own_clock()?;
         let State {
-            lines, question, ..
+            lines, operation, ..
         } = &mut *self.lock()?;
-        let parcel = lines.front().ok_or(NO_PARCEL)?;
-        let (keys, known) = (parcel.unanswered(), &*parcel);
+        let chunk = lines.front().ok_or(NO_CHUNK)?;
+        let (keys, known) = (chunk.unanswered(), &*chunk);
         let Some(index) = keys.clone().next() else {
             return Ok(false);
         };
         let upcoming = keys.take(usize::from(index % PREFETCHED == 0) * PREFETCHED);
         let warm = |filter: &Filter| upcoming.for_each(|it| filter.prefetch(known.key(it)));
-        if let Some(answer) = ask(filter, question.adds, known.key(index), warm)? {
-            parcel.tell(&[answer]);
+        if let Some(answer) = ask(filter, operation.adds, known.key(index), warm)? {
+            chunk.set_answers(&[answer]);
         }
         Ok(true)
     }
@@ -103,17 +103,14 @@ impl Pipeline {
         &self,
         ruby: &Ruby,
         filter: FilterObject,
-        operation: &str,
+        mode: &str,
         limit: usize,
     ) -> Result<()> {
-        let (predicts, adds) = (
-            operation == "predict",
-            matches!(operation, "add" | "commit"),
-        );
+        let (predicts, adds) = (mode == "predict", matches!(mode, "add" | "commit"));
         let limit = limit.min(if predicts { 1 } else { BATCH });
         for _ in 0..self.with_front(|it, _, _| Ok(it.next_keys().take(limit).count()))? {
-            let key = self.with_front(|parcel, _, _| {
-                let key = parcel.key(parcel.next_keys().next().ok_or(NO_PARCEL)?);
+            let key = self.with_front(|chunk, _, _| {
+                let key = chunk.key(chunk.next_keys().next().ok_or(NO_CHUNK)?);
                 Ok(str::from_utf8(key)
                     .map_or_else(|_| ruby.str_from_slice(key), |it| ruby.str_new(it)))
             })?;
@@ -121,7 +118,7 @@ impl Pipeline {
             let positions: RString = object.funcall("custom_positions", (key,))?;
             let positions = with_bytes(positions, <[u8]>::to_vec);
             if let Some(answer) = ask(filter, adds, &positions, |_| {})? {
-                self.with_front(|it, _, _| Ok(it.tell(&[answer != predicts])))?;
+                self.with_front(|it, _, _| Ok(it.set_answers(&[answer != predicts])))?;
             }
         }
         Ok(())

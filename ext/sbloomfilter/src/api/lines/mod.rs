@@ -16,12 +16,12 @@ use magnus::{
 };
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::ingest::{
-    self, Column, Delivery, Fault, Format, Keying, Outcome, Question, Reading, Step,
+    self, Column, Fault, Format, Keying, Operation, Outcome, Reading, Sink, Step,
 };
 use sbloomfilter_core::{self as core, Error as Core};
 
 use self::per_process::PerProcess;
-use super::plan::Plan;
+use super::config::Config;
 use crate::runtime::{Result, append, blocking, duplicate_file, empty_string, with_bytes};
 
 const IN_USE: Core = Core::Unsupported("another thread is reading these lines");
@@ -34,8 +34,8 @@ pub struct Pipeline(PerProcess<State>);
 
 struct State {
     lines: ingest::Pipeline,
-    question: Question,
-    delivery: Delivery,
+    operation: Operation,
+    sink: Sink,
 }
 
 fn column(value: Value) -> std::result::Result<Column, Error> {
@@ -60,7 +60,7 @@ fn raised<T>(ruby: &Ruby, outcome: Outcome<T>) -> Result<T> {
 fn step_name(ruby: &Ruby, step: Outcome<Step>) -> Result<Symbol> {
     Ok(ruby.to_symbol(match raised(ruby, step)? {
         Step::Working => "working",
-        Step::Hungry => "hungry",
+        Step::NeedsInput => "needs_input",
         Step::FileEnded => "file_ended",
     }))
 }
@@ -98,11 +98,11 @@ impl Pipeline {
         };
         let state = State {
             lines: ingest::Pipeline::new(reading, size),
-            question: Question {
+            operation: Operation {
                 adds: false,
                 wanted: true,
             },
-            delivery: Delivery::default(),
+            sink: Sink::default(),
         };
         Ok(Self(PerProcess::new(state)))
     }
@@ -122,20 +122,20 @@ impl Pipeline {
         with_bytes(start, ingest::is_compressed)
     }
 
-    /// The digests are those of the plan, if there is one and it takes digests.
+    /// The digests are those of the config, if there is one and it takes digests.
     fn start(
         &self,
-        plan: Option<&Plan>,
+        config: Option<&Config>,
         (ignore_case, trim): (bool, bool),
         (adds, wanted): (bool, bool),
         threads: usize,
     ) -> Result<()> {
         let mut keying = Keying::any(KeyRules { ignore_case, trim });
-        let hasher = plan.map(|it| it.0.params.hasher);
+        let hasher = config.map(|it| it.0.params.hasher);
         keying.hasher = (hasher.filter(|it| it.hash.is_xxh3())).unwrap_or(keying.hasher);
         let state = &mut *self.lock()?;
         state.lines.start(threads, keying);
-        (state.question, state.delivery) = (Question { adds, wanted }, Delivery::default());
+        (state.operation, state.sink) = (Operation { adds, wanted }, Sink::default());
         Ok(())
     }
 
@@ -145,10 +145,10 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Takes the bytes out of `chunk`, so that they are in one place whenever an interrupt comes.
-    fn supply(&self, chunk: RString) -> Result<()> {
-        with_bytes(chunk, |bytes| self.lock()?.lines.supply(bytes))?;
-        empty_string(chunk)
+    /// Takes the bytes out of `buffer`, so that they are in one place whenever an interrupt comes.
+    fn supply(&self, buffer: RString) -> Result<()> {
+        with_bytes(buffer, |bytes| self.lock()?.lines.supply(bytes))?;
+        empty_string(buffer)
     }
 
     /// Unlike Ruby's own read, this loses no bytes to a signal handler that raises.
@@ -174,7 +174,7 @@ impl Pipeline {
     fn close(&self) -> Result<()> {
         let state = &mut *self.lock()?;
         state.lines.close();
-        state.delivery.text = None;
+        state.sink.text = None;
         Ok(())
     }
 
@@ -198,22 +198,15 @@ impl Pipeline {
 
     /// The bytes read, the records picked, and those with and without a key.
     fn counts(&self) -> Result<(u64, u64, u64, u64)> {
-        let State {
-            lines, delivery, ..
-        } = &mut *self.lock()?;
-        Ok((
-            lines.bytes_read(),
-            delivery.picked,
-            delivery.keys,
-            delivery.keyless,
-        ))
+        let State { lines, sink, .. } = &mut *self.lock()?;
+        Ok((lines.bytes_read(), sink.picked, sink.keys, sink.keyless))
     }
 
     /// Puts into `out` the records that were picked since the last call. The first call starts to
     /// keep them.
     fn take_text(&self, out: RString) -> Result<()> {
         let state = &mut *self.lock()?;
-        let text = state.delivery.text.get_or_insert_default();
+        let text = state.sink.text.get_or_insert_default();
         empty_string(out)?;
         append(out, text).map(|()| text.clear())
     }
@@ -221,7 +214,7 @@ impl Pipeline {
 
 pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     let class = super::define_class::<Pipeline>(ruby, native, "Pipeline")?;
-    class.const_set("PARCEL", ingest::PARCEL)?;
+    class.const_set("CHUNK", ingest::CHUNK)?;
     class.define_singleton_method("new", function!(Pipeline::new, 3))?;
     class.define_singleton_method("compressed?", function!(Pipeline::is_compressed, 1))?;
     class.define_method("ours?", method!(Pipeline::is_ours, 0))?;

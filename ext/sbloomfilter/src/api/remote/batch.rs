@@ -10,11 +10,11 @@ use magnus::{
 };
 use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::filter::BATCH;
-use sbloomfilter_core::remote::{self as core, Action, Call, Claim, Script, Setback, Stage};
+use sbloomfilter_core::remote::{self as core, Action, Call, Claim, RetryReason, Script, Stage};
 
 use super::keys;
+use crate::api::config::Config;
 use crate::api::define_class;
-use crate::api::plan::Plan;
 use crate::runtime::{KeyBatch, Result, with_bytes};
 
 /// Ruby names each of these by its index, as a constant of `Remote`.
@@ -39,15 +39,22 @@ const STAGES: [(&str, Stage); 7] = [
 struct View(Arc<core::View>);
 
 impl View {
-    fn new(plan: &Plan, name: String, tables: RArray, ends: f64, one_server: bool) -> Result<Self> {
-        let mut places = Vec::new();
+    fn new(
+        config: &Config,
+        name: String,
+        tables: RArray,
+        ends: f64,
+        one_server: bool,
+    ) -> Result<Self> {
+        let mut ordinals = Vec::new();
         for table in tables {
             let table = Option::<(u32, RString)>::try_convert(table)?;
-            let read = |(place, stamp)| with_bytes(stamp, |it| it.try_into()).map(|it| (place, it));
-            let place = table.map(read).transpose();
-            places.push(place.or(Err(Core::Damaged("a stamp is unreadable")))?);
+            let read =
+                |(ordinal, stamp)| with_bytes(stamp, |it| it.try_into()).map(|it| (ordinal, it));
+            let ordinal = table.map(read).transpose();
+            ordinals.push(ordinal.or(Err(Core::Damaged("a stamp is unreadable")))?);
         }
-        let view = core::View::new(&plan.0, name, &places, ends, one_server);
+        let view = core::View::new(&config.0, name, &ordinals, ends, one_server);
         Ok(Self(view.into()))
     }
 
@@ -85,13 +92,13 @@ impl Batch {
     fn commands(
         ruby: &Ruby,
         this: &Self,
-        token: RString,
+        request_id: RString,
         scripts: RArray,
         prefix: RString,
     ) -> Result<RArray> {
         let calls = {
             let batch = &mut *this.0.borrow_mut();
-            with_bytes(token, |token| batch.calls(token))
+            with_bytes(request_id, |request_id| batch.calls(request_id))
         };
         let commands = calls.iter().map(|it| command(ruby, it, scripts, prefix));
         Ok(ruby.ary_try_from_iter(commands)?)
@@ -127,13 +134,13 @@ impl Batch {
         Ok(with_bytes(reply, |reply| batch.take(call, reply))?)
     }
 
-    fn setback(ruby: &Ruby, this: &Self) -> Option<Symbol> {
-        let setback = this.0.borrow().setback()?;
-        Some(ruby.to_symbol(match setback {
-            Setback::Stale => "stale",
-            Setback::Late => "late",
-            Setback::Full => "full",
-            Setback::Damaged => "damaged",
+    fn retry_reason(ruby: &Ruby, this: &Self) -> Option<Symbol> {
+        let retry_reason = this.0.borrow().retry_reason()?;
+        Some(ruby.to_symbol(match retry_reason {
+            RetryReason::Stale => "stale",
+            RetryReason::Late => "late",
+            RetryReason::Full => "full",
+            RetryReason::Damaged => "damaged",
         }))
     }
 
@@ -236,7 +243,7 @@ pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
     batch.define_method("decide", method!(Batch::decide, 1))?;
     batch.define_method("go_on", method!(Batch::go_on, 0))?;
     batch.define_method("take", method!(Batch::take, 2))?;
-    batch.define_method("setback", method!(Batch::setback, 0))?;
+    batch.define_method("retry_reason", method!(Batch::retry_reason, 0))?;
     batch.define_method("finish", method!(Batch::finish, 0))?;
     batch.define_method("size", method!(Batch::size, 0))?;
     batch.define_method("answered", method!(Batch::answered, 0))?;

@@ -1,8 +1,8 @@
 //! `Native::Remote`: what a filter in Redis needs of the core.
 
 mod batch;
+mod configs;
 mod keys;
-mod plans;
 
 use magnus::{Error, Module, RModule, Ruby};
 use sbloomfilter_core::remote::{ANY_EPOCH, CELLS_AT, COUNT_AT, STAMP_SIZE};
@@ -13,6 +13,6 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     remote.const_set("ANY_EPOCH", ANY_EPOCH)?;
     remote.const_set("COUNT_AT", COUNT_AT)?;
     remote.const_set("CELLS_AT", CELLS_AT)?;
-    plans::define(remote)?;
+    configs::define(remote)?;
     batch::define(ruby, remote)
 }

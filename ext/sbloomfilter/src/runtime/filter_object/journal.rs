@@ -1,4 +1,4 @@
-//! Passing keys from a filter in memory to the successor that is being filled, which is in
+//! Passing keys from a filter in memory to the replacement that is being filled, which is in
 //! another object. Each call that adds keys ends by doing that, unless the other one is busy.
 
 use std::process;
@@ -13,11 +13,11 @@ use crate::runtime::Result;
 use crate::runtime::handle::{Access, flag};
 
 /// With no `@`, so that Ruby code does not see it.
-const SUCCESSOR: &str = "successor";
+const REPLACEMENT: &str = "replacement";
 
 impl FilterObject {
     /// The journal is kept for as long as the returned token is. `None` if there is one already.
-    pub fn start_journal(self, fresh: Self) -> Result<Option<Arc<u32>>> {
+    pub fn start_journal(self, replacement: Self) -> Result<Option<Arc<u32>>> {
         self.wait_for(Access::Write)?;
         if self.has_rebuilder() {
             return Ok(None);
@@ -25,7 +25,7 @@ impl FilterObject {
         // SAFETY: nothing has run since `wait_for`.
         unsafe { self.write_now(|filter| filter.begin_rebuild(&Stop::default())) }?;
         self.handle.raise(flag::JOURNALED);
-        self.as_object().ivar_set(SUCCESSOR, fresh)?;
+        self.as_object().ivar_set(REPLACEMENT, replacement)?;
         let token = Arc::new(process::id());
         *self.rebuilder() = Arc::downgrade(&token);
         Ok(Some(token))
@@ -53,19 +53,20 @@ impl FilterObject {
     #[cold]
     fn empty_journal(self) {
         let is_free =
-            |it: &Self| !it.value.is_frozen() && !it.handle.is_lent_against(Access::Write);
-        let fresh: Option<Self> = self.as_object().ivar_get(SUCCESSOR).ok();
+            |it: &Self| !it.value.is_frozen() && !it.handle.is_borrowed_against(Access::Write);
+        let replacement: Option<Self> = self.as_object().ivar_get(REPLACEMENT).ok();
         if !is_free(&self) {
             return;
         }
         if !self.has_rebuilder() {
-            // SAFETY: the object is neither lent nor frozen.
+            // SAFETY: the object is neither borrowed nor frozen.
             let _ = unsafe { self.write_now(|filter| filter.abandon_rebuild(&Stop::default())) };
             self.handle.lower(flag::JOURNALED);
-            let _ = self.as_object().ivar_set(SUCCESSOR, ());
-        } else if let Some(fresh) = fresh.filter(is_free) {
-            // SAFETY: they are two objects, neither is lent or frozen, and no Ruby code runs.
-            if let (Some(ours), Some(theirs)) = unsafe { (self.handle.slot(), fresh.handle.slot()) }
+            let _ = self.as_object().ivar_set(REPLACEMENT, ());
+        } else if let Some(replacement) = replacement.filter(is_free) {
+            // SAFETY: they are two objects, neither is borrowed or frozen, and no Ruby code runs.
+            if let (Some(ours), Some(theirs)) =
+                unsafe { (self.handle.slot(), replacement.handle.slot()) }
             {
                 let _ = ours.pass_keys_to(theirs);
             }

@@ -99,19 +99,19 @@ impl FilterObject {
 
     /// Another Ractor may be reading a frozen filter, so that one waits for the GC.
     fn take_unless_frozen(self) -> Result<Option<Filter>> {
-        self.wait_for_loans(Access::Write)?;
+        self.wait_for_guards(Access::Write)?;
         self.handle.raise(flag::CLOSED);
         if self.value.is_frozen() {
             return Ok(None);
         }
         self.handle.report(0);
-        // SAFETY: the object is neither lent nor frozen, and no Ruby code has run since.
+        // SAFETY: the object is neither borrowed nor frozen, and no Ruby code has run since.
         Ok(unsafe { self.handle.slot() }.take())
     }
 
     fn writers(self) -> Result<Vec<Arc<Writer>>> {
-        self.wait_for_loans(Access::Read)?;
-        // SAFETY: no loan bars reading, and no Ruby code runs.
+        self.wait_for_guards(Access::Read)?;
+        // SAFETY: no guard bars reading, and no Ruby code runs.
         let filter = unsafe { self.handle.filter() }.filter(|_| !self.is_closed());
         Ok(filter.map_or(Vec::new(), Filter::writers))
     }

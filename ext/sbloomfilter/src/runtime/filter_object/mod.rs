@@ -1,8 +1,8 @@
 //! A `BloomFilter` as Ruby passes it, and the only way to reach the filter in it.
 
+mod borrows;
 mod journal;
 mod life;
-mod loans;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,8 +18,8 @@ use super::gvl::sleep;
 use super::handle::{Access, Handle, flag};
 use super::{KeyBatch, append, keys};
 
-/// Shorter than the wait of a thread that wants the next loan.
-const LOAN_POLL: f64 = 0.0002;
+/// Shorter than the wait of a thread that wants the next guard.
+const GUARD_POLL: f64 = 0.0002;
 
 #[derive(Clone, Copy)]
 pub struct FilterObject {
@@ -64,17 +64,17 @@ impl FilterObject {
         outcome
     }
 
-    /// Passes on the outcome of a change, unless that asks for upkeep. Then this sees to it, and
+    /// Passes on the outcome of a change, unless that asks for maintenance. Then this sees to it, and
     /// gives `None`, and the change has to be tried again.
     pub fn unless_unready<R>(self, outcome: Result<R>) -> Result<Option<R>> {
         match outcome {
-            Err(Failure::Core(Core::Unready)) => self.upkeep().map(|()| None),
+            Err(Failure::Core(Core::Unready)) => self.maintain().map(|()| None),
             outcome => outcome.map(Some),
         }
     }
 
-    pub fn upkeep(self) -> Result<()> {
-        self.change(None, |filter, _, stop| filter.upkeep(stop))
+    pub fn maintain(self) -> Result<()> {
+        self.change(None, |filter, _, stop| filter.maintain(stop))
     }
 
     pub fn read_key<R>(
@@ -140,7 +140,7 @@ impl FilterObject {
             // A frozen filter passes its own time on to each newer copy.
             // SAFETY: nothing has run since `wait_for`.
             let timeline = unsafe { self.handle.filter() }.and_then(Filter::timeline);
-            timeline.map_or(Ok(()), |it| it.tell(seconds))?;
+            timeline.map_or(Ok(()), |it| it.set_time(seconds))?;
         }
         Ok(())
     }
@@ -227,9 +227,9 @@ impl FilterObject {
     /// Any Ruby code may run here, but none after the last check.
     fn wait_for(self, access: Access) -> Result<()> {
         loop {
-            self.wait_for_loans(access)?;
+            self.wait_for_guards(access)?;
             self.check(access)?;
-            // SAFETY: no loan bars reading, and no Ruby code has run since.
+            // SAFETY: no guard bars reading, and no Ruby code has run since.
             if !unsafe { self.handle.filter() }.is_some_and(Filter::needs_reopening) {
                 return Ok(());
             }
@@ -237,10 +237,10 @@ impl FilterObject {
         }
     }
 
-    fn wait_for_loans(self, access: Access) -> Result<()> {
-        while self.handle.is_lent_against(access) {
+    fn wait_for_guards(self, access: Access) -> Result<()> {
+        while self.handle.is_borrowed_against(access) {
             self.handle.set_wanted(true);
-            let slept = sleep(&self.ruby(), LOAN_POLL);
+            let slept = sleep(&self.ruby(), GUARD_POLL);
             self.handle.set_wanted(false);
             slept?;
         }
@@ -265,7 +265,7 @@ impl FilterObject {
     /// No Ruby code may have run since `wait_for`.
     unsafe fn read_now<R>(self, work: impl FnOnce(&Filter) -> core::Result<R> + Send) -> Result<R> {
         self.follow();
-        // SAFETY: no loan bars reading, and `work` cannot run Ruby code.
+        // SAFETY: no guard bars reading, and `work` cannot run Ruby code.
         let filter = unsafe { self.handle.filter() }.ok_or_else(|| self.uninitialized())?;
         filter.tick();
         Ok(work(&*filter.current()?)?)
@@ -275,7 +275,7 @@ impl FilterObject {
     /// or if that fails, a read finds its own way. This thread must have no borrow of the filter.
     #[inline(always)]
     fn follow(self) {
-        // SAFETY: nothing is borrowed while a loan could bar it, a frozen filter is only read,
+        // SAFETY: nothing is borrowed while a guard could bar it, a frozen filter is only read,
         // and no Ruby code runs.
         unsafe {
             let is_behind = || self.handle.filter().is_some_and(Filter::is_behind);
@@ -292,7 +292,7 @@ impl FilterObject {
         self,
         work: impl FnOnce(&mut Filter) -> core::Result<R> + Send,
     ) -> Result<R> {
-        // SAFETY: the object is neither lent nor frozen, and `work` can neither run Ruby code nor
+        // SAFETY: the object is neither borrowed nor frozen, and `work` can neither run Ruby code nor
         // hold a `FilterObject`.
         let filter = unsafe { self.handle.slot() }.as_mut();
         let filter = filter.ok_or_else(|| self.uninitialized())?;

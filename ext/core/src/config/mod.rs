@@ -1,0 +1,287 @@
+//! All that is known of a filter but its cells. A config costs no memory.
+
+mod limit;
+mod migration;
+mod params;
+mod statistics;
+
+use std::ops::Range;
+
+pub use limit::Limit;
+pub use migration::{Migration, Source};
+pub use params::{FULL_RATE, OnFull, Params, Target, Window};
+
+use crate::error::{Error, Result, require};
+use crate::hash::{Hash, Hasher, KeyRules};
+use crate::layout::{Cell, Shape};
+
+/// The period of a table that has held nothing, and of a filter that has seen no clock.
+pub const NEVER: i64 = i64::MIN;
+
+/// How many periods' keys count at one time.
+pub const GENERATIONS: usize = 3;
+
+/// Whether the keys of `period` still count at `now`.
+#[inline(always)]
+pub fn is_live(period: i64, now: i64) -> bool {
+    now.abs_diff(period) < GENERATIONS as u64
+}
+
+/// 256 KiB stays in the L2 cache between being copied, counted and checksummed.
+const SPAN_WORDS: usize = 32 << 10;
+
+/// What the lower layers need to know of a kind of filter. Each file in `kind` has one.
+#[derive(Debug)]
+pub struct KindDescriptor {
+    pub name: &'static str,
+    /// Stands for the kind in a stored filter.
+    pub code: u8,
+    pub cell: Cell,
+    pub has_window: bool,
+    /// How many tables it has from the start, and never drops. They share the error rate.
+    pub base_tables: usize,
+    /// What it can do when it is full. The first is the default.
+    pub on_full: &'static [OnFull],
+    /// The tables of a new filter, and its note.
+    pub start: fn(Target) -> Result<(Vec<TableSpec>, i64)>,
+    /// The change that lets a new key in, or the error of a full filter.
+    pub make_room: fn(Config) -> Result<Migration>,
+    /// Whether a config still meets its target, once it has taken in tables of another filter.
+    pub can_adopt: fn(&Config) -> bool,
+    /// Brings the notes up to date for a file that its last writer is leaving.
+    pub put_to_rest: fn(&mut Config),
+    /// Whether this kind can work with a config that was read from outside.
+    pub accepts: fn(&Config) -> bool,
+}
+
+impl KindDescriptor {
+    pub fn always_grows(&self) -> bool {
+        self.on_full == [OnFull::Grow]
+    }
+}
+
+impl PartialEq for KindDescriptor {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TableSpec {
+    pub shape: Shape,
+    pub limit: Limit,
+    /// What the kind stores about this table. The first is its period.
+    pub notes: [i64; 3],
+}
+
+impl TableSpec {
+    pub fn new(shape: Shape, limit: Limit) -> Self {
+        let notes = [0; 3];
+        Self {
+            shape,
+            limit,
+            notes,
+        }
+    }
+
+    /// The time whose keys it holds, or 0 in a kind with no window.
+    pub fn period(&self) -> i64 {
+        self.notes[0]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub kind: &'static KindDescriptor,
+    pub params: Params,
+    /// Never empty.
+    pub(crate) tables: Vec<TableSpec>,
+    /// The latest period in a kind with a window. In any other, the estimate's bias: the number
+    /// of keys that the bits suggest but no one added. Only an intersection adds bias, from bits
+    /// that two filters have in common by chance.
+    pub(crate) note: i64,
+}
+
+/// A short stretch of one table. Long work goes span by span, so that it can stop in between.
+#[derive(Clone)]
+pub struct Span {
+    pub table: usize,
+    pub words: Range<usize>,
+}
+
+/// Cuts a table of `len` words into spans.
+pub fn span_ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
+    let starts = (0..len).step_by(SPAN_WORDS);
+    starts.map(move |start| start..len.min(start + SPAN_WORDS))
+}
+
+impl Config {
+    /// Sized to meet `target`.
+    pub fn sized(
+        kind: &'static KindDescriptor,
+        target: Target,
+        seed: u64,
+        window: Option<Window>,
+    ) -> Result<Self> {
+        let hash = Hash::xxh3_for(target.error_rate);
+        let params = Params {
+            hasher: Hasher { hash, seed },
+            rules: KeyRules::NONE,
+            target: Some(target),
+            window,
+        };
+        params.check()?;
+        let (tables, note) = (kind.start)(target)?;
+        Self::checked(kind, params, tables, note)
+    }
+
+    pub(crate) fn checked(
+        kind: &'static KindDescriptor,
+        params: Params,
+        tables: Vec<TableSpec>,
+        note: i64,
+    ) -> Result<Self> {
+        let config = Self {
+            kind,
+            params,
+            tables,
+            note,
+        };
+        config.check().map(|()| config)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self { kind, params, .. } = self;
+        params.check()?;
+        require(
+            kind.on_full.contains(&params.on_full()),
+            Error::Argument(match kind.always_grows() {
+                true => "a scalable filter always grows, so its on_full is :grow",
+                false => "a counting filter cannot grow; rebuild it with a larger capacity",
+            }),
+        )?;
+        let complete = self.tables.len() >= kind.base_tables
+            && (params.target.is_some() || self.tables.len() == 1)
+            && params.window.is_some() == kind.has_window;
+        let unsuited = Error::Argument("its tables or its window do not suit its kind");
+        require(complete && (kind.accepts)(self), unsuited)
+    }
+
+    pub fn with_rules(mut self, rules: KeyRules) -> Self {
+        self.params.rules = rules;
+        self
+    }
+
+    pub fn make_room(self) -> Result<Migration> {
+        (self.kind.make_room)(self)
+    }
+
+    pub fn tables(&self) -> &[TableSpec] {
+        &self.tables
+    }
+
+    /// The period that new keys belong to.
+    pub fn period(&self) -> i64 {
+        if self.kind.has_window { self.note } else { 0 }
+    }
+
+    pub fn bias(&self) -> f64 {
+        if self.kind.has_window {
+            0.0
+        } else {
+            self.note as f64
+        }
+    }
+
+    /// Where a table counts as full, even if the filter is told to continue.
+    pub fn threshold_of(&self, table: &TableSpec) -> Limit {
+        match self.params.target {
+            Some(target) if table.limit == Limit::NONE => {
+                (target.share(1.0 / self.kind.base_tables as f64)).limit(&table.shape)
+            }
+            _ => table.limit,
+        }
+    }
+
+    /// Where a table stops taking new keys. Its own limit was set before any change of `on_full`.
+    pub fn limit_of(&self, table: &TableSpec) -> Limit {
+        match self.params.on_full() {
+            OnFull::Continue => Limit::NONE,
+            _ => self.threshold_of(table),
+        }
+    }
+
+    /// The cells in all the tables.
+    pub fn m(&self) -> u64 {
+        self.shapes().map(Shape::m).sum()
+    }
+
+    /// The cells that a new key sets.
+    pub fn k(&self) -> u32 {
+        self.tables[self.tables.len() - 1].shape.k()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.shapes().map(Shape::bytes).sum()
+    }
+
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = &Shape> {
+        self.tables.iter().map(|table| &table.shape)
+    }
+
+    /// Covers every word of every table, in order.
+    pub fn spans(&self) -> impl Iterator<Item = Span> + use<> {
+        let lengths: Vec<_> = self.shapes().map(Shape::words).collect();
+        let spans_of = |(table, len)| span_ranges(len).map(move |words| Span { table, words });
+        lengths.into_iter().enumerate().flat_map(spans_of)
+    }
+
+    /// Whether one can take in the keys of the other. If not, the error says what differs.
+    pub fn check_unites_with(&self, other: &Self) -> Result<()> {
+        self.check_same_sort(other)?;
+        let (ours, theirs) = (self.params.hasher, other.params.hasher);
+        let cause = if self.kind.has_window {
+            "expiring filters cannot be combined or compared as sets; add the keys themselves"
+        } else if self.tables[0].shape != other.tables[0].shape {
+            "the filters differ in size (m), k or layout; make both with the same capacity and \
+             error_rate, or the same m and k"
+        } else if ours.hash != theirs.hash {
+            "the filters have different hashes; make both with the same hash and error_rate"
+        } else if ours.seed != theirs.seed {
+            "the filters have different seeds; make both with the same seed"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Incompatible(cause))
+    }
+
+    /// Whether each key has its cells in one place, and the same place in both.
+    pub fn check_compares_with(&self, other: &Self) -> Result<()> {
+        self.check_unites_with(other)?;
+        let cause = "scalable filters, and others that have grown, cannot be intersected or \
+                     compared as sets; make both with a capacity that holds all their keys";
+        let single = self.tables.len() + other.tables.len() == 2 && !self.kind.always_grows();
+        require(single, Error::Incompatible(cause))
+    }
+
+    /// Whether each key has the same cells in both.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.params, &other.params);
+        self.check_same_sort(other).is_ok()
+            && (ours.hasher, ours.window) == (theirs.hasher, theirs.window)
+            && self.shapes().eq(other.shapes())
+    }
+
+    /// Whether one can take the other's place while keys are on their way to it.
+    pub fn check_same_sort(&self, other: &Self) -> Result<()> {
+        let differ = |cause| Error::Incompatible(cause);
+        require(
+            self.kind == other.kind,
+            differ("the filters are of different kinds; make both of one class"),
+        )?;
+        require(
+            self.params.rules == other.params.rules,
+            differ("the filters differ in ignore_case or trim; make both with the same"),
+        )
+    }
+}

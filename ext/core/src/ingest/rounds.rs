@@ -1,0 +1,183 @@
+//! The rounds that apply an operation to a filter. Each is short, and the caller runs the next.
+
+use super::chunk::Chunk;
+use super::pipeline::Pipeline;
+use super::scheduler::{Stage, Step};
+use super::sink::{Operation, Sink};
+use super::{DistinctEstimate, Outcome};
+use crate::Result;
+use crate::filter::{Filter, Hashed, Lane, Progress};
+use crate::hash::Hasher;
+use crate::kind::Repeats;
+use crate::machine::Stop;
+
+/// A round ends when it has this much to write.
+const OUTPUT: usize = 2 << 20;
+
+/// A stage whose work can fail. The failure ends the round, and is kept in `outcome`.
+fn stage<'a>(
+    outcome: &'a mut Result<()>,
+    mut work: impl FnMut(&mut Chunk) -> Result<bool> + Send + 'a,
+) -> Stage<'a> {
+    Box::new(move |chunk| work(chunk).inspect_err(|&error| *outcome = Err(error)) == Ok(true))
+}
+
+impl Pipeline {
+    /// Adds keys, and consumes the records whose answer is `wanted`.
+    pub fn add(
+        &mut self,
+        filter: &mut Filter,
+        operation: Operation,
+        sink: &mut Sink,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let hasher = self.keying().hasher;
+        let by_lanes =
+            filter.with_lanes(hasher, self.threads(), self.file_size(), |lanes, room| {
+                let rooms = [Some(room)].into_iter().chain(std::iter::repeat(None));
+                let stages = lanes
+                    .iter_mut()
+                    .zip(rooms)
+                    .map(|(lane, room)| lane_stage(lane, room));
+                self.run_and_consume(stages.collect(), operation, sink, stop)
+            });
+        if let Some(step) = by_lanes {
+            return step;
+        }
+        let mut asked = Ok(());
+        let ask = stage(&mut asked, |chunk| {
+            filter.tick();
+            let count = chunk.unanswered().len();
+            let add = |keys: &Hashed, new: &mut _| filter.add_hashed(keys, Repeats::Count, new);
+            answer(chunk, hasher, count, add).map(|()| true)
+        });
+        let step = self.run_and_consume(vec![ask], operation, sink, stop);
+        asked.map_err(Into::into).and(step)
+    }
+
+    /// As `add`, but only looks for the keys.
+    pub fn look(
+        &mut self,
+        filter: &Filter,
+        operation: Operation,
+        sink: &mut Sink,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let (hasher, mut asked) = (self.keying().hasher, Ok(()));
+        let ask = stage(&mut asked, |chunk| {
+            filter.tick();
+            look(filter, chunk, hasher, chunk.unanswered().len()).map(|()| true)
+        });
+        let step = self.run_and_consume(vec![ask], operation, sink, stop);
+        asked.map_err(Into::into).and(step)
+    }
+
+    pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
+        let (adds, wanted, mut sampled) = (false, true, Ok(()));
+        let sample = stage(&mut sampled, |chunk| {
+            estimate.add_each(&chunk.digests[chunk.unanswered()])?;
+            chunk.answered = chunk.digests.len();
+            Ok(true)
+        });
+        let step = self.run_and_consume(
+            vec![sample],
+            Operation { adds, wanted },
+            &mut Sink::default(),
+            stop,
+        );
+        sampled.map_err(Into::into).and(step)
+    }
+
+    /// Works towards a `front` chunk, for a caller that answers its keys by itself.
+    pub fn fetch(&mut self, stop: &Stop) -> Outcome<Step> {
+        self.run(vec![Box::new(|chunk| chunk.is_consumed())], stop);
+        self.step()
+    }
+
+    /// Answers up to `count` keys of the front chunk with whether they are found.
+    pub fn look_ahead(&mut self, filter: &Filter, count: usize) -> Result<()> {
+        let hasher = self.keying().hasher;
+        self.front().map_or(Ok(()), |chunk| {
+            look(filter, chunk, hasher, count.min(chunk.unanswered().len()))
+        })
+    }
+
+    /// Adds the front chunk's pending keys, while the other threads prepare the next chunks, and
+    /// counts them in `added`. A round that is stopped may not get to them.
+    pub fn commit(&mut self, filter: &mut Filter, added: &mut usize, stop: &Stop) -> Outcome<()> {
+        let (hasher, mut outcome) = (self.keying().hasher, Ok(()));
+        let commit = stage(&mut outcome, |chunk| {
+            let pending: Vec<_> = chunk.next_keys().collect();
+            let keys = Hashed {
+                hasher,
+                digests: &pending
+                    .iter()
+                    .map(|&it| chunk.digest(it))
+                    .collect::<Vec<_>>(),
+                key: &|at| chunk.key(pending[at]),
+            };
+            let mut answers = vec![false; pending.len()];
+            filter.tick();
+            let progress = filter.add_hashed(&keys, Repeats::Count, &mut answers);
+            *added += chunk.set_answers(&answers[..progress.done]);
+            progress.outcome.map(|()| false)
+        });
+        self.run(vec![commit], stop);
+        Ok(outcome?)
+    }
+
+    fn run_and_consume(
+        &mut self,
+        stages: Vec<Stage>,
+        operation: Operation,
+        sink: &mut Sink,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let mut consumed = Ok(());
+        let mut stages: Vec<Stage> = stages;
+        stages.push(stage(&mut consumed, |chunk| {
+            chunk.consume(operation, sink)?;
+            Ok(sink.text.as_ref().is_none_or(|it| it.len() < OUTPUT))
+        }));
+        self.run(stages, stop);
+        consumed?;
+        self.step()
+    }
+}
+
+/// Each lane answers its own keys, and the first says how many keys there is room for.
+fn lane_stage<'a>(lane: &'a mut Lane, mut room: Option<usize>) -> Stage<'a> {
+    Box::new(move |chunk| {
+        if let Some(room) = &mut room {
+            let admitted = chunk.unanswered().len().min(*room);
+            (chunk.answered, *room) = (chunk.answered + admitted, *room - admitted);
+        }
+        let keys = chunk.next.key..chunk.answered;
+        lane.add(&chunk.digests[keys.clone()], &mut chunk.answers[keys]);
+        chunk.unanswered().is_empty()
+    })
+}
+
+/// Answers the next `count` keys with whether they are found.
+pub(super) fn look(filter: &Filter, chunk: &mut Chunk, hasher: Hasher, count: usize) -> Result<()> {
+    answer(chunk, hasher, count, |keys, found| {
+        filter.contains_hashed(keys, found)
+    })
+}
+
+fn answer(
+    chunk: &mut Chunk,
+    hasher: Hasher,
+    count: usize,
+    work: impl FnOnce(&Hashed, &mut [bool]) -> Progress,
+) -> Result<()> {
+    let (first, mut answers) = (chunk.answered, std::mem::take(&mut chunk.answers));
+    let keys = Hashed {
+        hasher,
+        digests: &chunk.digests[first..][..count],
+        key: &|at| chunk.key(first + at),
+    };
+    let progress = work(&keys, &mut answers[first..][..count]);
+    (chunk.answers, chunk.answered) = (answers, first + progress.done);
+    progress.outcome
+}
