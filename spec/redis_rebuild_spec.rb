@@ -34,6 +34,7 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
         filter.rebuild do
           racers = pauses.map { paused_add(_1) }
           wins = racers.reverse.map(&:call) if in_time
+          nil
         end
         expect([(wins || racers.map(&:call)).count(true), filter.count("k")]).to eq [1, 1]
       end
@@ -61,7 +62,7 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
 
     it "wins if it was first" do
       racers = nil
-      filter.rebuild { racers = [paused_add(2), paused_add(2)] }
+      filter.rebuild { |fresh| (racers = [paused_add(2), paused_add(2)]) && fresh }
       rebuild_again
       expect([filter.add?("k"), *racers.reverse.map(&:call)]).to eq [nil, false, true]
     end
@@ -75,7 +76,7 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
 
     it "is the only winner if that racer is paused too" do
       racers = nil
-      filter.rebuild { racers = [paused_add(2), paused_add(3)] }
+      filter.rebuild { |fresh| (racers = [paused_add(2), paused_add(3)]) && fresh }
       expect(rebuild_again && racers.map(&:call)).to eq [true, false]
     end
 

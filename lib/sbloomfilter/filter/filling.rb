@@ -13,7 +13,7 @@ class BloomFilter
         forks_and_unions = Native.forks_and_unions
         result = yield fresh
         return if result.equal?(fresh) || fresh.num_set.positive? || (result.equal?(current) && current.num_set > adds)
-        return unless result.is_a?(Statistics) || (unadded_keys?(result, fresh) && !filled?(fresh, forks_and_unions))
+        return unless result.is_a?(Statistics) || unadded_keys?(result, fresh, forks_and_unions)
 
         raise ArgumentError, "the block added nothing to the filter that it is given, and its result is not used; " \
                              "add the keys as in { |fresh| fresh.merge(keys) }, or else return nil"
@@ -22,8 +22,8 @@ class BloomFilter
       private
 
       # +each+ returns its collection, which may be empty. A read of an open IO could wait for ever.
-      def unadded_keys?(result, fresh)
-        return false unless result.is_a?(Enumerable)
+      def unadded_keys?(result, fresh, forks_and_unions)
+        return false if !result.is_a?(Enumerable) || filled?(fresh, forks_and_unions)
 
         result.respond_to?(:closed?) ? !result.closed? : result.first(1).grep_v(fresh).any?
       end

@@ -1,5 +1,5 @@
 -- Puts cells into a shard that is still empty. ARGV: the table's id, the count and the cells.
-local head = call('GETRANGE', key, 0, TURNS_AT - 1)
+local head = call('GETRANGE', key, 0, INTERVALS_AT - 1)
 if head:sub(ID_AT + 1, EPOCH_AT) ~= ARGV[1] then return OK .. '0' end
 
 if struct.unpack('>I4', head, COUNT_AT + 1) == 0 then
