@@ -20,8 +20,8 @@ RSpec.describe BloomFilter::Redis, "with limited access" do
   def end_periods(count)
     remote = BloomFilter.const_get(:Native)::Remote
     described_class.new(client, "seen").instance_variable_get(:@store).update do |manifest|
-      side = manifest.current
-      { current: side.migrated([remote.shifted(side.config, count * 5e8), [*0...side.tables.size]]) }
+      generation = manifest.current
+      { current: generation.migrated([remote.shifted(generation.config, count * 5e8), [*0...generation.tables.size]]) }
     end
   end
 

@@ -145,7 +145,7 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
     end
 
     it "keeps a filter that is being populated from expiring" do
-      stub_const("#{described_class}::Lease::UNBORN_LIFE", 4000)
+      stub_const("#{described_class}::Lease::POPULATING_LIFE", 4000)
       expiry = -> { client.call(:pexpiretime, "sbloomfilter:{new:0}:1") }
       populate = lambda do |fresh|
         fresh << "a"

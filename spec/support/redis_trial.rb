@@ -56,8 +56,8 @@ class RedisTrial
   def end_period
     remote = BloomFilter.const_get(:Native)::Remote
     attach.instance_variable_get(:@store).update do |manifest|
-      side = manifest.current
-      { current: side.reshaped([remote.shifted(side.plan, 5e8), [*0...side.tables.size]]) }
+      generation = manifest.current
+      { current: generation.migrated([remote.shifted(generation.config, 5e8), [*0...generation.tables.size]]) }
     end
   end
 

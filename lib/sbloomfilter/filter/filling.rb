@@ -9,10 +9,11 @@ class BloomFilter
     class << self
       # Keys that the block adds to +current+ reach +fresh+ too.
       def run(fresh, current = fresh)
-        adds = current.num_set
+        adds_before = current.num_set
         forks_and_unions = Native.forks_and_unions
         result = yield fresh
-        return if result.equal?(fresh) || fresh.num_set.positive? || (result.equal?(current) && current.num_set > adds)
+        return if result.equal?(fresh) || fresh.num_set.positive?
+        return if result.equal?(current) && current.num_set > adds_before
         return unless result.is_a?(Statistics) || unadded_keys?(result, fresh, forks_and_unions)
 
         raise ArgumentError, "the block added nothing to the filter that it is given, and its result is not used; " \
@@ -25,7 +26,7 @@ class BloomFilter
       def unadded_keys?(result, fresh, forks_and_unions)
         return false if !result.is_a?(Enumerable) || filled?(fresh, forks_and_unions)
 
-        result.respond_to?(:closed?) ? !result.closed? : result.first(1).grep_v(fresh).any?
+        result.respond_to?(:closed?) ? !result.closed? : !result.first(1).all?(fresh)
       end
 
       # +num_set+ leaves out unions and children's adds. +empty?+ alone would count other writers' adds.

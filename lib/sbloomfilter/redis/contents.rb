@@ -25,35 +25,36 @@ class BloomFilter
 
       # The config, and the cells in use in each of its tables.
       def tally
-        reading do |side|
-          [side.config, side.layout.map { |table, bytes, live| live ? used(side.config, table, bytes) : 0 }]
+        reading do |generation|
+          config = generation.config
+          [config, generation.layout.map { |table, bytes, live| live ? used(config, table, bytes) : 0 }]
         end
       end
 
       # An estimate of the keys in tables that share some. One that is in several tables of one
       # shape has the same cells in each.
       def united_count
-        reading do |side|
-          alike = side.layout.select(&:last).group_by { |table, bytes| [table.segments, bytes] }.values
-          used = alike.to_h { |all| [all.dig(0, 0), united(side.config, all.map(&:first), all.dig(0, 1))] }
-          side.config.approximate_count(side.tables.map { |table| used.fetch(table, 0) })
+        reading do |generation|
+          alike = generation.layout.select(&:last).group_by { |table, bytes| [table.segments, bytes] }.values
+          used = alike.to_h { |all| [all.dig(0, 0), united(generation.config, all.map(&:first), all.dig(0, 1))] }
+          generation.config.approximate_count(generation.tables.map { |table| used.fetch(table, 0) })
         end
       end
 
       def download
-        reading do |side|
-          header = Native::Remote.header(Native::Remote.shifted(side.config,
+        reading do |generation|
+          header = Native::Remote.header(Native::Remote.shifted(generation.config,
                                                                 -Contents.clock_offset(@store.state.reading)))
-          length = header.bytesize + side.config.size.last
-          Native.load_chunks(length, chunks_of(side, header)) { |kind| StoredKind.blank(BloomFilter, kind) }
+          length = header.bytesize + generation.config.size.last
+          Native.load_chunks(length, chunks_of(generation, header)) { |kind| StoredKind.blank(BloomFilter, kind) }
         end
       end
 
       # Takes the cells of a stored filter, but for those of tables that have expired since.
       def upload(bytes, config)
         at = Native::Remote.header(config).bytesize
-        side = @store.state.side
-        tables = side.tables.zip(Native::Remote.tables(side.config)).group_by { |_, facts| facts.last }
+        generation = @store.state.generation
+        tables = generation.tables.zip(Native::Remote.tables(generation.config)).group_by { |_, facts| facts.last }
         Native::Remote.tables(config).each do |segments, size, _, period|
           table, = tables[period]&.shift
           segments.times { fill(config, table, _1, bytes.byteslice(at + (_1 * size), size)) } if table
@@ -67,14 +68,15 @@ class BloomFilter
       def reading
         state = @store.refresh(query: true)
         loop do
-          catch(:stale) { return yield state.side }
+          catch(:stale) { return yield state.generation }
           state = @store.recover(:stale, state, query: true)
         end
       end
 
-      def chunks_of(side, header)
-        makers = side.layout.flat_map do |table, bytes, live|
-          Array.new(table.segments) { |segment| -> { live ? cells(side.config, table, segment, bytes) : "\0" * bytes } }
+      def chunks_of(generation, header)
+        config = generation.config
+        makers = generation.layout.flat_map do |table, bytes, live|
+          Array.new(table.segments) { |segment| -> { live ? cells(config, table, segment, bytes) : "\0" * bytes } }
         end
         makers.unshift(-> { header })
         ->(_) { makers.shift&.call }
@@ -124,7 +126,7 @@ class BloomFilter
 
         key = @shards.key(table.ordinal, segment)
         filled = @shards.run(Script::FILL, [key], Shards::FLAG) { [table.raw_id, count, cells] }
-        raise @shards.missing if filled == %w[0] && @store.refresh.side.tables.include?(table)
+        raise @shards.missing if filled == %w[0] && @store.refresh.generation.tables.include?(table)
       end
     end
     private_constant :Contents

@@ -15,7 +15,7 @@ class BloomFilter
         @job = job
         @store = store
         @first = state
-        @old = state.side
+        @old = state.generation
         @replacement = state.manifest.replacement
         @started_at = RequestIds.now
       end
@@ -34,8 +34,8 @@ class BloomFilter
 
       def mirror
         state = @first
-        while (retry_reason = @job.pass(state.mirror,
-                                        Remote::MIRROR_NEW) || @job.pass(state.mirror, Remote::MIRROR_REST))
+        while (retry_reason = @job.pass(state.replacement_view, Remote::MIRROR_NEW) ||
+                              @job.pass(state.replacement_view, Remote::MIRROR_REST))
           state = @job.recover(retry_reason, state, role: :replacement)
           return unless replacement?(state.manifest.replacement)
         end
@@ -79,15 +79,16 @@ class BloomFilter
       def correct_count(stage)
         state = @first
         while @job.batch.waits_for?(stage)
-          side = state.manifest.sides.except(:retired).values.find { _1.tables == @replacement.tables } or return
-          retry_reason = @job.pass(@store.view_of(side, state.reading), stage)
+          in_use = state.manifest.generations.except(:retired).values
+          generation = in_use.find { _1.tables == @replacement.tables } or return
+          retry_reason = @job.pass(@store.view_of(generation, state.reading), stage)
           state = @job.recover(retry_reason, state) if retry_reason
         end
       end
 
-      def replacement?(side) = side&.id == @replacement.id
+      def replacement?(generation) = generation&.id == @replacement.id
 
-      def old?(side) = side&.id == @old.id
+      def old?(generation) = generation&.id == @old.id
 
       def overtaken = Error.new("an add was paused across rebuilds, so nothing can tell whether its keys were new")
     end

@@ -110,7 +110,7 @@ class BloomFilter
     def as_stored_kind = stored_class(@store) == Redis ? self : copy_for(@store)
 
     def stored_class(store)
-      kind = store.state.side.config.to_h[:kind]
+      kind = store.state.generation.config.to_h[:kind]
       kind == self.class::KIND ? self.class : Redis.const_get(kind.capitalize, false)
     end
 
@@ -123,7 +123,7 @@ class BloomFilter
       end
     end
 
-    def filter_config = @store.refresh(query: true).side.config
+    def filter_config = @store.refresh(query: true).generation.config
 
     def tally = Contents.new(@store).tally
 

@@ -54,7 +54,7 @@ class BloomFilter
 
       # Returns the state under which to go on, or nil when every key has its answer.
       def attempt(state)
-        return add_to_both(state) if state.mirror && ADDING.include?(@action)
+        return add_to_both(state) if state.replacement_view && ADDING.include?(@action)
 
         retry_reason = pass(state.view, Remote::ONLY)
         recover(retry_reason, state) if retry_reason

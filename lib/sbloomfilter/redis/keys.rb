@@ -70,7 +70,7 @@ class BloomFilter
         raise FrozenError.new("can't modify frozen #{self.class}: #{inspect}", receiver: self) if frozen?
       end
 
-      def rebuilding? = !@store.state.mirror.nil?
+      def rebuilding? = !@store.state.replacement_view.nil?
 
       def gathering_size = @store.state.view.slice_size
 

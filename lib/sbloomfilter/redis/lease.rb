@@ -13,7 +13,7 @@ class BloomFilter
     class Lease
       RENEWALS_PER_LEASE = 5
       # A filter that has never been ready expires this many milliseconds after its maker's death.
-      UNBORN_LIFE = 60_000
+      POPULATING_LIFE = 60_000
 
       attr_reader :id
 
@@ -74,13 +74,13 @@ class BloomFilter
       # It never helps with another change, which could take longer than the lease lasts.
       def extend_life(root, reading)
         manifest = reading.manifest
-        return if @has_own_expiry || !unborn?(manifest) || reading.uncommitted?
-        return if manifest.expires_at > reading.now + (UNBORN_LIFE / 2)
+        return if @has_own_expiry || !populating?(manifest) || reading.uncommitted?
+        return if manifest.expires_at > reading.now + (POPULATING_LIFE / 2)
 
-        root.change(reading, manifest.changed(reading.now, expires_at: reading.now + UNBORN_LIFE))
+        root.change(reading, manifest.changed(reading.now, expires_at: reading.now + POPULATING_LIFE))
       end
 
-      def unborn?(manifest) = manifest&.replacement&.id == @id && manifest.current.nil?
+      def populating?(manifest) = manifest&.replacement&.id == @id && manifest.current.nil?
     end
     private_constant :Lease
   end

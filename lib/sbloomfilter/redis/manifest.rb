@@ -20,8 +20,8 @@ class BloomFilter
 
       def self.parse(text)
         fields = JSON.parse(text, symbolize_names: true).transform_keys(stored_names.invert)
-        sides = fields.slice(:current, :replacement, :retired).transform_values { |side| Generation.load(side) }
-        new(**fields, **sides, dropped: fields.fetch(:dropped).map { |table| Table.new(*table) })
+        generations = fields.slice(:current, :replacement, :retired).transform_values { Generation.load(_1) }
+        new(**fields, **generations, dropped: fields.fetch(:dropped).map { |table| Table.new(*table) })
       rescue JSON::ParserError, ArgumentError, KeyError, TypeError, NoMethodError
         raise FormatError, "the Redis filter's manifest is damaged"
       end
@@ -35,18 +35,18 @@ class BloomFilter
       end
 
       def text
-        fields = to_h.merge(sides.transform_values(&:dump), dropped: dropped.map(&:to_a))
+        fields = to_h.merge(generations.transform_values(&:dump), dropped: dropped.map(&:to_a))
         JSON.generate(fields.compact.transform_keys(Manifest.stored_names))
       end
 
-      def sides = to_h.slice(:current, :replacement, :retired).compact
+      def generations = to_h.slice(:current, :replacement, :retired).compact
 
-      def tables = sides.values.flat_map(&:tables)
+      def tables = generations.values.flat_map(&:tables)
 
       def gone? = current.nil? && replacement.nil?
 
       # Those whose shards follow this epoch. A retired one stays in its last.
-      def live_sides = sides.values.reject { |side| side.last_epoch&.<(epoch) }
+      def live_generations = generations.values.reject { |generation| generation.last_epoch&.<(epoch) }
 
       def new?(table) = table.epoch == epoch
 
@@ -66,9 +66,9 @@ class BloomFilter
 
       # Undoes a change that only adds tables: a new generation, or one more table of an old one.
       def withdrawn(now)
-        grown = sides.select { |_, side| new?(side.tables.last) }
-        before = grown.transform_values do |side|
-          side.migrated(Native::Remote.shrunk(side.config)) unless new?(side.tables.first)
+        grown = generations.select { |_, generation| new?(generation.tables.last) }
+        before = grown.transform_values do |generation|
+          generation.migrated(Native::Remote.shrunk(generation.config)) unless new?(generation.tables.first)
         end
         changed(now, **before)
       end
@@ -82,12 +82,12 @@ class BloomFilter
         taken = tables.compact.map(&:ordinal)
         ordinal = 0
         next_ordinal = -> { ordinal = (ordinal + 1..).find { |free| !taken.include?(free) } }
-        with(**sides.transform_values { |side| side.numbered(epoch, &next_ordinal) })
+        with(**generations.transform_values { |generation| generation.numbered(epoch, &next_ordinal) })
       end
 
       private
 
-      def abandoned_by?(after) = current && replacement && after.sides.values.none? { |side| side.id == replacement.id }
+      def abandoned_by?(after) = current && replacement && after.generations.values.none? { _1.id == replacement.id }
     end
     private_constant :Manifest
   end

@@ -21,7 +21,7 @@ class BloomFilter
 
       def run
         drop
-        return @shards.swap(@reading.text, @manifest.with(committed: true, dropped: [])) if create && fit
+        return @shards.swap(@reading.text, @manifest.with(committed: true, dropped: [])) if create && advance_epoch
         raise evicted if present?
 
         drop_late_shards
@@ -31,7 +31,7 @@ class BloomFilter
       end
 
       # Returns whether the new tables are whole. An older one that is not raises when it is needed.
-      def fit = @manifest.live_sides.all? { |side| fit_side(side) }
+      def advance_epoch = @manifest.live_generations.all? { |generation| advance_generation(generation) }
 
       # Gives up the new tables, unless they replace others.
       def withdraw
@@ -54,7 +54,7 @@ class BloomFilter
       # Returns whether the change is still the present one. Only that shows that a shard in the way
       # is stale, and that a missing one was never made.
       def create
-        wanted = @manifest.sides.values.flat_map(&:layout).select { |table, _| @manifest.new?(table) }
+        wanted = @manifest.generations.values.flat_map(&:layout).select { |table, _| @manifest.new?(table) }
         replaces = @manifest.dropped.any?
         stale_shards = {}
         until wanted.empty?
@@ -66,10 +66,10 @@ class BloomFilter
         true
       end
 
-      def fit_side(side)
-        expiry = [@manifest.expires_at, (side.since + RETIREMENT if side.last_epoch)].compact.min
-        side.tables.all? do |table|
-          whole = @shards.fit(table, @manifest.epoch) { |key| key == @shards.root ? @manifest.expires_at : expiry }
+      def advance_generation(generation)
+        expiry = [@manifest.expires_at, (generation.since + RETIREMENT if generation.last_epoch)].compact.min
+        generation.tables.all? do |table|
+          whole = @shards.advance_epoch(table, @manifest.epoch) { _1 == @shards.root ? @manifest.expires_at : expiry }
           whole || !@manifest.new?(table)
         end
       end

@@ -103,13 +103,13 @@ class BloomFilter
 
       # Returns whether the filter keeps the promise. It may not while another client rebuilds it.
       def strengthen(store, request, &)
-        config = store.state.side.config
+        config = store.state.generation.config
         shortfall = request.shortfall(config)
         return true if shortfall.empty?
 
         larger = config.with(StoredKind.class_of(config.to_h[:kind]), shortfall)
-        Rebuild.new(@root, larger).run(store.state.reading, &) unless store.usable_state(query: false).mirror
-        request.shortfall(store.refresh.side.config).empty?
+        Rebuild.new(@root, larger).run(store.state.reading, &) unless store.usable_state(query: false).replacement_view
+        request.shortfall(store.refresh.generation.config).empty?
       end
     end
     private_constant :Opening

@@ -10,8 +10,8 @@ class BloomFilter
       # Rebuilds a store's filter with other keywords, as +run+ does.
       def self.of(store, type, options, &)
         state = store.refresh
-        config = state.side.config.with(type, options)
-        Native::Remote.check_same_sort(config, state.side.config)
+        config = state.generation.config.with(type, options)
+        Native::Remote.check_same_sort(config, state.generation.config)
         raise Error, "another rebuild of this filter is under way" if state.manifest.replacement
 
         new(store.root, config).run(state.reading, &)
@@ -51,10 +51,10 @@ class BloomFilter
       # It is not extended while the shards are being made.
       def first_life
         shards = Native::Remote.tables(@config).sum(&:first)
-        Lease::UNBORN_LIFE + (Shards::UNCOMMITTED_LIFE_PER_SHARD * shards)
+        Lease::POPULATING_LIFE + (Shards::UNCOMMITTED_LIFE_PER_SHARD * shards)
       end
 
-      def ours?(side) = side&.id == @replacement.id
+      def ours?(generation) = generation&.id == @replacement.id
 
       def begin_with(reading, attempt)
         made = @root.change(reading, attempt)

@@ -69,10 +69,10 @@ class BloomFilter
       # ahead of it. This brings them all to one new epoch, and returns whether any had another.
       def repair(reading)
         manifest = reading.manifest
-        epochs = manifest.live_sides.flat_map(&:tables).flat_map { |table| shards.epochs_of(table) }
+        epochs = manifest.live_generations.flat_map(&:tables).flat_map { |table| shards.epochs_of(table) }
         return false if epochs.all?(manifest.epoch)
 
-        Migration.new(shards, reading).fit
+        Migration.new(shards, reading).advance_epoch
         change(reading, manifest.changed([reading.now, epochs.max + 1].max))
         true
       end

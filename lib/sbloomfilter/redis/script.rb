@@ -34,7 +34,7 @@ class BloomFilter
       HEARTBEAT = new(:now, :manifest, :heartbeat)
 
       CREATE = new(:create)
-      FIT = new(:expire, :fit)
+      ADVANCE_EPOCH = new(:expire, :advance_epoch)
       DROP = new(:expire, :drop)
       FILL = new(:fill)
       COUNT = new(:count)
@@ -44,7 +44,8 @@ class BloomFilter
       FOR_KEYS = [new(:now, :gather), new(:now, :idempotency, :write), new(:now, :idempotency, :replace)].freeze
       SHAS_FOR_KEYS = FOR_KEYS.map(&:sha).freeze
       READ_ONLY_SHAS = [LOOK, COUNT, FOR_KEYS.first].map(&:sha).freeze
-      BY_SHA = [LOOK, SWAP, HEARTBEAT, CREATE, FIT, DROP, FILL, COUNT, CLAIM, *FOR_KEYS].to_h { [_1.sha, _1] }.freeze
+      BY_SHA = [LOOK, SWAP, HEARTBEAT, CREATE, ADVANCE_EPOCH, DROP, FILL, COUNT, CLAIM, *FOR_KEYS]
+               .to_h { [_1.sha, _1] }.freeze
     end
     private_constant :Script
   end

@@ -105,10 +105,10 @@ class BloomFilter
       end
 
       # Moves a table on to +epoch+, and returns whether it is whole. The block gives a key's expiry.
-      def fit(table, epoch)
+      def advance_epoch(table, epoch)
         start = [table.stamp(epoch), table.segments]
         is_new = table.epoch == epoch ? 1 : 0
-        run(Script::FIT, keys_of(table), FLAG) { |key| [*start, yield(key).to_s, is_new] }.all?("1")
+        run(Script::ADVANCE_EPOCH, keys_of(table), FLAG) { |key| [*start, yield(key).to_s, is_new] }.all?("1")
       end
 
       def drop(table, root_expiry, with_claims: false)

@@ -9,9 +9,9 @@ class BloomFilter
       # Milliseconds after which a silent rebuilder counts as dead.
       LEASE_TIMEOUT = 5000
 
-      # One reading. +view+ is that of +side+, the generation that answers. While that is being
-      # rebuilt, +mirror+ is the view of the replacement. A +query_only+ state lasts for one call.
-      State = Struct.new(:reading, :side, :view, :mirror, :one_server, :query_only) do
+      # One reading. +view+ is that of the +generation+ that answers. While that is being
+      # rebuilt, there is a +replacement_view+ too. A +query_only+ state lasts for one call.
+      State = Struct.new(:reading, :generation, :view, :replacement_view, :one_server, :query_only) do
         def manifest = reading.manifest
       end
 
@@ -30,11 +30,11 @@ class BloomFilter
       # What has fallen due by the time of a reading: a dead rebuilder's end, and new periods.
       # The caller is not dead if it is +building+ the replacement itself.
       def self.maintenance(reading, building)
-        sides = reading.manifest.sides.except(:retired)
-        due = sides.transform_values { |side| side.at(reading.now) }
-        replacement = sides[:replacement]
+        generations = reading.manifest.generations.except(:retired)
+        due = generations.transform_values { |generation| generation.at(reading.now) }
+        replacement = generations[:replacement]
         due[:replacement] = nil if replacement && replacement.id != building && reading.now >= lease_end(reading)
-        due unless due == sides
+        due unless due == generations
       end
 
       def self.lease_end(reading) = [reading.heartbeat, reading.manifest.replacement.since].max + LEASE_TIMEOUT
@@ -64,7 +64,7 @@ class BloomFilter
       def renew_lease = @lease&.renew_if_overdue
 
       # As it was at the last call.
-      def config = @state.side.config
+      def config = @state.generation.config
 
       def close
         @closed = true
@@ -86,9 +86,9 @@ class BloomFilter
         update(refresh.reading) do |manifest, reading|
           change = ->(role) { yield(manifest[role].config)&.then { manifest[role].migrated(_1).at(reading.now) } }
           role = role_in(manifest)
-          side = change.call(role) or next
+          generation = change.call(role) or next
           replacement = change.call(:replacement) if with_replacement && manifest.replacement
-          { replacement:, role => side }.compact
+          { replacement:, role => generation }.compact
         end
       end
 
@@ -109,11 +109,11 @@ class BloomFilter
         @one_server = false
       end
 
-      def view_of(side, reading, epoch = side.last_epoch || reading.manifest.epoch)
-        ends = [Native::Remote.period_end(side.config) * 1e3]
+      def view_of(generation, reading, epoch = generation.last_epoch || reading.manifest.epoch)
+        ends = [Native::Remote.period_end(generation.config) * 1e3]
         ends << Store.lease_end(reading).to_f if reading.manifest.replacement && epoch != Native::Remote::ANY_EPOCH
-        ordinals = side.tables.map { |table| table && [table.ordinal, table.stamp(epoch)] }
-        Native::Remote::View.new(side.config, shards.escaped_name, ordinals, ends.min, @one_server)
+        ordinals = generation.tables.map { |table| table && [table.ordinal, table.stamp(epoch)] }
+        Native::Remote::View.new(generation.config, shards.escaped_name, ordinals, ends.min, @one_server)
       end
 
       def destroy
@@ -149,18 +149,18 @@ class BloomFilter
 
       def keep(reading, query_only: false)
         manifest = ours(reading)
-        side = manifest[role_in(manifest)]
-        return @state = query_only_state(reading, side) if query_only
+        generation = manifest[role_in(manifest)]
+        return @state = query_only_state(reading, generation) if query_only
 
-        replacement = manifest.replacement unless manifest.replacement.equal?(side)
-        @state = State.new(reading, side, view_of(side, reading), replacement && view_of(replacement, reading),
-                           @one_server)
+        replacement = manifest.replacement unless manifest.replacement.equal?(generation)
+        views = [view_of(generation, reading), replacement && view_of(replacement, reading)]
+        @state = State.new(reading, generation, *views, @one_server)
       end
 
       # No key is in a table before its change is committed. The others may be in any epoch.
-      def query_only_state(reading, side)
-        side = side.at(reading.now).without { |table| reading.uncommitted? && reading.manifest.new?(table) }
-        State.new(reading, side, view_of(side, reading, Native::Remote::ANY_EPOCH), nil, @one_server, true)
+      def query_only_state(reading, generation)
+        generation = generation.at(reading.now).without { |table| reading.uncommitted? && reading.manifest.new?(table) }
+        State.new(reading, generation, view_of(generation, reading, Native::Remote::ANY_EPOCH), nil, @one_server, true)
       end
     end
     private_constant :Store

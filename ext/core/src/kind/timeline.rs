@@ -42,29 +42,26 @@ struct Notes {
     /// The filter's time less the system's, or less the caller's clock.
     clock_offset: f64,
     /// Inverts the guess that `looks_like_own_time` makes from the size of the time.
-    clock_override: bool,
+    inverts_guess: bool,
     /// The filter's time when the machine started, and which start that was, or zeros.
     boot_time: (f64, i64),
 }
 
 impl Notes {
     fn of(config: &Config) -> Self {
-        let ([_, clock_offset, clock_override], [_, origin, boot]) =
+        let ([_, clock_offset, inverts_guess], [_, origin, boot]) =
             (config.tables[0].notes, config.tables[1].notes);
         Self {
             latest: config.note,
             clock_offset: bytemuck::cast(clock_offset),
-            clock_override: clock_override != 0,
+            inverts_guess: inverts_guess != 0,
             boot_time: (bytemuck::cast(origin), boot),
         }
     }
 
     fn write_to(&self, config: &mut Config) {
         config.note = self.latest;
-        let first = [
-            bytemuck::cast(self.clock_offset),
-            self.clock_override.into(),
-        ];
+        let first = [bytemuck::cast(self.clock_offset), self.inverts_guess.into()];
         config.tables[0].notes[1..].copy_from_slice(&first);
         config.tables[1].notes[1..]
             .copy_from_slice(&[bytemuck::cast(self.boot_time.0), self.boot_time.1]);
@@ -99,7 +96,7 @@ impl Timeline {
     pub(super) fn of(config: &Config) -> Self {
         let (notes, window) = (Notes::of(config), config.params.window);
         let period_seconds = window.expect("the descriptor asks for one").seconds / 2.0;
-        let own = notes.looks_like_own_time(period_seconds) != notes.clock_override;
+        let own = notes.looks_like_own_time(period_seconds) != notes.inverts_guess;
         Self {
             period_seconds,
             latest: notes.latest.into(),
@@ -118,7 +115,7 @@ impl Timeline {
         let mut notes = Notes {
             latest: self.latest(),
             clock_offset: self.offset,
-            clock_override: false,
+            inverts_guess: false,
             boot_time: (0.0, 0),
         };
         if self.follows_system {
@@ -128,7 +125,7 @@ impl Timeline {
             }
         }
         let own = self.needs_own_clock.load(Relaxed);
-        notes.clock_override = notes.looks_like_own_time(self.period_seconds) != own;
+        notes.inverts_guess = notes.looks_like_own_time(self.period_seconds) != own;
         notes.write_to(config);
     }
 

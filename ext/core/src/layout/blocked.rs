@@ -105,7 +105,7 @@ impl Blocked {
         self.width == LINE_WORDS
     }
 
-    /// Visits a key's blocks until `visit` says false, and returns whether it never did.
+    /// Visits a key's blocks until `visit` says false, and returns true if all were visited.
     #[inline(always)]
     fn all_probes(&self, digest: Digest, mut visit: impl FnMut(Probe) -> bool) -> bool {
         // With one block, no branch waits for its cache line.

@@ -33,7 +33,7 @@ pub trait Layout: Copy + Send + Sync + 'static {
     type Key<'a>: HashedKey<'a>;
 
     /// Visits a key's k cells, always in the same order, until `visit` says false.
-    /// Returns whether it never did.
+    /// Returns true if all were visited.
     fn all_cells(&self, key: Self::Key<'_>, visit: impl FnMut(u64) -> bool) -> bool;
 
     #[inline(always)]

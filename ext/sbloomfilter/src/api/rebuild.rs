@@ -1,6 +1,6 @@
 //! `Native::Rebuild`: the steps around the Ruby code that fills a filter's replacement.
 //!
-//! `replacement` is always the object that holds the replacement.
+//! `replacement` is the Ruby object that the block is given.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};

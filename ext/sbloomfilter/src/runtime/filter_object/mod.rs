@@ -18,7 +18,7 @@ use super::gvl::sleep;
 use super::handle::{Access, Handle, flag};
 use super::{KeyBatch, append, keys};
 
-/// Shorter than the wait of a thread that wants the next guard.
+/// Shorter than the wait of a thread that wants to borrow the filter next.
 const GUARD_POLL: f64 = 0.0002;
 
 #[derive(Clone, Copy)]
