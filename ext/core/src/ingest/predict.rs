@@ -141,7 +141,9 @@ impl<'a> Simulation<'a> {
         let (table, used) = (&config.tables()[index.unwrap_or(0)], filter.used()?);
         let k = u64::from(table.shape.k());
         let free = index.and_then(|it| config.limit_of(table).0.checked_sub(used[it]));
-        let bits = (keys as u64 * k * 32).min(table.shape.m());
+        // A key of many cells stays absent under a denser overlay, which takes less of the cache.
+        let bits_per_key = if k > 16 { k * 4 } else { k * 32 };
+        let bits = (keys as u64 * bits_per_key).min(table.shape.m());
         let bits = bits.clamp(LINE_BITS, MOST_OVERLAY_BITS).next_power_of_two();
         overlay.clear();
         lengthen(overlay, (bits / LINE_BITS) as usize)?;
@@ -170,21 +172,20 @@ impl<'a> Simulation<'a> {
             return self.contains_cells(table, key);
         };
         // Most keys share no cell with the adds so far, and then their lines need not be read.
-        let (mut found, may_skip) = (true, is_absent && layout.blocks_per_key() == 1);
-        layout.each_block(
+        let may_skip = is_absent && layout.blocks_per_key() == 1;
+        layout.all_blocks(
             key.digest,
             #[inline(always)]
             |line, pattern| {
-                let added = self.overlay[line as usize & mask];
-                found &= !may_skip || set_bits(cpu, &mut { added }, pattern) < 8;
-                if found {
-                    let stored: Line = self.read(table, line as usize * 8);
-                    let mut both = std::array::from_fn(|word| stored[word] | added[word]);
-                    found = set_bits(cpu, &mut both, pattern) == 0;
+                let mut both = self.overlay[line as usize & mask];
+                if may_skip && set_bits(cpu, &mut { both }, pattern) == 8 {
+                    return false;
                 }
+                let stored: Line = self.read(table, line as usize * 8);
+                (both.iter_mut().zip(stored)).for_each(|(word, stored)| *word |= stored);
+                set_bits(cpu, &mut both, pattern) == 0
             },
-        );
-        found
+        )
     }
 
     fn contains_cells(&mut self, table: usize, key: Key) -> bool {

@@ -163,13 +163,22 @@ impl Blocked {
         sum
     }
 
-    /// Visits the index and the pattern of each of a key's blocks.
+    /// Whether `holds` for the index and the pattern of each of a key's blocks.
     #[inline(always)]
-    pub fn each_block(&self, digest: Digest, mut visit: impl FnMut(u64, u64)) {
+    pub fn all_blocks(&self, digest: Digest, mut holds: impl FnMut(u64, u64) -> bool) -> bool {
         self.all_probes(
             digest,
             #[inline(always)]
-            |probe| (visit(probe.block, probe.pattern), true).1,
+            |probe| holds(probe.block, probe.pattern),
+        )
+    }
+
+    #[inline(always)]
+    pub fn each_block(&self, digest: Digest, mut visit: impl FnMut(u64, u64)) {
+        self.all_blocks(
+            digest,
+            #[inline(always)]
+            |block, pattern| (visit(block, pattern), true).1,
         );
     }
 
