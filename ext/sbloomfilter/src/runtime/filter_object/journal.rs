@@ -65,9 +65,8 @@ impl FilterObject {
             let _ = self.as_object().ivar_set(REPLACEMENT, ());
         } else if let Some(replacement) = replacement.filter(is_free) {
             // SAFETY: they are two objects, neither is borrowed or frozen, and no Ruby code runs.
-            if let (Some(ours), Some(theirs)) =
-                unsafe { (self.handle.slot(), replacement.handle.slot()) }
-            {
+            let both = unsafe { (self.handle.slot(), replacement.handle.slot()) };
+            if let (Some(ours), Some(theirs)) = both {
                 let _ = ours.pass_keys_to(theirs);
             }
         }
