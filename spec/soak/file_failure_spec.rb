@@ -116,7 +116,8 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
 
     it "when a forked child outlives its killed parent lets everyone get on" do
       at_each_step(operation, forks: true) do |trial, call, random|
-        fork_at(trial, call)
+        # A kill in the middle of an add may leave the count a few cells short.
+        trial.finish unless fork_at(trial, call)
         trial.kill
         trial.child.call(:recover)
         go_on(trial, [trial.child, trial.other], random)
