@@ -1,13 +1,9 @@
 # frozen_string_literal: true
 
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 RSpec.describe BloomFilter::Redis, "#add_lines" do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
-
-  let(:client) { Redis.new(url: @server.url) }
+  include_context "with a Redis server"
 
   describe "when one shard of several is full" do
     let(:filter) { described_class.new(client, "seen", capacity: 200_000, error_rate: 1e-18) }

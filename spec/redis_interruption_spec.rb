@@ -1,15 +1,12 @@
 # frozen_string_literal: true
 
 require_relative "support/faulty_redis"
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 # What spec/soak/redis_failure_spec.rb does not ask of every operation.
 RSpec.describe BloomFilter::Redis, "when a process stops in the middle" do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
+  include_context "with a Redis server"
 
-  let(:client) { Redis.new(url: @server.url) }
   let(:random) { Random.new(RSpec.configuration.seed) }
   # Three shards and a root.
   let(:size) { { capacity: 1_000_000, error_rate: 1e-9 } }

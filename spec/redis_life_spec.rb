@@ -1,14 +1,10 @@
 # frozen_string_literal: true
 
 require_relative "support/golden"
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 RSpec.describe BloomFilter::Redis, "over a long life" do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
-
-  let(:client) { Redis.new(url: @server.url) }
+  include_context "with a Redis server"
 
   def connect(name = "seen", **options) = described_class.new(Redis.new(url: @server.url), name, **options)
 

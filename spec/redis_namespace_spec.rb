@@ -2,14 +2,10 @@
 
 require "connection_pool"
 require "redis/namespace"
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 RSpec.describe BloomFilter::Redis, "through redis-namespace" do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
-
-  let(:client) { Redis.new(url: @server.url) }
+  include_context "with a Redis server"
 
   def within(namespace, redis = client) = Redis::Namespace.new(namespace, redis:, deprecations: true)
 

@@ -2,14 +2,11 @@
 
 require "connection_pool"
 require_relative "support/faulty_redis"
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 RSpec.describe BloomFilter::Redis, "during a rebuild" do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
+  include_context "with a Redis server"
 
-  let(:client) { Redis.new(url: @server.url) }
   let!(:filter) { described_class::Counting.new(client, "seen", capacity: 1000, error_rate: 1e-9) << "warm" }
 
   def attach(through = Redis.new(url: @server.url)) = described_class.new(through, "seen")

@@ -1,13 +1,10 @@
 # frozen_string_literal: true
 
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 RSpec.describe BloomFilter::Redis, "when a reply is not an answer" do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
+  include_context "with a Redis server"
 
-  let(:client) { Redis.new(url: @server.url) }
   let!(:filter) { described_class.new(client, "seen", capacity: 1000) << "present" }
 
   def outcome_of_each_call

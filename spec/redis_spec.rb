@@ -1,14 +1,11 @@
 # frozen_string_literal: true
 
 require "connection_pool"
-require_relative "support/redis_server"
+require_relative "support/redis_context"
 
 RSpec.describe BloomFilter::Redis do
-  before(:context) { @server = RedisServer.new }
-  after(:context) { @server.stop }
-  before { @server.call(:flushall) }
+  include_context "with a Redis server"
 
-  let(:client) { Redis.new(url: @server.url) }
   let(:filter) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6) }
   let(:sharded) { described_class.new(client, "big", capacity: 5_000_000) }
 
