@@ -26,8 +26,9 @@ class BloomFilter
       end
 
       # Its tables are nil until a manifest gives them ordinals.
-      def self.fresh(config, now) = new(Table.random_id, config, [nil] * Native::Remote.tables(config).size,
-                                        now).at(now)
+      def self.fresh(config, now)
+        new(Table.random_id, config, [nil] * Native::Remote.tables(config).size, now).at(now)
+      end
 
       def dump = [id, [Native::Remote.header(config)].pack("m0"), tables.map(&:to_a), since, last_epoch]
 

@@ -8,10 +8,9 @@ use super::chain::{Series, leave_to_grow};
 use super::timeline::{self, Timeline};
 use super::{Adding, Kind, PerKey, Repeats, UsesKind};
 use crate::Result;
-use crate::config::is_live;
 use crate::config::{
     Config, GENERATIONS, KindDescriptor, Migration, NEVER, OnFull, Source, TableSpec, Target,
-    span_ranges,
+    is_live, span_ranges,
 };
 use crate::hash::Digest;
 use crate::layout::{Cell, Shape};

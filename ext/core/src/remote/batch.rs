@@ -82,8 +82,8 @@ impl Batch {
         self.pass = Some(Pass::new(view, digests, keys.collect(), terms));
     }
 
-    /// A trial writes nothing, so each repeat of a new key seems new too. Counting them all could
-    /// take a counter to where it sticks.
+    /// A trial writes nothing, so a new key's repeat in a later read seems new too. Counting them all
+    /// could take a counter to where it sticks.
     fn demote_repeats(&mut self, digests: &[Digest]) {
         let mut seen = HashSet::new();
         for (progress, digest) in self.progress.iter_mut().zip(digests) {

@@ -1,8 +1,7 @@
 //! A filter's tables as shards, at one moment.
 
 use super::{CELLS_AT, STAMP_SIZE};
-use crate::config::is_live;
-use crate::config::{Config, Limit, OnFull};
+use crate::config::{Config, Limit, OnFull, is_live};
 use crate::hash::{Digest, Hasher, KeyRules};
 use crate::layout::{Cell, Layout, Shape};
 

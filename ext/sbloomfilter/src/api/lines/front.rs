@@ -42,7 +42,7 @@ impl Pipeline {
     }
 
     /// How many keys are next, up to `limit`.
-    fn batch_size(&self, limit: usize) -> Result<usize> {
+    pub(super) fn batch_size(&self, limit: usize) -> Result<usize> {
         Ok(self.with_front(|it, _, _| Ok(it.next_keys().take(limit).count()))?)
     }
 

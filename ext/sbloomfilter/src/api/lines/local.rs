@@ -108,7 +108,7 @@ impl Pipeline {
     ) -> Result<()> {
         let (predicts, adds) = (mode == "predict", matches!(mode, "add" | "commit"));
         let limit = limit.min(if predicts { 1 } else { BATCH });
-        for _ in 0..self.with_front(|it, _, _| Ok(it.next_keys().take(limit).count()))? {
+        for _ in 0..self.batch_size(limit)? {
             let key = self.with_front(|chunk, _, _| {
                 let key = chunk.key(chunk.next_keys().next().ok_or(NO_CHUNK)?);
                 Ok(str::from_utf8(key)

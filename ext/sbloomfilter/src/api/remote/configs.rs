@@ -1,8 +1,7 @@
 //! Configs as they are stored on a server, and their changes.
 
 use magnus::{Error, Object, RModule, RString, Ruby, Symbol, function};
-use sbloomfilter_core::config::is_live;
-use sbloomfilter_core::config::{Migration, Source, TableSpec};
+use sbloomfilter_core::config::{Migration, Source, TableSpec, is_live};
 use sbloomfilter_core::format::Header;
 use sbloomfilter_core::remote;
 
