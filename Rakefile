@@ -11,6 +11,11 @@ EXTENSION = "sbloomfilter.#{RbConfig::CONFIG["DLEXT"]}".freeze
 # On conda-forge's Ruby, and any other without RSpec's program, only its library is at hand.
 RSPEC = ["-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--"].freeze
 
+TEST_LIBRARY = "target/debug/libsbloomfilter.#{RbConfig::CONFIG["SOEXT"]}".freeze
+
+# The builds for tests all name the same targets, so that they share their libraries.
+TEST_TARGETS = %w[--workspace --tests].freeze
+
 INSTALLS = "spec/install_spec.rb"
 
 # The slowest files come first, so that the processors finish together.
@@ -35,10 +40,19 @@ task :compile do
   FileUtils.install("#{build}/#{EXTENSION}", "lib/sbloomfilter", mode: 0o755)
 end
 
-desc "Run the specs, and with SLOW=1 the slow ones too"
-task(spec: :compile) { run_specs(SPECS) }
+desc "Build the Rust tests, and an extension with checks and little optimization into lib/"
+task "compile:test" do
+  cargo "build", *TEST_TARGETS, "--lib", "--profile", "test"
+  FileUtils.install(TEST_LIBRARY, "lib/sbloomfilter/#{EXTENSION}", mode: 0o755)
+end
+
+desc "Run the specs, but for the slow ones"
+task(spec: "compile:test") { run_specs(SPECS) }
 
 namespace :spec do
+  desc "Run the slow specs, on the optimized build"
+  task(slow: :compile) { run_specs(SPECS.select { File.read(_1).include?(":slow") }, "--tag", "slow", SLOW: "1") }
+
   desc "Run the key, batch and line specs under GC.stress and compaction"
   task gc: :compile do
     %w[stress compact].each { |mode| run_specs(STRESSED, "--tag", "gc", GC_MODE: mode) }
@@ -73,7 +87,7 @@ task :soak, [:minutes] => :compile do |_, arguments|
 end
 
 desc "Run the Rust tests"
-task(:cargo) { sh "cargo test --quiet --locked --package sbloomfilter-core" }
+task(:cargo) { cargo "test", *TEST_TARGETS }
 
 desc "Run the linters, and validate the signatures"
 task :lint do
@@ -119,6 +133,8 @@ task :gem do
   spec = Gem::Specification.load("bloomfilter.gemspec").dup
   Gem::Package.build(spec, false, false, "pkg/#{spec.file_name}")
 end
+
+def cargo(command, *arguments) = sh({ "RUBY" => RbConfig.ruby }, "cargo", command, "--quiet", "--locked", *arguments)
 
 # Gives each file a process, and runs as many at once as there are processors.
 def run_specs(files, *options, **variables)

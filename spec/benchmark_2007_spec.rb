@@ -43,7 +43,7 @@ RSpec.describe "The 2007 extension" do
       expect(count("CRC32", "bench/distinct/crc32.rb", "100000000", "4", "1")).to eq "#distinct elements = 234331\n"
     end
 
-    it "counts 222,827 with the BitSet" do
+    it "counts 222,827 with the BitSet", :slow do
       expect(count("Ruby + BitSet", "examples/bf.rb")).to eq "#distinct elements = 222827\n"
     end
 

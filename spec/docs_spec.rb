@@ -44,7 +44,7 @@ RSpec.describe "The docs" do
     end
   end
 
-  it "has a demo that counts web2" do
+  it "has a demo that counts web2", :slow do
     skip "bin/demo builds for the system's Ruby" if ENV.key?("SECOND_RUBY")
     expect(Open3.capture3("#{Helpers::ROOT}/bin/demo", chdir: directory).first).to eq "#distinct elements = 234937\n"
   end

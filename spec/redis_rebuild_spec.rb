@@ -24,6 +24,23 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
     -> { fiber.resume }
   end
 
+  { 1 => [], 2 => %w[k], 3 => %w[k] }.each do |writes, added|
+    it "hands a timeout after write #{writes} just the keys that add_new has put into the new filter" do
+      left = nil
+      racer = attach(FaultyRedis.connect(url: @server.url) do |*, deliver|
+        deliver.call.tap { raise Timeout::Error if left && (left -= 1).zero? }
+      end)
+      error = nil
+      filter.rebuild do
+        racer << "known"
+        left = writes
+        (error = outcome { racer.add_new(%w[k]) }) && nil
+      end
+      expect(error).to be_a(Timeout::Error).and have_attributes(new_keys: added)
+      expect(filter.select_included(%w[k])).to eq added
+    end
+  end
+
   describe "a key that add? calls new" do
     [1, 2].repeated_permutation(3).to_a.product([true, false]) do |pauses, in_time|
       it "is counted once among racers that pause at #{pauses}, and wake #{in_time ? "before" : "after"} the switch" do

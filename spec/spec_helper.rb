@@ -16,11 +16,6 @@ require "sbloomfilter"
 
 require_relative "support/helpers"
 require_relative "support/processes"
-require_relative "support/any_filter"
-require_relative "support/batches"
-require_relative "support/lasting_filter"
-require_relative "support/line_calls"
-require_relative "support/local_filter"
 
 RSpec.configure do |config|
   config.disable_monkey_patching!
@@ -47,3 +42,10 @@ RSpec.configure do |config|
     config.before { GC.compact }
   end
 end
+
+# These come last, as the setting for shared contexts applies only to later ones.
+require_relative "support/any_filter"
+require_relative "support/batches"
+require_relative "support/lasting_filter"
+require_relative "support/line_calls"
+require_relative "support/local_filter"

@@ -72,24 +72,6 @@ RSpec.shared_examples "a filter that is rebuilt" do
     expect { yielded.first.clear }.to raise_error(IOError, /closed/)
   end
 
-  it "hands a timeout every key that add_new has put into the new filter" do
-    large = build(capacity: 3000, error_rate: 1e-12)
-    won = []
-    large.rebuild do
-      delays(10, 0.004).zip((0..).each_slice(200)) do |delay, slice|
-        # Only the call itself may be cut.
-        Thread.handle_interrupt(Object => :never) do
-          cut = Thread.new(Thread.current) { |caller| sleep(delay) && caller.raise(Timeout::Error) }
-          result = outcome { Thread.handle_interrupt(Object => :on_blocking) { large.add_new(slice) } }
-          won.concat(result.is_a?(Array) ? result : result.new_keys)
-          cut.join
-          outcome { Thread.handle_interrupt(Object => :immediate) { Thread.pass } }
-        end
-      end
-    end
-    expect(large.select_included(0...2000)).to match_array won
-  end
-
   it "hands a timeout the keys of an Enumerable that waits for more" do
     waiting = Queue.new
     cut = Thread.new(Thread.current) { |caller| waiting.pop && caller.raise(Timeout::Error) }

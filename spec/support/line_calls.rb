@@ -99,8 +99,8 @@ RSpec.shared_examples "a filter of lines", :gc do
     csv = "id\n#{text(keys(1800)).gsub("7\n", "7\n\n")}"
     [[text(keys(1800)), {}], [csv, { format: :csv, key: "id" }]].each do |input, options|
       commits = 0
-      allow(filter.clear).to receive(:answer_lines).and_wrap_original do |answer, operation, *rest|
-        operation == :commit && (commits += 1) == 2 ? raise(Timeout::Error) : answer.call(operation, *rest)
+      allow(filter.clear).to receive(:answer_lines).and_wrap_original do |answer, op, pipeline, limit|
+        pipeline.pending? && (commits += 1) == 2 ? raise(Timeout::Error) : answer.call(op, pipeline, limit)
       end
       io = StringIO.new(input)
       expect { filter.add_lines(io, into: StringIO.new, **options) }.to raise_error(Timeout::Error)

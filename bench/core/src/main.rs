@@ -7,9 +7,10 @@ use std::thread;
 use std::time::Instant;
 
 use sbloomfilter_core::config::{Config, OnFull, Target};
-use sbloomfilter_core::filter::{BATCH, Filter, Lane};
+use sbloomfilter_core::filter::{BATCH, Filter, Lane, Keys};
 use sbloomfilter_core::hash::Digest;
-use sbloomfilter_core::kind::{Repeats, fixed};
+use sbloomfilter_core::Op;
+use sbloomfilter_core::kind::fixed;
 
 type Key = [u8; 16];
 type Fastbloom = fastbloom::BloomFilter<foldhash::fast::FixedState>;
@@ -48,7 +49,7 @@ impl Subject for Filter {
 
     fn add(&mut self, keys: &[Key]) {
         in_batches(keys, |keys, answers| {
-            let progress = self.add_each(keys, Repeats::Count, answers);
+            let progress = self.add_each(Keys::Bytes(keys), Op::Add, answers);
             progress.outcome.unwrap();
         });
     }
@@ -56,7 +57,7 @@ impl Subject for Filter {
     fn count_included(&self, keys: &[Key]) -> usize {
         let mut count = 0;
         in_batches(keys, |keys, answers| {
-            self.contains_each(keys, answers).outcome.unwrap();
+            self.contains_each(Keys::Bytes(keys), answers).outcome.unwrap();
             count += answers.iter().filter(|&&found| found).count();
         });
         count

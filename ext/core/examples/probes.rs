@@ -3,7 +3,8 @@
 
 use std::hint::black_box;
 
-use sbloomfilter_core::kind::Repeats;
+use sbloomfilter_core::Op;
+use sbloomfilter_core::filter::Keys;
 use sbloomfilter_core::machine::Cpu;
 
 #[path = "../tests/support/mod.rs"]
@@ -25,19 +26,22 @@ fn main() {
     let keys: Vec<_> = keys.iter().map(|key| &key[..]).collect();
     let mut answers = [false; KEYS];
     if !call.starts_with("add") {
-        let added = filter.add_each(&keys, Repeats::Count, &mut answers);
+        let added = filter.add_each(Keys::Bytes(&keys), Op::Add, &mut answers);
         added.outcome.unwrap();
     }
 
     let count = count.parse().unwrap();
     let (keys, answers) = (&keys[..count], &mut answers[..count]);
     match call.as_str() {
-        "add" => each(keys, |key| filter.try_add(key, Repeats::Count)),
+        "add" => each(keys, |key| filter.try_add(key, Op::Add)),
         "contains" => each(keys, |key| filter.try_contains(key)),
         "count" => each(keys, |key| filter.count(key).ok()),
         "delete" => each(keys, |key| filter.delete(key).ok()),
-        "add_each" => (filter.add_each(keys, Repeats::Count, answers).outcome).unwrap(),
-        "contains_each" => filter.contains_each(keys, answers).outcome.unwrap(),
+        "add_each" => (filter.add_each(Keys::Bytes(keys), Op::Add, answers).outcome).unwrap(),
+        "contains_each" => filter
+            .contains_each(Keys::Bytes(keys), answers)
+            .outcome
+            .unwrap(),
         _ => panic!("no such call: {call}"),
     }
 }

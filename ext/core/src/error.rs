@@ -1,5 +1,7 @@
 use std::{fmt, io};
 
+use crate::op::Retry;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Everything that can go wrong. It is `Copy`, so the hot paths carry no drop code.
@@ -47,12 +49,8 @@ pub enum Error {
         fault: &'static str,
     },
 
-    /// Another process holds a lock. Nothing has changed, so the caller can wait and try again.
-    Busy,
-    /// Nothing has changed, and the call can be made again after `Filter::maintain`.
-    Unready,
-    /// The caller asked for a stop. It can start the work again.
-    Stopped,
+    /// No failure, but it travels as one so that `?` passes it on.
+    Retry(Retry),
 }
 
 impl fmt::Display for Error {
@@ -110,14 +108,18 @@ impl fmt::Display for Error {
             Self::Damaged(cause) => write!(out, "damaged filter: {cause}"),
             Self::NotText(format) => write!(out, "this is not text but {format}"),
             Self::BadCompression { format, fault } => write!(out, "the {format} data {fault}"),
-            Self::Busy => out.write_str("another process has locked the filter"),
-            Self::Unready => out.write_str("the filter changed its shape meanwhile"),
-            Self::Stopped => out.write_str("the work was interrupted"),
+            Self::Retry(reason) => write!(out, "the call has to be made again: {reason:?}"),
         }
     }
 }
 
 impl std::error::Error for Error {}
+
+impl From<Retry> for Error {
+    fn from(reason: Retry) -> Self {
+        Self::Retry(reason)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
@@ -135,6 +137,6 @@ impl From<rustix::io::Errno> for Error {
 }
 
 /// Fails with `error` unless the condition holds.
-pub(crate) fn require(holds: bool, error: Error) -> Result<()> {
-    holds.then_some(()).ok_or(error)
+pub(crate) fn require(holds: bool, error: impl Into<Error>) -> Result<()> {
+    holds.then_some(()).ok_or(error.into())
 }

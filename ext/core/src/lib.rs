@@ -34,4 +34,7 @@ pub mod machine;
 
 mod error;
 
+mod op;
+
 pub use error::{Error, Result};
+pub use op::{Op, Retry};

@@ -5,10 +5,10 @@ mod support;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sbloomfilter_core::Error;
+use sbloomfilter_core::Op;
 use sbloomfilter_core::config::Config;
-use sbloomfilter_core::filter::{BATCH, Filter};
+use sbloomfilter_core::filter::{BATCH, Filter, Keys};
 use sbloomfilter_core::hash::Hash;
-use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::{Cpu, Stop};
 use support::{
     Random, WINDOW, approximate_count, block_width, classic, dump, empty, kind_names, parse, rate,
@@ -16,7 +16,7 @@ use support::{
 };
 
 /// Capacities and rates that between them reach each layout, and both widths of the hash.
-const PROMISES: [(u64, f64); 7] = [
+const TARGETS: [(u64, f64); 7] = [
     (40, 0.01),
     (300, 1e-9),
     (10_000, 0.3),
@@ -38,16 +38,16 @@ fn cases_of(kind: &str) -> Vec<Case> {
         capacity: capacity as usize,
         error_rate,
     };
-    PROMISES.map(case).into()
+    TARGETS.map(case).into()
 }
 
 fn all_cases() -> Vec<Case> {
-    let unpromised = [(5, Hash::Xxh3), (20, Hash::Xxh3), (4, Hash::Crc32)].map(|(k, hash)| Case {
+    let unsized_ = [(5, Hash::Xxh3), (20, Hash::Xxh3), (4, Hash::Crc32)].map(|(k, hash)| Case {
         config: classic(100_003, k, hash),
         capacity: 2_000,
         error_rate: 0.02,
     });
-    kind_names().flat_map(cases_of).chain(unpromised).collect()
+    kind_names().flat_map(cases_of).chain(unsized_).collect()
 }
 
 /// Runs `test` on an empty filter for each case and `Cpu`. All must end with the same bytes.
@@ -71,7 +71,7 @@ fn key(number: usize) -> Vec<u8> {
 }
 
 fn add(filter: &mut Filter, number: usize) -> bool {
-    filter.add(&key(number), Repeats::Count).unwrap()
+    filter.add(&key(number), Op::Add).unwrap()
 }
 
 fn has(filter: &Filter, number: usize) -> bool {
@@ -118,7 +118,7 @@ fn a_key_is_new_just_when_it_was_absent_and_is_never_lost() {
 
 #[test]
 fn a_batch_answers_as_single_calls_do() {
-    for repeats in [Repeats::Count, Repeats::Ignore] {
+    for op in [Op::Add, Op::AddIfNew] {
         check(all_cases(), |case, batched, cpu| {
             let (mut random, mut single) = (Random(2), empty(&case.config, cpu));
             for len in [0, 1, 2, 31, 32, 33, 64, BATCH - 1, BATCH, BATCH + 1, 3_000] {
@@ -126,14 +126,14 @@ fn a_batch_answers_as_single_calls_do() {
                 let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
                 let mut answers = vec![false; len];
 
-                let progress = batched.contains_each(&keys, &mut answers);
+                let progress = batched.contains_each(Keys::Bytes(&keys), &mut answers);
                 assert_eq!((progress.done, progress.outcome), (len, Ok(())));
                 let found = keys.iter().map(|key| single.contains(key).unwrap());
                 assert_eq!(answers, found.collect::<Vec<_>>());
 
-                let progress = batched.add_each(&keys, repeats, &mut answers);
+                let progress = batched.add_each(Keys::Bytes(&keys), op, &mut answers);
                 assert_eq!((progress.done, progress.outcome), (len, Ok(())));
-                let new = keys.iter().map(|key| single.add(key, repeats).unwrap());
+                let new = keys.iter().map(|key| single.add(key, op).unwrap());
                 assert_eq!(answers, new.collect::<Vec<_>>());
             }
             assert!(dump(batched) == dump(&single));
@@ -157,7 +157,7 @@ fn a_full_filter_refuses_new_keys_before_its_rate_doubles() {
     check(bounded.flat_map(cases_of).collect(), |case, filter, cpu| {
         let keys: Vec<_> = (0..case.capacity * 4).map(key).collect();
         let keys: Vec<_> = keys.iter().map(Vec::as_slice).collect();
-        let progress = filter.add_each(&keys, Repeats::Count, &mut vec![false; keys.len()]);
+        let progress = filter.add_each(Keys::Bytes(&keys), Op::Add, &mut vec![false; keys.len()]);
         assert!(matches!(progress.outcome, Err(Error::Full { .. })));
         assert!(progress.done > case.capacity);
         assert!(rate(filter) <= 2.0 * case.error_rate);
@@ -166,10 +166,10 @@ fn a_full_filter_refuses_new_keys_before_its_rate_doubles() {
         let mut single = empty(&case.config, cpu);
         add_all(&mut single, 0..progress.done);
         assert_eq!(
-            single.add(keys[progress.done], Repeats::Count).map(drop),
+            single.add(keys[progress.done], Op::Add).map(drop),
             progress.outcome
         );
-        assert_eq!(single.add(keys[0], Repeats::Ignore), Ok(false));
+        assert_eq!(single.add(keys[0], Op::AddIfNew), Ok(false));
         assert!(dump(&single) == dump(filter));
     });
 }

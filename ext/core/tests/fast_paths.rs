@@ -2,8 +2,8 @@
 
 mod support;
 
+use sbloomfilter_core::Op;
 use sbloomfilter_core::filter::{Delayed, Filter};
-use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::Cpu;
 
 fn large() -> Filter {
@@ -17,7 +17,7 @@ fn keys() -> Vec<[u8; 4]> {
 
 fn added_singly() -> (Vec<u8>, Vec<bool>) {
     let mut filter = large();
-    let add = |key: &[u8; 4]| filter.add(key, Repeats::Count).unwrap();
+    let add = |key: &[u8; 4]| filter.add(key, Op::Add).unwrap();
     let answers = keys().iter().map(add).collect();
     (support::dump(&filter), answers)
 }

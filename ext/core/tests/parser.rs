@@ -2,8 +2,8 @@
 
 mod support;
 
+use sbloomfilter_core::Op;
 use sbloomfilter_core::hash::Hash;
-use sbloomfilter_core::kind::Repeats;
 use sbloomfilter_core::machine::Cpu;
 use support::{
     Random, classic, dump, empty, exercise, forge_checksums, growing, header_len, parse, sized,
@@ -22,7 +22,7 @@ fn samples() -> [Vec<u8>; 7] {
     configs.map(|config| {
         let mut filter = empty(&config, Cpu::detect());
         for key in 0..20_u8 {
-            filter.add(&[key], Repeats::Count).unwrap();
+            filter.add(&[key], Op::Add).unwrap();
         }
         dump(&filter)
     })

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../base/errors"
+require_relative "../base/reentry"
 
 class BloomFilter
   # The paths that users give for filters' files.
@@ -28,7 +29,7 @@ class BloomFilter
       raise Errno::EISDIR, target if type == "directory"
       # A rename would remove a device or a pipe, such as /dev/null.
       raise ArgumentError, "#{File.path(path)}: not a regular file" unless [nil, "file"].include?(type)
-      raise IOError, "#{File.path(path)}: this thread is updating or filling the file" if deadlock?(target)
+      raise IOError, "#{File.path(path)}: this thread is updating or filling the file" if Reentry.deadlock?(target)
 
       target
     end
@@ -37,31 +38,6 @@ class BloomFilter
       File.ftype(target)
     rescue Errno::ENOENT
       nil
-    end
-
-    # Notes that this fiber has locked a file, so that nothing on its thread waits for that in vain.
-    def holding(target)
-      lock = [target, Fiber.current]
-      held << lock
-      yield
-    ensure
-      held.delete(lock)
-    end
-
-    def held = Thread.current.then { _1.thread_variable_get(:bloom_files) || _1.thread_variable_set(:bloom_files, []) }
-
-    # Whether to wait for +target+ would keep its holder from running. Only a scheduler runs
-    # another fiber of this thread meanwhile.
-    def deadlock?(target)
-      holders = held.filter_map { |file, fiber| fiber if file == target }
-      holders.any? && (holders.include?(Fiber.current) || !Fiber.current_scheduler || in_trap?)
-    end
-
-    # Ruby refuses to lock a Mutex in a signal handler.
-    def in_trap?
-      Mutex.new.synchronize { false }
-    rescue ThreadError
-      true
     end
   end
   private_constant :Paths

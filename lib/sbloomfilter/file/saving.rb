@@ -25,7 +25,7 @@ class BloomFilter
       # file wait. If the block returns another filter, that one is saved. Returns the saved filter.
       def update(path, clock: nil)
         target = Paths.resolve(path)
-        Paths.holding(target) do
+        Reentry.holding(target) do
           Native.update(target) do
             filter = load(path, clock:)
             yield(filter).then { |result| result.is_a?(BloomFilter) ? result : filter }

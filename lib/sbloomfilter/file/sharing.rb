@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../filter/bloom_filter"
-require_relative "opening"
+require_relative "file_opening"
 
 class BloomFilter
   # One filter in a mapped file, for all the processes on a machine.
@@ -12,13 +12,13 @@ class BloomFilter
       # others' keys at once.
       #
       # With the keywords of +new+, it creates the file if that is missing, and +populate:+ fills it
-      # first. A stored filter must keep at least the promise that they ask for, or else it is rebuilt
+      # first. A stored filter must have at least their capacity and error rate, or else it is rebuilt
       # by +populate:+, or refused. <tt>verify: false</tt> puts the checksum off until the first
       # change or copy. With a block, it yields the filter, closes it, and returns the block's value.
       def open(path, readonly: false, verify: true, clock: nil, **options)
         filter = nil
         request = Request.new(self, options, any_kind: equal?(BloomFilter))
-        Opening.new(File.path(path), request, readonly:, verify:) do |kind|
+        FileOpening.new(File.path(path), request, readonly:, verify:) do |kind|
           filter = StoredKind.blank(self, kind, clock)
         end.call
         return filter.tap { filter = nil } unless block_given?

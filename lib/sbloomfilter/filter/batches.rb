@@ -6,13 +6,14 @@ require_relative "line_calls"
 class BloomFilter
   # Many keys in one call, with the same answers as one at a time, for a filter in any place.
   #
-  # Each call applies one operation to every key, and picks keys by the result. A class that includes
-  # this has +pick_from_array+, +find_each+ and +slice_size+, and may override the rest with faster ways.
+  # Each call applies one of Native's operations to every key, and picks the keys with the +wanted+
+  # answer. A class that includes this has +pick_from_array+, +find_each+, +answer_lines+ and
+  # +slice_size+, and may override the rest with faster ways.
   module Batches
     include LineCalls
 
     # Adds the keys of any Enumerable, and returns how many were new. A block gives each item's key.
-    def add_all(items, &) = pick(Native::ADD, items, nil, &)
+    def add_all(items, &) = pick(Native::ADD, true, items, nil, &)
 
     # Adds the keys, and returns an Array of the items that were new, in order. It appends them to
     # +into+ as it goes, so that Array is right however the call ends.
@@ -20,14 +21,14 @@ class BloomFilter
       raise TypeError, "into must be an Array, not #{into.class}" unless into.is_a?(Array)
       raise FrozenError.new("can't modify frozen Array given as into:", receiver: into) if into.frozen?
 
-      NewKeys.collect(into) { pick(Native::ADD_IF_NEW, items, into, &key_of) }
+      NewKeys.collect(into) { pick(Native::ADD_IF_NEW, true, items, into, &key_of) }
     end
 
     # Returns an Array of the items that may be present, in order.
-    def select_included(items, &key_of) = pick(Native::INCLUDED, items, picked = [], &key_of) && picked
+    def select_included(items, &key_of) = pick(Native::CONTAINS, true, items, picked = [], &key_of) && picked
 
     # Returns an Array of the items that are surely absent, in order.
-    def reject_included(items, &key_of) = pick(Native::ABSENT, items, picked = [], &key_of) && picked
+    def reject_included(items, &key_of) = pick(Native::CONTAINS, false, items, picked = [], &key_of) && picked
 
     # Returns an Array with true for each item that may be present, and false for each other.
     def include_each(items, &key_of)
@@ -43,17 +44,17 @@ class BloomFilter
     end
 
     # Whether every key of an Enumerable may be present.
-    def superset?(items, &) = pick(Native::ABSENT, items, nil, &).zero?
+    def superset?(items, &) = pick(Native::CONTAINS, false, items, nil, &).zero?
 
     # The same as +superset?+.
     def >=(other, &) = superset?(other, &)
 
     private
 
-    # Returns how many items the operation picks, and appends them to +picked+ if that is given.
-    def pick(operation, items, picked, &key_of)
+    # Returns how many items are picked, and appends them to +picked+ if that is given.
+    def pick(op, wanted, items, picked, &key_of)
       count = 0
-      each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(operation, keys, slice, picked) }
+      each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(op, wanted, keys, slice, picked) }
       count
     end
 

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../base/reentry"
 require_relative "local_batches"
 require_relative "rebuilding"
 require_relative "serialization"
@@ -43,7 +44,7 @@ class BloomFilter
   # The +m+, +k+ and +bytesize+ of the filter that +new+ would make for these keywords.
   def self.size_for(**options) = Native::Config.from_keywords(self, options).to_h.slice(:m, :k, :bytesize)
 
-  # Makes a filter that is sized to keep a promise, or one of exactly m bits.
+  # Makes a filter that is sized for a capacity and an error rate, or one of exactly m bits.
   #
   #   BloomFilter.new(capacity:, error_rate: 0.01, seed: 0, on_full: :raise)
   #   BloomFilter.new(m = 100_000_000, k = 4, seed = 0, hash: :xxh3)
@@ -118,6 +119,19 @@ class BloomFilter
 
     Native::Config.from_keywords(BloomFilter, options)
   end
+
+  def replace_filter(before, config)
+    job = Native::Rebuild.new
+    return false unless job.start(self, config, replacement = blank_copy)
+
+    Reentry.holding([:rebuild, Native.real_path(self)]) { yield replacement }
+    job.finish(self, before, replacement)
+    true
+  ensure
+    Thread.handle_interrupt(Object => :never) { job&.stop(self, replacement) }
+  end
+
+  def rebuilding? = Native.rebuilding?(self)
 
   def filter_config = Native.config(self)
 

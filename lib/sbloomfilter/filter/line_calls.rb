@@ -13,8 +13,8 @@ class BloomFilter
     # No line is added until +into+ has it. <tt>claim: true</tt> adds it first, which is faster and
     # lets only one of several processes write it, but loses it if the write fails.
     def add_lines(source, into: nil, repeated: false, claim: false, **reading, &block)
-      pick_from_array(Native::ADD, [], [], nil)
-      LineCall.new(Lines.from(source, **reading), Backend.new(self, true, !repeated)).run(into, claim:, &block)
+      backend = Backend.new(self, Native::ADD, !repeated)
+      LineCall.new(Lines.from(source, **reading), backend).run(into, claim:, &block)
     end
 
     # Adds nothing, and picks the lines that may be present.
@@ -28,9 +28,9 @@ class BloomFilter
     # Lines that are consumed before they are written go faster, but a failed write loses them. That
     # matters only for an IO, which a later call can go on with.
     def look_up_lines(found, source, into, reading, claim: false, &block)
-      pick_from_array(Native::INCLUDED, [], [], nil)
+      backend = Backend.new(self, Native::CONTAINS, found)
       lines = Lines.from(source, **reading)
-      LineCall.new(lines, Backend.new(self, false, found)).run(into, claim: claim || !lines.__send__(:io?), &block)
+      LineCall.new(lines, backend).run(into, claim: claim || !lines.__send__(:io?), &block)
     end
   end
   private_constant :LineCalls

@@ -16,26 +16,26 @@ class BloomFilter
 
     def slice_size = SLICE
 
-    def pick_from_array(operation, keys, items, picked) = Native.pick_from_array(self, operation, keys, items, picked)
+    def pick_from_array(...) = Native.pick_from_array(self, ...)
 
     def find_each(keys) = [].tap { |found| Native.include_each(self, keys, found) }
 
-    def answer_lines(mode, pipeline, limit) = pipeline.answer(self, mode, limit)
+    def answer_lines(op, pipeline, limit) = pipeline.answer(self, op, limit)
 
     # Arrays, Sets and Ranges have their keys ready. Any other +each+, and a block, may wait, raise or
     # look at the filter, so those keys are taken one at a time.
-    def pick(operation, items, picked, &key_of)
-      return Native.pick_from_array(self, operation, items, items, picked) if items.is_a?(Array) && !key_of
+    def pick(op, wanted, items, picked, &key_of)
+      return Native.pick_from_array(self, op, wanted, items, items, picked) if items.is_a?(Array) && !key_of
 
-      picks = pick_from_ready(operation, items, picked) unless key_of
-      picks || Native.pick_from_each(self, operation, Arguments.enumerable(items), key_of, picked)
+      picks = pick_from_ready(op, wanted, items, picked) unless key_of
+      picks || Native.pick_from_each(self, op, wanted, Arguments.enumerable(items), key_of, picked)
     end
 
-    def pick_from_ready(operation, items, picked)
-      return pick(operation, items.to_a, picked) if items.class.name == "Set" # rubocop:disable Style/ClassEqualityComparison
+    def pick_from_ready(op, wanted, items, picked)
+      return pick(op, wanted, items.to_a, picked) if items.class.name == "Set" # rubocop:disable Style/ClassEqualityComparison
 
       bounds = small_bounds(items) if items.instance_of?(Range)
-      Native.pick_from_range(self, operation, bounds, picked) if bounds
+      Native.pick_from_range(self, op, wanted, bounds, picked) if bounds
     end
 
     def small_bounds(range)

@@ -4,7 +4,10 @@ require_relative "filling"
 require_relative "stored_kind"
 
 class BloomFilter
-  # Filling a filter afresh while it stays in use.
+  # Filling a filter afresh while it stays in use, in any place.
+  #
+  # A class that includes this has <tt>replace_filter(before, config)</tt>. That yields an empty
+  # replacement, and switches to it if the block returns. It is false if another rebuild is under way.
   module Rebuilding
     # Yields an empty filter to be filled, which then takes this one's place in every process.
     # The keywords are those of +new+, and default to the present ones. Returns self.
@@ -20,23 +23,15 @@ class BloomFilter
 
     private
 
-    def rebuilding? = Native.rebuilding?(self)
-
-    def try_rebuild(options, &)
-      config = (before = filter_config).with(StoredKind.class_of(self.class::KIND), options)
-      job = Native::Rebuild.new
-      return false unless job.start(self, config, fresh = blank_copy)
-
-      Filling.run(fresh, self, &)
-      job.finish(self, before, fresh)
-      true
-    ensure
-      Thread.handle_interrupt(Object => :never) { job&.stop(self, fresh) }
+    def try_rebuild(options, &block)
+      before = filter_config
+      config = before.with(StoredKind.class_of(before.to_h[:kind]), options)
+      replace_filter(before, config) { |replacement| Filling.run(replacement, self, &block) }
     end
 
-    # It has this filter's clock, hash and subclass's state, but no cells yet.
-    def blank_copy
-      self.class.allocate.tap do |copy|
+    # An object with this one's clock, hash and subclass's state, but no cells yet.
+    def blank_copy(type = self.class)
+      type.allocate.tap do |copy|
         instance_variables.each { |name| copy.instance_variable_set(name, instance_variable_get(name)) }
       end
     end

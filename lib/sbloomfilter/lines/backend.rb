@@ -3,13 +3,9 @@
 class BloomFilter
   # Answers a pipeline's keys from a filter in any place.
   #
-  # A place has one private method for this, <tt>answer_lines(mode, pipeline, limit)</tt>. It
-  # answers some of the front chunk's next keys, up to +limit+, and tells the pipeline however it ends.
-  #
-  # [:contains] Whether each is found.
-  # [:add] Adds each, and answers whether it was new.
-  # [:predict] Answers as +:add+ would, and adds none.
-  # [:commit] Adds the keys that are pending, whose records have been written.
+  # A place has one private method for this, <tt>answer_lines(op, pipeline, limit)</tt>. It applies
+  # +CONTAINS+, +PREDICT+ or +ADD+ to some of the front chunk's next keys, up to +limit+, and gives the
+  # pipeline their answers however it ends. The next keys are the pending ones, if there are any.
   class Backend
     ALL = 1 << 32
     TYPICAL_LINE = 64
@@ -17,13 +13,16 @@ class BloomFilter
     LOOK_AHEAD = 4
 
     # +wanted+ is the answer that picks a key: whether it is new if it is added, or else found.
-    def initialize(filter, adds, wanted)
+    def initialize(filter, op, wanted)
+      # A filter that is frozen or closed refuses even an empty batch.
+      filter.__send__(:pick_from_array, op, wanted, [], [], nil)
       @filter = filter
       @config = filter.__send__(:filter_config)
       @facts = @config.to_h
-      @adds = adds
+      @op = op
+      @adds = op == Native::ADD
       @wanted = wanted
-      @window = adds ? 0 : 1
+      @window = @adds ? 0 : 1
       # Where native code can answer by itself, it runs the loops of +round+ and +each_picked+ too.
       @native = filter.is_a?(BloomFilter) && @facts[:hash] != :custom
     end
@@ -32,7 +31,7 @@ class BloomFilter
 
     def start(pipeline, threads)
       @pipeline = pipeline
-      pipeline.start(@config, @facts.values_at(:ignore_case, :trim), [@adds, @wanted], @native ? threads : 1)
+      pipeline.start(@config, @facts.values_at(:ignore_case, :trim), [@op, @wanted], @native ? threads : 1)
     end
 
     # Answers and consumes what it can in a moment, and returns the pipeline's step.
@@ -43,7 +42,7 @@ class BloomFilter
       return step unless step == :ready
 
       begin
-        answer(@adds ? :add : :contains, ALL)
+        answer(@op, ALL)
       ensure
         @pipeline.consume
       end
@@ -61,23 +60,23 @@ class BloomFilter
     # <tt>renew: false</tt>, a key that was found may expire meanwhile, and must not start a new life
     # unseen. It has to reach the new filter of a rebuild, though.
     def before_consuming(count)
-      answer(@adds ? :predict : :contains, count)
+      answer(@adds ? Native::PREDICT : Native::CONTAINS, count)
       only_new = @facts[:renew] == false && !@filter.__send__(:rebuilding?)
       yield
       return @pipeline.consume unless @adds
 
       @pipeline.consume_unadded(only_new)
-      answer(:commit, ALL) while @pipeline.pending?
+      answer(Native::ADD, ALL) while @pipeline.pending?
     end
 
     private
 
-    def answer(mode, limit) = @filter.__send__(:answer_lines, mode, @pipeline, limit)
+    def answer(op, limit) = @filter.__send__(:answer_lines, op, @pipeline, limit)
 
     # The keys that will not be picked go in one batch, and the key after them goes alone.
     def add_to_next_pick(encoding, &)
       @pipeline.each_picked(nil, encoding, &)
-      answer(:predict, @window) if @window.positive?
+      answer(Native::PREDICT, @window) if @window.positive?
       unpicked = @pipeline.take_back_answers
       add_and_yield(unpicked, encoding, &) if unpicked.positive?
       unpicked += 1 if add_and_yield(1, encoding, &).zero?
@@ -87,7 +86,7 @@ class BloomFilter
     # A key may be added though its call raises, and then the block must still get its record.
     def add_and_yield(count, encoding, &)
       begin
-        answer(:add, count)
+        answer(Native::ADD, count)
       ensure
         yielded = @pipeline.each_picked(nil, encoding, &)
       end
@@ -96,7 +95,7 @@ class BloomFilter
 
     # Once the block has added to the filter, the answers ahead may be wrong.
     def look_up_ahead(encoding)
-      answer(:contains, @window)
+      answer(Native::CONTAINS, @window)
       adds = @filter.num_set
       @pipeline.each_picked(nil, encoding) do |line|
         yield line

@@ -11,7 +11,7 @@ class BloomFilter
     Rules = Struct.new(:ignore_case, :trim) do
       def chunk_size = Native::Pipeline::CHUNK
 
-      def start(pipeline, threads) = pipeline.start(nil, to_a, [false, true], threads)
+      def start(pipeline, threads) = pipeline.start(nil, to_a, [Native::CONTAINS, true], threads)
     end
     private_constant :Rules
 

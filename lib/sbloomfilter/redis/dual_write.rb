@@ -34,19 +34,19 @@ class BloomFilter
 
       def mirror
         state = @first
-        while (retry_reason = @job.pass(state.replacement_view, Remote::MIRROR_NEW) ||
-                              @job.pass(state.replacement_view, Remote::MIRROR_REST))
-          state = @job.recover(retry_reason, state, role: :replacement)
+        while (reason = @job.pass(state.replacement_view, Remote::MIRROR_NEW) ||
+                        @job.pass(state.replacement_view, Remote::MIRROR_REST))
+          state = @job.recover(reason, state, role: :replacement)
           return unless replacement?(state.manifest.replacement)
         end
       end
 
       def decide
         state = @first
-        while (retry_reason = @job.pass(old_view(state), Remote::LAST))
+        while (reason = @job.pass(old_view(state), Remote::LAST))
           break if replacement?(state.manifest.current)
 
-          state = @job.recover(retry_reason, state)
+          state = @job.recover(reason, state)
           next if old_view(state)
           return if old?(state.manifest.current) || old?(state.manifest.retired)
 
@@ -81,8 +81,8 @@ class BloomFilter
         while @job.batch.waits_for?(stage)
           in_use = state.manifest.generations.except(:retired).values
           generation = in_use.find { _1.tables == @replacement.tables } or return
-          retry_reason = @job.pass(@store.view_of(generation, state.reading), stage)
-          state = @job.recover(retry_reason, state) if retry_reason
+          reason = @job.pass(@store.view_of(generation, state.reading), stage)
+          state = @job.recover(reason, state) if reason
         end
       end
 

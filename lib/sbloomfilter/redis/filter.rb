@@ -2,7 +2,7 @@
 
 require_relative "../filter/bloom_filter"
 require_relative "keys"
-require_relative "opening"
+require_relative "redis_opening"
 
 class BloomFilter
   # A filter whose cells are in Redis, Valkey or Redis Cluster, for many machines to share.
@@ -12,6 +12,7 @@ class BloomFilter
   class Redis
     include Statistics
     include Keys
+    include Rebuilding
 
     # The name of this kind of filter.
     KIND = :fixed
@@ -30,13 +31,15 @@ class BloomFilter
         raise TypeError, "expected a BloomFilter, not #{filter.class}" unless filter.is_a?(BloomFilter)
 
         StoredKind.check(self, filter.class::KIND) unless equal?(Redis)
-        Opening.new(client, name, ttl).upload(filter)
+        RedisOpening.new(Shards.new(Connection.new(client), name), nil, ttl).upload(filter)
         new(client, name)
       end
 
       # Deletes whatever is left of the filter called +name+, even one that +new+ refuses.
       def destroy(client, name)
-        Opening.new(client, name).destroy
+        shards = Shards.new(Connection.new(client), name)
+        Root.new(shards).destroy { true }
+        OrphanedKeys.new(shards).delete
         nil
       end
     end
@@ -44,16 +47,14 @@ class BloomFilter
     # +client+ is a redis-rb or redis-client connection, a cluster client, or a pool of them.
     #
     # With the keywords of its kind's +new+, it creates the filter if that is missing. A stored
-    # filter must keep at least their promise, or +populate:+ rebuilds it.
+    # filter must have at least their capacity and error rate, or +populate:+ rebuilds it.
     # With +ttl:+, the whole filter expires that many seconds after it was created.
     def initialize(client, name, ttl: nil, **options, &block)
       Arguments.no_block(&block) if method(:initialize).owner == Redis
-      request = Request.new(local_class, options, any_kind: instance_of?(Redis))
-      @store = Opening.new(client, name, ttl).open(request) do |store|
-        Filling.run(copy_for(store)) { |fresh| request.populate.call(fresh) }
-      end
-      @num_set = 0
-      self.on_full = request.on_full unless [nil, @store.config.to_h[:on_full]].include?(request.on_full)
+      request = Request.new(StoredKind.class_of(self.class::KIND), options, any_kind: instance_of?(Redis))
+      RedisOpening.new(Shards.new(Connection.new(client), name), request, ttl) do |store, filling|
+        filling ? copy_for(store) : use_store(store)
+      end.call
     end
 
     # Changes what a new key does once the filter is full, for all clients.
@@ -71,16 +72,6 @@ class BloomFilter
       check_not_frozen
       @store.migrate { |config| Native::Remote.cleared(config) }
       @num_set = 0
-      self
-    end
-
-    # As BloomFilter#rebuild. The filter that it yields is in Redis too.
-    def rebuild(**options, &block)
-      raise ArgumentError, "rebuild needs a block that fills the new filter" unless block
-
-      check_not_frozen
-      nil until Rebuild.of(@store, local_class, options) { |store| Filling.run(copy_for(store), self, &block) }
-      @store.refresh
       self
     end
 
@@ -105,8 +96,6 @@ class BloomFilter
 
     private
 
-    def local_class = StoredKind.class_of(self.class::KIND)
-
     def as_stored_kind = stored_class(@store) == Redis ? self : copy_for(@store)
 
     def stored_class(store)
@@ -114,13 +103,23 @@ class BloomFilter
       kind == self.class::KIND ? self.class : Redis.const_get(kind.capitalize, false)
     end
 
-    # It has a subclass's state too.
-    def copy_for(store)
-      stored_class(store).allocate.tap do |copy|
-        instance_variables.each { |name| copy.instance_variable_set(name, instance_variable_get(name)) }
-        copy.instance_variable_set(:@store, store)
-        copy.instance_variable_set(:@num_set, 0)
+    def copy_for(store) = blank_copy(stored_class(store)).__send__(:use_store, store)
+
+    def use_store(store)
+      @store = store
+      @num_set = 0
+      self
+    end
+
+    def replace_filter(before, config)
+      check_not_frozen
+      Native::Remote.check_same_sort(config, before)
+      until @store.state.manifest.replacement
+        done = Rebuild.new(@store.root, config).run(@store.state.reading) { |store| yield copy_for(store) }
+        @store.refresh
+        return true if done
       end
+      false
     end
 
     def filter_config = @store.refresh(query: true).generation.config

@@ -10,18 +10,19 @@ class BloomFilter
     # added whole or not at all, and every key that has an answer is added.
     class Job
       Remote = Native::Remote
-      ADDING = [Remote::ADD, Remote::ADD_IF_NEW].freeze
+      ADDING = [Native::ADD, Native::ADD_IF_NEW].freeze
+      QUERIES = [Native::CONTAINS, Native::COUNT].freeze
       NO_REQUEST_ID = ""
 
       # The answers so far.
       attr_reader :batch
 
-      def initialize(store, action, keys)
+      def initialize(store, op, keys)
         @store = store
-        @action = action
+        @op = op
         @keys = keys
-        @batch = Remote::Batch.new(action, keys.size)
-        @query = action == Remote::COUNT
+        @batch = Remote::Batch.new(op, keys.size)
+        @query = QUERIES.include?(op)
         @timed = true
         @bad_key = nil
       end
@@ -45,19 +46,19 @@ class BloomFilter
       end
 
       # The root has told the time since the job began, so the job need not ask again.
-      def recover(retry_reason, state, **options)
+      def recover(reason, state, **options)
         @timed = false
-        @store.recover(retry_reason, state, query: @query, **options)
+        @store.recover(reason, state, query: @query, **options)
       end
 
       private
 
       # Returns the state under which to go on, or nil when every key has its answer.
       def attempt(state)
-        return add_to_both(state) if state.replacement_view && ADDING.include?(@action)
+        return add_to_both(state) if state.replacement_view && ADDING.include?(@op)
 
-        retry_reason = pass(state.view, Remote::ONLY)
-        recover(retry_reason, state) if retry_reason
+        reason = pass(state.view, Remote::ONLY)
+        recover(reason, state) if reason
       rescue StandardError => e
         raise unless state.one_server && e.message.include?("CROSSSLOT")
 
@@ -66,9 +67,9 @@ class BloomFilter
       end
 
       def add_to_both(state)
-        retry_reason = pass(state.view, Remote::TRIAL)
-        DualWrite.new(self, @store, state).run(only_if_new: @action == Remote::ADD_IF_NEW, salvage: @salvage)
-        return recover(retry_reason, state) if retry_reason
+        reason = pass(state.view, Remote::TRIAL)
+        DualWrite.new(self, @store, state).run(only_if_new: @op == Native::ADD_IF_NEW, salvage: @salvage)
+        return recover(reason, state) if reason
 
         @store.usable_state(query: false) if @batch.waits_for?(Remote::ONLY)
       end

@@ -12,21 +12,18 @@ class BloomFilter
       # Keys that are at hand, in an Array or a file, go in larger slices than those that come one by one.
       GATHERINGS_PER_SLICE = 32
       LARGEST_SLICE = 1 << 20
-      ACTIONS = { Native::ADD => Native::Remote::ADD, Native::ADD_IF_NEW => Native::Remote::ADD_IF_NEW }.freeze
-      LINE_ACTIONS = { contains: Native::Remote::COUNT, predict: Native::Remote::PREDICT,
-                       add: Native::Remote::ADD, commit: Native::Remote::ADD }.freeze
 
       # A pipeline's next keys, which stay in the pipeline.
       LineKeys = Struct.new(:pipeline, :size) do # rubocop:disable Lint/StructNewOverride
         def first(count) = LineKeys.new(pipeline, count)
       end
-      private_constant :GATHERINGS_PER_SLICE, :LARGEST_SLICE, :ACTIONS, :LINE_ACTIONS, :LineKeys
+      private_constant :GATHERINGS_PER_SLICE, :LARGEST_SLICE, :LineKeys
 
       # How many keys have been passed to this object's adding methods, new or not.
       attr_reader :num_set
 
       # Whether the key may have been added.
-      def include?(key, &) = ask(Native::Remote::COUNT, key, &).positive?
+      def include?(key, &) = ask(Native::CONTAINS, key, &).positive?
       alias member? include?
 
       # The same, and false for what cannot be a key.
@@ -37,11 +34,11 @@ class BloomFilter
 
       # Adds the key. Returns self if it was new, and nil otherwise. Among all the clients that
       # add one key, only one is told that it is new.
-      def add?(key, &) = (self if add_one(Native::Remote::ADD_IF_NEW, key, &))
+      def add?(key, &) = (self if add_one(Native::ADD_IF_NEW, key, &))
 
       # Adds the key and returns self.
       def add(key, &)
-        add_one(Native::Remote::ADD, key, &)
+        add_one(Native::ADD, key, &)
         self
       end
       alias << add
@@ -54,14 +51,14 @@ class BloomFilter
 
       private
 
-      def ask(action, key, &)
+      def ask(op, key, &)
         Arguments.no_block(&)
-        Job.new(@store, action, [key]).run.first
+        Job.new(@store, op, [key]).run.first
       end
 
-      def add_one(action, key, &)
+      def add_one(op, key, &)
         check_not_frozen
-        answer = ask(action, key, &)
+        answer = ask(op, key, &)
         @num_set += 1
         answer.positive?
       end
@@ -76,16 +73,16 @@ class BloomFilter
 
       def slice_size = [gathering_size * GATHERINGS_PER_SLICE, LARGEST_SLICE].min
 
-      def pick(operation, items, picked, &key_of)
+      def pick(op, wanted, items, picked, &key_of)
         return super if key_of || !items.is_a?(Array)
 
         count = 0
-        each_slice_of(items) { |slice| count += pick_from_array(operation, slice, slice, picked) }
+        each_slice_of(items) { |slice| count += pick_from_array(op, wanted, slice, slice, picked) }
         count
       end
 
       def find_each(keys)
-        [].tap { |found| each_slice_of(keys) { found.concat(Job.new(@store, Native::Remote::COUNT, _1).run.found) } }
+        [].tap { |found| each_slice_of(keys) { found.concat(Job.new(@store, Native::CONTAINS, _1).run.found) } }
       end
 
       # The filter may grow from one slice to the next.
@@ -98,27 +95,27 @@ class BloomFilter
       end
 
       # The keys go shard by shard, so after an error those that were answered are picked, in order.
-      def pick_from_array(operation, keys, items, picked)
-        action = ACTIONS[operation]
-        check_not_frozen if action
-        job = Job.new(@store, action || Native::Remote::COUNT, keys)
+      def pick_from_array(op, wanted, keys, items, picked)
+        adds = op != Native::CONTAINS
+        check_not_frozen if adds
+        job = Job.new(@store, op, keys)
         begin
           job.run(salvage: !picked.nil?)
         ensure
-          count = job.batch.pick(operation != Native::ABSENT, items, picked)
-          @num_set += job.batch.answered if action
+          count = job.batch.pick(wanted, items, picked)
+          @num_set += job.batch.answered if adds
         end
         count
       end
 
-      def answer_lines(mode, pipeline, limit)
+      def answer_lines(op, pipeline, limit)
         keys = LineKeys.new(pipeline, pipeline.batch_size([limit, slice_size].min))
-        job = Job.new(@store, LINE_ACTIONS.fetch(mode), keys)
+        job = Job.new(@store, op, keys)
         begin
-          job.run(salvage: mode == :add)
+          job.run(salvage: op == Native::ADD && !pipeline.pending?)
         ensure
           Thread.handle_interrupt(Interrupts::HELD) do
-            added = pipeline.set_answers(mode, job.batch.found)
+            added = pipeline.set_answers(op, job.batch.found)
             @num_set += added if added.positive?
           end
         end

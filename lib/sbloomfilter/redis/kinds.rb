@@ -17,10 +17,10 @@ class BloomFilter
       def delete(key, &) = delete?(key, &) || self
 
       # Like +delete+, but returns nil if the key was absent.
-      def delete?(key, &) = check_not_frozen || (self if ask(Native::Remote::DELETE, key, &).positive?)
+      def delete?(key, &) = check_not_frozen || (self if ask(Native::DELETE, key, &).positive?)
 
       # At least how many times the key was added and not deleted, up to 15, where counters stick.
-      def count(key, &) = ask(Native::Remote::COUNT, key, &)
+      def count(key, &) = ask(Native::COUNT, key, &)
     end
 
     # A BloomFilter::Expiring in Redis. It goes by the server's clock, so it takes no +clock:+.

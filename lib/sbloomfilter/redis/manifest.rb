@@ -26,7 +26,7 @@ class BloomFilter
         raise FormatError, "the Redis filter's manifest is damaged"
       end
 
-      # The header of format 1 describes one table. Until that is ready, its creator is at work.
+      # The header of format 1 describes one table. If that is not ready, its creator has died.
       def self.from_format1(header, expires_at)
         _, _, ready, id, _, ttl, records = header.unpack("#{Layout::STAMP_FIELDS} Q> a*")
         config = Native::Config.parse(records || "")

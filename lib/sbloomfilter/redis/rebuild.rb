@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../base/reentry"
 require_relative "contents"
 require_relative "lease"
 
@@ -7,25 +8,6 @@ class BloomFilter
   class Redis
     # Fills a replacement, and puts it in the place of the filter that answers, if there is one.
     class Rebuild
-      # Rebuilds a store's filter with other keywords, as +run+ does.
-      def self.of(store, type, options, &)
-        state = store.refresh
-        config = state.generation.config.with(type, options)
-        Native::Remote.check_same_sort(config, state.generation.config)
-        raise Error, "another rebuild of this filter is under way" if state.manifest.replacement
-
-        new(store.root, config).run(state.reading, &)
-      end
-
-      # The ids of the replacements that the caller is filling, and so must not wait for. Under a
-      # scheduler, another fiber's work goes on meanwhile.
-      def self.under_way
-        thread = Thread.current
-        return thread[:bloom_replacements] ||= [] if Fiber.scheduler
-
-        thread.thread_variable_get(:bloom_replacements) || thread.thread_variable_set(:bloom_replacements, [])
-      end
-
       def initialize(root, config)
         @root = root
         @config = config
@@ -65,14 +47,12 @@ class BloomFilter
       end
 
       def fill(store)
-        Rebuild.under_way << @replacement.id
-        yield store
+        Reentry.holding(@replacement.id) { yield store }
         config, used = Contents.new(store).tally
         Native::Remote.check_not_overfull(config, used) if store.state.manifest.current
         switch(store)
         @done = true
       ensure
-        Rebuild.under_way.delete(@replacement.id)
         store.close
       end
 

@@ -98,11 +98,7 @@ class BloomFilter
         look.tap { |after| raise e if after.text == reading.text }
       end
 
-      # A creator of format 1 shows that it is alive by changing the header.
-      def format1(root)
-        @first_seen = root unless @first_seen&.text == root.text
-        Reading.new(Manifest.from_format1(root.text, root.expires_at), root.text, root.now, @first_seen.now)
-      end
+      def format1(root) = Reading.new(Manifest.from_format1(root.text, root.expires_at), root.text, root.now, 0)
     end
     private_constant :Root
   end

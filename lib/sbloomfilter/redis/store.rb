@@ -93,12 +93,12 @@ class BloomFilter
       end
 
       # Deals with what cut a pass short under +state+, and returns the state to go on with.
-      def recover(retry_reason, state, role: role_in(state.manifest), query: false)
-        raise shards.damaged if retry_reason == :damaged
+      def recover(reason, state, role: role_in(state.manifest), query: false)
+        raise shards.damaged if reason == :damaged
 
         fresh = refresh(query:)
-        return fresh if retry_reason == :late || fresh.reading.text != state.reading.text
-        return grow(state.manifest, role) if retry_reason == :full
+        return fresh if reason == :expired || fresh.reading.text != state.reading.text
+        return grow(state.manifest, role) if reason == :needs_room
         raise shards.missing if state.query_only
 
         repair(fresh.reading, query)

@@ -138,8 +138,9 @@ module Model
     # In the middle of a rebuild, less time passes than Redis waits for a sign of life.
     def tick = call(nil, :tick, seconds: pick(0.125, 0.25, 0.5, 0.5, 1, *([1.5, 3, 1000] unless @nested)))
 
-    # The add stores the latest time. The docs leave open whether other handles learn of it from a query.
-    def step_back = [add, call(nil, :tick, seconds: pick(-0.5, -4))]
+    # Any migration stores the latest time. The docs leave open whether other handles learn of it from a
+    # query, or from an add that changes nothing.
+    def step_back = [on_full, call(nil, :tick, seconds: pick(-0.5, -4))]
 
     def close = call(nil, :close, names: pick([reader], @handles.uniq - [:readonly]))
 

@@ -28,6 +28,12 @@ impl Limit {
         more == 0 || !self.is_passed_by(before_last_key)
     }
 
+    /// How many more keys a table with `used` cells takes, even if all their cells are new.
+    pub fn sure_room(self, shape: &Shape, used: u64) -> usize {
+        let keys = |free: u64| (free / u64::from(shape.k())).saturating_add(1) as usize;
+        self.0.checked_sub(used).map_or(0, keys)
+    }
+
     /// The limit of each segment, where they are counted apart.
     pub fn per_segment(self, shape: &Shape) -> Self {
         Self(self.0 / shape.segments())

@@ -1,6 +1,6 @@
 //! A change of a filter's tables. A kind says what it wants, and each place carries that out.
 
-use super::{Config, NEVER, OnFull, TableSpec};
+use super::{Config, Feature, NEVER, OnFull, TableSpec};
 use crate::error::{Error, Result};
 
 /// Where a table's cells come from. The number is that of a table in the earlier config.
@@ -35,10 +35,10 @@ impl Migration {
         self
     }
 
-    /// Drops those of the tables that growth has added for which `is_spent` holds.
-    pub fn dropping(mut self, is_spent: impl Fn(&TableSpec) -> bool) -> Self {
+    /// Drops those of the tables that growth has added for which `is_dropped` holds.
+    pub fn dropping(mut self, is_dropped: impl Fn(&TableSpec) -> bool) -> Self {
         for index in (self.config.kind.base_tables..self.sources.len()).rev() {
-            if is_spent(&self.config.tables[index]) {
+            if is_dropped(&self.config.tables[index]) {
                 self.config.tables.remove(index);
                 self.sources.remove(index);
             }
@@ -48,19 +48,19 @@ impl Migration {
 
     /// For a filter whose base tables have been emptied.
     pub fn cleared(mut self) -> Self {
-        match self.config.kind.has_window {
-            true => (self.config.tables.iter_mut()).for_each(|table| table.notes[0] = NEVER),
-            false => self.config.note = 0,
+        if self.config.kind.has_window {
+            (self.config.tables.iter_mut()).for_each(|table| table.period = NEVER);
         }
-        self.dropping(|_| true)
+        self.with_bias(0).dropping(|_| true)
     }
 
-    pub fn with_note(mut self, note: i64) -> Self {
-        self.config.note = note;
+    pub fn with_bias(mut self, bias: i64) -> Self {
+        self.config.bias = bias;
         self
     }
 
     pub fn with_on_full(mut self, on_full: OnFull) -> Result<Self> {
+        self.config.kind.require(Feature::Add)?;
         let unsized_ = Error::Unsupported("a filter made from m and k has no capacity to fill");
         self.config.params.target.as_mut().ok_or(unsized_)?.on_full = on_full;
         self.config.check().map(|()| self)

@@ -1,93 +1,58 @@
 //! All that is known of a filter but its cells. A config costs no memory.
 
+mod descriptor;
 mod limit;
 mod migration;
 mod params;
+mod probe_order;
 mod statistics;
 
 use std::ops::Range;
 
+pub use descriptor::{Feature, KindDescriptor};
 pub use limit::Limit;
 pub use migration::{Migration, Source};
 pub use params::{FULL_RATE, OnFull, Params, Target, Window};
+pub use probe_order::{LIVE_PERIODS, ProbeOrder};
 
 use crate::error::{Error, Result, require};
 use crate::hash::{Hash, Hasher, KeyRules};
-use crate::layout::{Cell, Shape};
+use crate::layout::Shape;
 
 /// The period of a table that has held nothing, and of a filter that has seen no clock.
 pub const NEVER: i64 = i64::MIN;
 
-/// How many periods' keys count at one time.
-pub const GENERATIONS: usize = 3;
-
-/// Whether the keys of `period` still count at `now`.
-#[inline(always)]
-pub fn is_live(period: i64, now: i64) -> bool {
-    now.abs_diff(period) < GENERATIONS as u64
-}
-
 /// 256 KiB stays in the L2 cache between being copied, counted and checksummed.
 const SPAN_WORDS: usize = 32 << 10;
-
-/// What the lower layers need to know of a kind of filter. Each file in `kind` has one.
-#[derive(Debug)]
-pub struct KindDescriptor {
-    pub name: &'static str,
-    /// Stands for the kind in a stored filter.
-    pub code: u8,
-    pub cell: Cell,
-    pub has_window: bool,
-    /// How many tables it has from the start, and never drops. They share the error rate.
-    pub base_tables: usize,
-    /// What it can do when it is full. The first is the default.
-    pub on_full: &'static [OnFull],
-    /// The tables of a new filter, and its note.
-    pub start: fn(Target) -> Result<(Vec<TableSpec>, i64)>,
-    /// The change that lets a new key in, or the error of a full filter.
-    pub make_room: fn(Config) -> Result<Migration>,
-    /// Whether a config still meets its target, once it has taken in tables of another filter.
-    pub can_adopt: fn(&Config) -> bool,
-    /// Brings the notes up to date for a file that its last writer is leaving.
-    pub put_to_rest: fn(&mut Config),
-    /// Whether this kind can work with a config that was read from outside.
-    pub accepts: fn(&Config) -> bool,
-}
-
-impl KindDescriptor {
-    pub fn always_grows(&self) -> bool {
-        self.on_full == [OnFull::Grow]
-    }
-}
-
-impl PartialEq for KindDescriptor {
-    fn eq(&self, other: &Self) -> bool {
-        self.code == other.code
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TableSpec {
     pub shape: Shape,
     pub limit: Limit,
-    /// What the kind stores about this table. The first is its period.
-    pub notes: [i64; 3],
+    /// The period whose keys it holds, or 0 in a kind with no window.
+    pub period: i64,
 }
 
 impl TableSpec {
     pub fn new(shape: Shape, limit: Limit) -> Self {
-        let notes = [0; 3];
         Self {
             shape,
             limit,
-            notes,
+            period: 0,
         }
     }
+}
 
-    /// The time whose keys it holds, or 0 in a kind with no window.
-    pub fn period(&self) -> i64 {
-        self.notes[0]
-    }
+/// How an expiring filter's time relates to a clock. `kind/timeline.rs` keeps it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StoredClock {
+    /// The filter's time less the system's, or less that of the caller's clock.
+    pub offset: f64,
+    /// Inverts the guess, from the size of the time, of whether the clock shows Unix time.
+    pub inverts_guess: bool,
+    /// The filter's time when the machine started, and which start that was. Zeros if unknown.
+    pub boot_time: f64,
+    pub boot_id: i64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,10 +61,12 @@ pub struct Config {
     pub params: Params,
     /// Never empty.
     pub(crate) tables: Vec<TableSpec>,
-    /// The latest period in a kind with a window. In any other, the estimate's bias: the number
-    /// of keys that the bits suggest but no one added. Only an intersection adds bias, from bits
+    /// The period that new keys belong to, or 0 in a kind with no window.
+    pub(crate) period: i64,
+    pub(crate) clock: StoredClock,
+    /// How many keys the bits suggest that no one added. Only an intersection adds bias, from bits
     /// that two filters have in common by chance.
-    pub(crate) note: i64,
+    pub(crate) bias: i64,
 }
 
 /// A short stretch of one table. Long work goes span by span, so that it can stop in between.
@@ -131,21 +98,21 @@ impl Config {
             window,
         };
         params.check()?;
-        let (tables, note) = (kind.start)(target)?;
-        Self::checked(kind, params, tables, note)
+        Self::checked(kind, params, (kind.first_tables)(target)?)
     }
 
     pub(crate) fn checked(
         kind: &'static KindDescriptor,
         params: Params,
         tables: Vec<TableSpec>,
-        note: i64,
     ) -> Result<Self> {
         let config = Self {
             kind,
             params,
             tables,
-            note,
+            period: if kind.has_window { NEVER } else { 0 },
+            clock: StoredClock::default(),
+            bias: 0,
         };
         config.check().map(|()| config)
     }
@@ -162,7 +129,8 @@ impl Config {
         )?;
         let complete = self.tables.len() >= kind.base_tables
             && (params.target.is_some() || self.tables.len() == 1)
-            && params.window.is_some() == kind.has_window;
+            && params.window.is_some() == kind.has_window
+            && (kind.has_window || self.tables.iter().all(|table| table.period == 0));
         let unsuited = Error::Argument("its tables or its window do not suit its kind");
         require(complete && (kind.accepts)(self), unsuited)
     }
@@ -172,25 +140,23 @@ impl Config {
         self
     }
 
+    /// The migration that lets a new key in, or the error of a full filter.
     pub fn make_room(self) -> Result<Migration> {
         (self.kind.make_room)(self)
     }
 
+    /// As `make_room`, at a `period` that may be later than the config's. That period has its table
+    /// already if a `clear` was cut short.
+    pub fn make_room_in(mut self, period: i64) -> Result<Migration> {
+        let has_moved_on = std::mem::replace(&mut self.period, period) != period;
+        match has_moved_on && self.target_table().is_some() {
+            true => Ok(Migration::of(self)),
+            false => self.make_room(),
+        }
+    }
+
     pub fn tables(&self) -> &[TableSpec] {
         &self.tables
-    }
-
-    /// The period that new keys belong to.
-    pub fn period(&self) -> i64 {
-        if self.kind.has_window { self.note } else { 0 }
-    }
-
-    pub fn bias(&self) -> f64 {
-        if self.kind.has_window {
-            0.0
-        } else {
-            self.note as f64
-        }
     }
 
     /// Where a table counts as full, even if the filter is told to continue.
@@ -239,10 +205,9 @@ impl Config {
     /// Whether one can take in the keys of the other. If not, the error says what differs.
     pub fn check_unites_with(&self, other: &Self) -> Result<()> {
         self.check_same_sort(other)?;
+        self.kind.require(Feature::Merge)?;
         let (ours, theirs) = (self.params.hasher, other.params.hasher);
-        let cause = if self.kind.has_window {
-            "expiring filters cannot be combined or compared as sets; add the keys themselves"
-        } else if self.tables[0].shape != other.tables[0].shape {
+        let cause = if self.tables[0].shape != other.tables[0].shape {
             "the filters differ in size (m), k or layout; make both with the same capacity and \
              error_rate, or the same m and k"
         } else if ours.hash != theirs.hash {
@@ -255,7 +220,7 @@ impl Config {
         Err(Error::Incompatible(cause))
     }
 
-    /// Whether each key has its cells in one place, and the same place in both.
+    /// Whether both have one table, in which each key has the same cells.
     pub fn check_compares_with(&self, other: &Self) -> Result<()> {
         self.check_unites_with(other)?;
         let cause = "scalable filters, and others that have grown, cannot be intersected or \
@@ -272,7 +237,7 @@ impl Config {
             && self.shapes().eq(other.shapes())
     }
 
-    /// Whether one can take the other's place while keys are on their way to it.
+    /// Whether one can replace the other while keys are on their way to it.
     pub fn check_same_sort(&self, other: &Self) -> Result<()> {
         let differ = |cause| Error::Incompatible(cause);
         require(

@@ -45,7 +45,7 @@ impl Target {
     }
 }
 
-/// A full table's rate over the promised one.
+/// A full table's error rate, as a multiple of its target's.
 pub const FULL_RATE: f64 = 1.7;
 
 /// How a kind that forgets keeps its keys.
@@ -54,6 +54,26 @@ pub struct Window {
     pub seconds: f64,
     /// Whether adding a present key starts its life again.
     pub renews: bool,
+}
+
+/// Time is counted in periods of half a window.
+impl Window {
+    /// With a fraction, for a time within a period.
+    pub fn periods_in(self, seconds: f64) -> f64 {
+        seconds / (self.seconds / 2.0)
+    }
+
+    pub fn period_at(self, seconds: f64) -> i64 {
+        self.periods_in(seconds).floor() as i64
+    }
+
+    pub fn start_of(self, period: i64) -> f64 {
+        period as f64 * (self.seconds / 2.0)
+    }
+
+    pub fn end_of(self, period: i64) -> f64 {
+        self.start_of(period.saturating_add(1))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

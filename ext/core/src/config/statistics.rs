@@ -18,7 +18,8 @@ impl Config {
     /// The distinct keys, if no two tables share one. Infinite once the cells cannot tell.
     pub fn approximate_count(&self, used: &[u64]) -> f64 {
         let tables = self.shapes().zip(used);
-        tables.map(|(shape, &used)| shape.keys_behind(used)).sum()
+        let keys: f64 = tables.map(|(shape, &used)| shape.keys_behind(used)).sum();
+        (keys - self.bias as f64).max(0.0)
     }
 
     /// The keys of the present period over the capacity.
@@ -49,6 +50,6 @@ impl Config {
 
     fn present(&self, used: &[u64]) -> impl Iterator<Item = (&TableSpec, u64)> {
         let tables = self.tables.iter().zip(used.iter().copied());
-        tables.filter(|(table, _)| table.period() == self.period())
+        tables.filter(|(table, _)| table.period == self.period)
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use crate::Retry;
 use crate::error::{Error, Result, require};
 use crate::machine::locks::{self, Lock};
 use crate::machine::{PrivateFile, disk};
@@ -40,7 +41,7 @@ impl Destination {
         let destination = Self::find(path)?;
         if let Some(old) = destination.old()? {
             lock_out_writers(old)?;
-            require(disk::is_at(old, path)?, Error::Busy)?;
+            require(disk::is_at(old, path)?, Retry::Busy)?;
         }
         Ok(destination)
     }
@@ -95,7 +96,7 @@ impl Destination {
 fn lock_out_writers(file: &File) -> Result<()> {
     for look in 0..LOOKS {
         match locks::set(file, Lock::Exclusive) {
-            Err(Error::Busy) => locks::set(file, Lock::Shared)?,
+            Err(Error::Retry(Retry::Busy)) => locks::set(file, Lock::Shared)?,
             outcome => return outcome,
         }
         locks::set(file, Lock::Free)?;

@@ -12,17 +12,18 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use super::contents;
+use crate::Retry;
 use crate::config::{Migration, Source, TableSpec};
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::format::{Header, RECORD, Rebuild, word_at};
 use crate::machine::locks::MigrationLock;
-use crate::machine::{disk, system};
+use crate::machine::{disk, preemption_point, system};
 use crate::store::View;
 
 /// `view` must be the latest, and from after the lock was taken.
 pub fn apply(view: &View, _: &MigrationLock, change: &Migration, rebuild: Rebuild) -> Result<()> {
     let before = &view.header;
-    require(!before.state.sealed, Error::Unready)?;
+    require(!before.state.sealed, Retry::Stale)?;
     let (mut wanted, emptied) = lay_out(before, change)?;
     (wanted.state.rebuild, wanted.state.changing) = (rebuild, false);
     let file = &*view.file.get()?;
@@ -46,9 +47,9 @@ fn write_changes(view: &View, file: &File, mut wanted: Header, emptied: &[usize]
     if wanted.slots != view.header.slots || !emptied.is_empty() {
         wanted.state.changing = true;
         publish(view, file, &mut wanted)?;
-        // From the end, so that a chain that is being dropped has no gap.
+        // From the end, so that the layers that are being dropped leave no gap.
         for slot in (0..wanted.slots.len()).rev() {
-            write_notes(file, &wanted, slot, word_at::USED * 8)?;
+            write_record(file, &wanted, slot, word_at::USED * 8)?;
         }
         wanted.state.changing = false;
     }
@@ -72,12 +73,13 @@ pub(super) fn publish(view: &View, file: &File, header: &mut Header) -> Result<(
 
 pub(super) fn write_first_record(view: &View, file: &File, header: &Header) -> Result<()> {
     view.check_intact()?;
+    preemption_point();
     Ok(file.write_all_at(&header.encode()?[..RECORD], 0)?)
 }
 
-/// Writes the part of a table's record from its notes up to byte `end`.
-pub(super) fn write_notes(file: &File, header: &Header, slot: usize, end: usize) -> Result<()> {
-    let (start, at) = (word_at::NOTES * 8, header.slots[slot].record_at);
+/// Writes the part of a table's record that can change, up to byte `end`.
+pub(super) fn write_record(file: &File, header: &Header, slot: usize, end: usize) -> Result<()> {
+    let (start, at) = (word_at::PERIOD * 8, header.slots[slot].record_at);
     Ok(file.write_all_at(&header.record(slot)[start..end], at + start as u64)?)
 }
 
@@ -136,7 +138,7 @@ fn lay_out(old: &Header, change: &Migration) -> Result<(Header, Vec<usize>)> {
         .filter(|&at| !old.slots[at].vacant)
         .collect();
     let (mut new, mut emptied) = (old.clone(), Vec::new());
-    (new.params, new.note) = (change.config.params, change.config.note);
+    new.describe(&change.config);
     new.slots.iter_mut().for_each(|slot| slot.vacant = true);
     for (&spec, &source) in change.config.tables().iter().zip(&change.sources) {
         let at = match source {
@@ -154,7 +156,7 @@ fn lay_out(old: &Header, change: &Migration) -> Result<(Header, Vec<usize>)> {
 /// The layers of one period have to stay in their order.
 fn vacancy_for(spec: &TableSpec, old: &Header, new: &Header) -> Option<usize> {
     let is_earlier_layer =
-        |at: &usize| !new.slots[*at].vacant && new.slots[*at].spec.period() == spec.period();
+        |at: &usize| !new.slots[*at].vacant && new.slots[*at].spec.period == spec.period;
     let first = (0..new.slots.len()).rfind(is_earlier_layer).unwrap_or(0);
     (first..old.slots.len()).find(|&at| {
         let slot = &old.slots[at];

@@ -2,7 +2,7 @@
 //!
 //! Each process that has a file open for writing holds its shared lock. Saving over the file and
 //! sealing it take the exclusive one. No call here waits for a lock: it fails with
-//! [`Error::Busy`](crate::Error::Busy), holding nothing, and can be made again.
+//! [`Retry::Busy`](crate::Retry::Busy), holding nothing, and can be made again.
 
 pub(crate) mod contents;
 mod destination;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{ReplacementFile, Writer, contents};
+use crate::Retry;
+use crate::config::Feature;
 use crate::error::{Error, Result, require};
 use crate::format::Slot;
 use crate::machine::{Stop, disk};
@@ -19,7 +21,7 @@ impl Opened {
     /// With `checks`, a reader's cells are checked here. A writer's are when it lifts the seal.
     pub fn new(given: &Path, writable: bool, checks: bool, stop: &Stop) -> Result<Self> {
         let Some(path) = disk::if_found(given.canonicalize())? else {
-            require(!ReplacementFile::is_being_filled(given)?, Error::Busy)?;
+            require(!ReplacementFile::is_being_filled(given)?, Retry::Busy)?;
             return Err(Error::Os(libc::ENOENT));
         };
         // The working directory may have changed by the time that these are used.
@@ -64,6 +66,9 @@ impl Opened {
             .then(|| Writer::join(&file))
             .transpose()?;
         let header = contents::header(&*file.get()?)?;
+        if file.origin.writable {
+            header.kind.require(Feature::Share)?;
+        }
         // From the first view on, an overwrite is noticed. The second notices one just before.
         let view = renewed(&*View::new(Arc::new(file), header, None)?)?;
         let writer = lock

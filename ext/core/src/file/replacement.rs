@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 
 use super::Destination;
 use super::temp_file::{TempFile, remove};
+use crate::Retry;
 use crate::config::Config;
 use crate::error::{Error, Result, require};
 use crate::format::Header;
 use crate::machine::locks::{self, MigrationLock};
-use crate::machine::{PrivateFile, clock, disk, system};
+use crate::machine::{PrivateFile, clock, disk, preemption_point, system};
 use crate::store::Origin;
 
 /// Makes an empty filter at `path`, unless there is a file, or another process is quicker.
 pub fn create(path: &Path, config: &Config) -> Result<()> {
     let destination = Destination::find(path)?;
     if !destination.exists() {
-        require(ReplacementFile::clear_away(path)?, Error::Busy)?;
+        require(ReplacementFile::clear_away(path)?, Retry::Busy)?;
         empty_temp_file(&destination, config)?.publish(&destination)?;
     }
     Ok(())
@@ -99,6 +100,7 @@ impl ReplacementFile {
     }
 
     pub(crate) fn replace(&self) -> Result<()> {
+        preemption_point();
         Ok(fs::rename(self.hidden_path()?, &self.path)?)
     }
 

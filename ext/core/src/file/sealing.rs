@@ -6,10 +6,11 @@ use std::os::unix::fs::FileExt;
 
 use super::contents;
 use super::migration::{
-    append, cut_tail, finish_unsealing, publish, reclaim, write_first_record, write_notes,
+    append, cut_tail, finish_unsealing, publish, reclaim, write_first_record, write_record,
 };
 use crate::Result;
 use crate::format::{Header, RECORD, Verifier};
+use crate::kind::Timeline;
 use crate::machine::locks::MigrationLock;
 use crate::machine::system::{self, FileSystem};
 use crate::machine::{Lease, Stop, clock};
@@ -48,7 +49,7 @@ fn add_control(view: &View, file: &File, header: &mut Header, verifier: &Verifie
     header.version = 2;
     write_first_record(view, file, header)?;
     verifier.write_counts(header);
-    (0..header.slots.len()).try_for_each(|slot| write_notes(file, header, slot, RECORD))?;
+    (0..header.slots.len()).try_for_each(|slot| write_record(file, header, slot, RECORD))?;
     system::sync(file)?;
     let before = header.clone();
     cut_tail(file, &before)?;
@@ -77,19 +78,20 @@ pub(super) fn seal(view: &View, file: &File, stop: &Stop) -> Result<()> {
     publish(view, file, &mut header)?;
     reclaim(file, &header)?;
     let (header, verifier) = contents::verify(file, stop)?;
-    let mut sealed = verifier.sealed(&at_rest(header));
+    let mut sealed = verifier.sealed(&with_clock_measured(header));
     sealed.state.changing = false;
     view.check_intact()?;
-    (0..sealed.slots.len()).try_for_each(|slot| write_notes(file, &sealed, slot, RECORD))?;
+    (0..sealed.slots.len()).try_for_each(|slot| write_record(file, &sealed, slot, RECORD))?;
     (sealed.control.iter()).try_for_each(|it| file.write_all_at(&it.record(), it.record_at))?;
     system::sync(file)?;
     publish(view, file, &mut sealed)?;
     Ok(system::sync(file)?)
 }
 
-fn at_rest(mut header: Header) -> Header {
+/// The system's clock may have been set since the stored clock was written.
+fn with_clock_measured(mut header: Header) -> Header {
     let mut config = header.config();
-    (config.kind.put_to_rest)(&mut config);
-    (header.tables_mut().zip(config.tables)).for_each(|(slot, spec)| slot.spec = spec);
+    Timeline::measure_clock_offset(&mut config);
+    header.describe(&config);
     header
 }

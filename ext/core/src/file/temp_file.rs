@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use super::Destination;
 use crate::machine::locks::{self, Lock, MigrationLock};
 use crate::machine::{PrivateFile, disk, system};
-use crate::{Error, Result};
+use crate::{Error, Result, Retry};
 
 pub struct TempFile {
     file: PrivateFile,
@@ -57,7 +57,7 @@ impl TempFile {
         };
         // Until it is locked, another process may take it for an abandoned one.
         let locked = locks::set(file.get()?, Lock::Exclusive);
-        if locked == Err(Error::Busy) {
+        if locked == Err(Error::Retry(Retry::Busy)) {
             return Ok(None);
         }
         let temp_file = Self { file, path };

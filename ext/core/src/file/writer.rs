@@ -1,4 +1,4 @@
-//! One process's place among a file's writers.
+//! One process as a writer of a file: its shared lock, and what it does on arriving and leaving.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use memmap2::MmapRaw;
 use portable_atomic::AtomicU128;
 
 use super::{ReplacementFile, TempFile, contents, migration, renewed, sealing};
+use crate::Retry;
 use crate::error::{Error, Result, require};
 use crate::format::{Header, Rebuild};
 use crate::machine::fork::ForkSafe;
@@ -41,10 +42,10 @@ impl Writer {
     pub(super) fn join(open: &OpenFile) -> Result<File> {
         require(open.file_system != FileSystem::Network, ON_NETWORK)?;
         require(AtomicU128::is_lock_free(), NO_ATOMICS)?;
-        let lock = disk::if_found(open.reopen())?.ok_or(Error::Busy)?;
+        let lock = disk::if_found(open.reopen())?.ok_or(Error::Retry(Retry::Busy))?;
         locks::set(&lock, Lock::Shared)?;
         // A save may have replaced the file just before we had the lock.
-        require(open.has_name()?, Error::Busy).map(|()| lock)
+        require(open.has_name()?, Retry::Busy).map(|()| lock)
     }
 
     pub(super) fn new(lock: File, view: Arc<View>) -> Result<Self> {
@@ -61,15 +62,15 @@ impl Writer {
     /// Whether keys may still be added, as far as system calls can tell. It looks once a second.
     #[inline(always)]
     pub(crate) fn check_lease(&self) -> Result<()> {
-        self.lease.renew(|| self.check_place())
+        self.lease.renew(|| self.check_path_and_lock())
     }
 
     #[cold]
-    fn check_place(&self) -> Result<()> {
+    fn check_path_and_lock(&self) -> Result<()> {
         self.view.check_linked()?;
         match self.keep_lock() {
             // `Filter::maintain` can wait for a sealer, and can follow a rebuild.
-            Err(Error::Busy | Error::Gone) => Err(Error::Unready),
+            Err(Error::Retry(Retry::Busy) | Error::Gone) => Err(Error::Retry(Retry::Stale)),
             outcome => outcome,
         }
     }
@@ -162,7 +163,7 @@ impl Writer {
             return Ok(());
         }
         let lock = match open.lock() {
-            Err(Error::Busy) => return Ok(()),
+            Err(Error::Retry(Retry::Busy)) => return Ok(()),
             outcome => outcome?,
         };
         let tables = due()?;
@@ -194,7 +195,7 @@ impl Writer {
         }
         let file = PrivateFile::new(|| open.reopen()).map_err(Error::from);
         match file.and_then(|it| locks::set(it.get()?, Lock::Exclusive).map(|()| it)) {
-            Err(Error::Busy | Error::Os(libc::ENOENT | libc::EACCES)) => Ok(None),
+            Err(Error::Retry(Retry::Busy) | Error::Os(libc::ENOENT | libc::EACCES)) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
@@ -207,7 +208,7 @@ fn reclaim_after_others(view: &View, stored: &Header) -> Result<()> {
         return Ok(());
     }
     match view.file.lock() {
-        Err(Error::Busy) => Ok(()),
+        Err(Error::Retry(Retry::Busy)) => Ok(()),
         lock => lock.and_then(|_held| migration::reclaim(file, &renewed(view)?.header)),
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use crate::Result;
-use crate::hash::{BatchItem, Hasher};
+use crate::hash::{BatchItem, Digest, Hasher};
 use crate::kind::PerKey;
 
 /// The keys that callers should pass at a time: their slices and answers stay in the L1 cache.
@@ -12,7 +12,63 @@ pub const BATCH: usize = 512;
 /// How many keys are hashed and prefetched together.
 const GROUP: usize = 32;
 
-/// How far a batch got. The keys before `done` were answered, and added if that was asked.
+/// The keys of a batch.
+#[derive(Clone, Copy)]
+pub enum Keys<'a, 'k> {
+    Bytes(&'a [&'k [u8]]),
+    /// Keys that were hashed ahead. Their bytes are needed only if the filter has another hasher,
+    /// or is being rebuilt.
+    Hashed {
+        hasher: Hasher,
+        digests: &'a [Digest],
+        bytes: &'a dyn Fn(usize) -> &'k [u8],
+    },
+}
+
+/// What the compiled calls take.
+#[derive(Clone, Copy)]
+pub(super) enum Items<'a, 'k> {
+    Bytes(&'a [&'k [u8]]),
+    Digests(&'a [Digest]),
+}
+
+impl<'k> Keys<'_, 'k> {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Bytes(keys) => keys.len(),
+            Self::Hashed { digests, .. } => digests.len(),
+        }
+    }
+
+    pub(super) fn bytes(&self, index: usize) -> &'k [u8] {
+        match self {
+            Self::Bytes(keys) => keys[index],
+            Self::Hashed { bytes, .. } => bytes(index),
+        }
+    }
+
+    /// Gives `work` at least one of the keys from `start` on, in a form that suits `wanted`.
+    #[inline(always)]
+    pub(super) fn with_items<R>(
+        &self,
+        start: usize,
+        wanted: Hasher,
+        work: impl FnOnce(Items<'_, 'k>) -> R,
+    ) -> R {
+        match *self {
+            Self::Bytes(keys) => work(Items::Bytes(&keys[start..])),
+            Self::Hashed {
+                hasher, digests, ..
+            } if hasher == wanted => work(Items::Digests(&digests[start..])),
+            Self::Hashed { bytes, .. } => {
+                let keys: Vec<_> = (start..self.len()).take(BATCH).map(bytes).collect();
+                work(Items::Bytes(&keys))
+            }
+        }
+    }
+}
+
+/// How far a batch got, and why it stopped. The keys before `done` were answered, and added if that was asked.
 #[must_use]
 pub struct Progress {
     pub done: usize,

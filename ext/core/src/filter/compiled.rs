@@ -1,12 +1,12 @@
 //! Compiles a kind's rules into calls for one key and for a batch, once for each processor.
 //! A filter picks its copy when it is made, so no call has to ask what it is working on.
 
-use super::batch::{self, Progress};
-use crate::Result;
+use super::batch::{self, Items, Progress};
 use crate::hash::{BatchItem, Digest, HashedKey, Hasher};
-use crate::kind::{Adding, Kind, PerKey, Repeats, UsesKind, shared};
+use crate::kind::{Adding, Kind, PerKey, UsesKind, shared};
 use crate::machine::Cpu;
 use crate::store::Store;
+use crate::{Op, Result};
 
 /// Writes each call once. In its body, `$kind`, `$hasher` and `$cpu` are the filter's.
 macro_rules! calls {
@@ -67,7 +67,7 @@ calls! { kind, hasher, cpu:
     fn add_ahead([&mut], slot: &mut Digest, is_due: bool, key: &[u8]) -> bool {
         let due = HashedKey::of_digest(std::mem::replace(slot, hasher.digest(key)));
         kind.prefetch(HashedKey::of_digest(*slot));
-        is_due && kind.add(cpu, due, Repeats::Count.into()) == Some(true)
+        is_due && kind.add(cpu, due, Op::Add.into()) == Some(true)
     }
 
     fn has_room([&]) -> bool {
@@ -105,20 +105,18 @@ calls! { kind, hasher, cpu:
         kind.prefetch(HashedKey::of_bytes(hasher, key));
     }
 
-    fn contains_each([&], keys: &[&[u8]], answers: &mut [bool]) -> Progress {
-        contains_each(kind, hasher, cpu, keys, answers)
+    fn contains_each([&], items: Items, answers: &mut [bool]) -> Progress {
+        match items {
+            Items::Bytes(keys) => contains_each(kind, hasher, cpu, keys, answers),
+            Items::Digests(digests) => contains_each(kind, hasher, cpu, digests, answers),
+        }
     }
 
-    fn contains_digests([&], digests: &[Digest], answers: &mut [bool]) -> Progress {
-        contains_each(kind, hasher, cpu, digests, answers)
-    }
-
-    fn add_each([&mut], keys: &[&[u8]], how: Adding, answers: &mut [bool]) -> Progress {
-        add_each(kind, hasher, cpu, keys, how, answers)
-    }
-
-    fn add_digests([&mut], digests: &[Digest], how: Adding, answers: &mut [bool]) -> Progress {
-        add_each(kind, hasher, cpu, digests, how, answers)
+    fn add_each([&mut], items: Items, how: Adding, answers: &mut [bool]) -> Progress {
+        match items {
+            Items::Bytes(keys) => add_each(kind, hasher, cpu, keys, how, answers),
+            Items::Digests(digests) => add_each(kind, hasher, cpu, digests, how, answers),
+        }
     }
 }
 

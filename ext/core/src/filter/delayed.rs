@@ -3,11 +3,12 @@
 //!
 //! A key's line is fetched at once, and its cells are set some keys later.
 
+use super::batch::Items;
 use super::{Filter, Place};
+use crate::Op;
 use crate::hash::Digest;
-use crate::kind::Repeats;
 
-/// These many calls from Ruby outlast a fetch from memory.
+/// This many calls from Ruby outlast a fetch from memory.
 const DEPTH: usize = 8;
 
 /// A smaller filter stays in a near cache.
@@ -67,7 +68,7 @@ impl Delayed {
         let count = self.taken.min(DEPTH);
         self.ring[..count].rotate_left((self.taken - count) % DEPTH);
         let (due, mut answers) = (&self.ring[..count], [false; DEPTH]);
-        let progress = (filter.calls).add_digests(due, Repeats::Count.into(), &mut answers);
+        let progress = (filter.calls).add_each(Items::Digests(due), Op::Add.into(), &mut answers);
         debug_assert_eq!(progress.done, count);
         self.tally += answers.iter().filter(|&&new| new && self.tallies).count();
         self.backoff = if self.taken < 4 * DEPTH { BACKOFF } else { 0 };
@@ -82,10 +83,9 @@ impl Filter {
         let is_plain = matches!(self.place, Place::Memory)
             && self.params().hasher.hash.is_xxh3()
             && self.timeline().is_none()
+            && self.calls.has_room()
             && self.config.bytes() >= LEAST_BYTES;
         let newest = self.tables().last().filter(|_| is_plain);
-        newest.map_or(0, |it| {
-            it.limit.0.saturating_sub(it.store.used()) / u64::from(it.shape.k())
-        }) as usize
+        newest.map_or(0, |it| it.limit.sure_room(&it.shape, it.store.used()))
     }
 }

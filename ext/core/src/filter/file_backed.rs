@@ -8,6 +8,7 @@ use std::path::{self, Path};
 use std::sync::Arc;
 
 use super::{Filter, Place};
+use crate::Retry;
 use crate::error::{Error, Result};
 use crate::file::{self, Opened, ReplacementFile, Writer};
 use crate::format::Rebuild;
@@ -22,8 +23,6 @@ pub(super) struct Backing {
     pub replacement: Option<Filter>,
     /// Stands for the last look at whether the replacement's process lives.
     pub builder: Lease,
-    /// An add has found no room, and left it to `maintain` to make some.
-    pub wants_room: bool,
     /// Keys whose adds were the first in the replacement, and then had to wait for this file.
     pub undecided: Vec<Vec<u8>>,
     /// Those keys of the file before this one that were won there. Their callers have yet to hear.
@@ -77,7 +76,6 @@ impl Filter {
             writer,
             replacement: None,
             builder: Lease::expired(),
-            wants_room: false,
             undecided: Vec::new(),
             unreported: Vec::new(),
             newer: ForkSafe::new(None),
@@ -115,7 +113,7 @@ impl Filter {
         self.backing()?.writer.clone()
     }
 
-    /// This process's place among the file's writers, and then among its replacement's.
+    /// This process's writer of the file, and then that of its replacement.
     pub fn writers(&self) -> Vec<Arc<Writer>> {
         let filters = std::iter::successors(Some(self), |it| it.backing()?.replacement.as_ref());
         filters.filter_map(Self::writer).collect()
@@ -156,7 +154,7 @@ impl Filter {
     #[inline(always)]
     pub fn is_behind(&self) -> bool {
         self.backing()
-            .is_some_and(|backing| backing.view.check_current() == Err(Error::Unready))
+            .is_some_and(|backing| backing.view.check_current() == Err(Error::Retry(Retry::Stale)))
     }
 
     /// Whether the next call would have to open another file, and perhaps to check all of it.
@@ -299,7 +297,7 @@ impl Filter {
     }
 }
 
-/// For reading only, so that it need not wait for a place among the writers.
+/// For reading only, so that it need not wait for the writers' lock.
 fn latest(view: &View) -> Result<Opened> {
     if !view.is_replaced()? {
         let (view, writer) = (file::renewed(view)?, None);

@@ -1,18 +1,12 @@
 //! The calls on keys, one at a time and in batches.
 
-use super::compiled::Compiled;
+use super::batch::Items;
 use super::rebuild::take_key;
-use super::{BATCH, Backing, Filter, Place, Progress};
+use super::{Backing, Filter, Keys, Place, Progress};
+use crate::config::Feature;
 use crate::error::{Error, Result, require};
-use crate::hash::{Digest, Hasher};
-use crate::kind::{Adding, Repeats};
-
-/// Keys that were hashed ahead. Their bytes are still needed if the filter is rebuilt meanwhile.
-pub struct Hashed<'a, 'k> {
-    pub hasher: Hasher,
-    pub digests: &'a [Digest],
-    pub key: &'a dyn Fn(usize) -> &'k [u8],
-}
+use crate::kind::Adding;
+use crate::{Op, Retry};
 
 impl Filter {
     /// `None` where `contains` would fail, or would have to look at a newer shape.
@@ -23,19 +17,19 @@ impl Filter {
 
     /// `None` for anything unusual, and `add` can then take over.
     #[inline(always)]
-    pub fn try_add(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
+    pub fn try_add(&mut self, key: &[u8], op: Op) -> Option<bool> {
         match self.place {
-            Place::Memory => self.calls.add(key, repeats.into()),
-            _ => self.try_add_elsewhere(key, repeats),
+            Place::Memory => self.calls.add(key, op.into()),
+            _ => self.try_add_elsewhere(key, op),
         }
     }
 
     #[inline(never)]
-    fn try_add_elsewhere(&mut self, key: &[u8], repeats: Repeats) -> Option<bool> {
+    fn try_add_elsewhere(&mut self, key: &[u8], op: Op) -> Option<bool> {
         if self.is_rebuilding() || self.check_lease().is_err() {
             return None;
         }
-        let new = self.calls.add(key, repeats.into())?;
+        let new = self.calls.add(key, op.into())?;
         self.check_intact().ok().map(|()| new)
     }
 
@@ -43,14 +37,17 @@ impl Filter {
         let mut answer = [false];
         match self.try_contains(key) {
             Some(found) => Ok(found),
-            None => (self.contains_each(&[key], &mut answer).outcome).map(|()| answer[0]),
+            None => {
+                (self.contains_each(Keys::Bytes(&[key]), &mut answer).outcome).map(|()| answer[0])
+            }
         }
     }
 
     /// Returns whether the key was new.
-    pub fn add(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
+    pub fn add(&mut self, key: &[u8], op: Op) -> Result<bool> {
+        self.config.kind.require(Feature::Add)?;
         self.check_lease()?;
-        let new = self.add_as(key, repeats.into())?;
+        let new = self.add_as(key, op.into())?;
         Ok(self
             .backing_mut()
             .is_some_and(|it| take_key(&mut it.unreported, key))
@@ -63,51 +60,35 @@ impl Filter {
     }
 
     /// Sets each answer to whether its key may be present.
-    pub fn contains_each(&self, keys: &[&[u8]], answers: &mut [bool]) -> Progress {
-        let outcome = self.ask_current(|filter| filter.calls.contains_each(keys, answers).outcome);
+    pub fn contains_each(&self, keys: Keys, answers: &mut [bool]) -> Progress {
+        let outcome = self.ask_current(|filter| {
+            let mut done = 0;
+            loop {
+                let progress = keys.with_items(done, filter.params().hasher, |items| {
+                    filter.calls.contains_each(items, &mut answers[done..])
+                });
+                done += progress.done;
+                if progress.outcome.is_err() || done == keys.len() {
+                    return progress.outcome;
+                }
+            }
+        });
         Progress::all_or_none(keys.len(), outcome)
     }
 
-    pub fn contains_hashed(&self, keys: &Hashed, answers: &mut [bool]) -> Progress {
-        let outcome = self.ask_current(|filter| match filter.params().hasher == keys.hasher {
-            true => filter.calls.contains_digests(keys.digests, answers).outcome,
-            false => (0..keys.digests.len()).step_by(BATCH).try_for_each(|from| {
-                (filter
-                    .calls
-                    .contains_each(&keys.bytes(from), &mut answers[from..]))
-                .outcome
-            }),
-        });
-        Progress::all_or_none(keys.digests.len(), outcome)
-    }
-
     /// Adds the keys in order, and sets each answer to whether its key was new.
-    pub fn add_each(&mut self, keys: &[&[u8]], repeats: Repeats, answers: &mut [bool]) -> Progress {
-        let answers = &mut answers[..keys.len()];
-        self.add_batch(
-            &|at| keys[at],
-            repeats,
-            answers,
-            |_, calls, from, answers| calls.add_each(&keys[from..], repeats.into(), answers),
-        )
-    }
-
-    pub fn add_hashed(
-        &mut self,
-        keys: &Hashed,
-        repeats: Repeats,
-        answers: &mut [bool],
-    ) -> Progress {
-        let (answers, how) = (&mut answers[..keys.digests.len()], repeats.into());
-        self.add_batch(
-            keys.key,
-            repeats,
-            answers,
-            |hasher, calls, from, answers| match hasher == keys.hasher {
-                true => calls.add_digests(&keys.digests[from..], how, answers),
-                false => calls.add_each(&keys.bytes(from), how, answers),
-            },
-        )
+    pub fn add_each(&mut self, keys: Keys, op: Op, answers: &mut [bool]) -> Progress {
+        let mut done = 0;
+        while done < keys.len() {
+            match self.add_some(keys, done, op, &mut answers[done..]) {
+                Ok(added) => done += added,
+                Err(error) => {
+                    let outcome = Err(error);
+                    return Progress { done, outcome };
+                }
+            }
+        }
+        Progress::all_or_none(done, Ok(()))
     }
 
     /// `None` for anything unusual, and `count` can then take over.
@@ -134,7 +115,7 @@ impl Filter {
     pub fn delete(&mut self, key: &[u8]) -> Result<bool> {
         self.check_lease()?;
         self.follow()?;
-        require(!self.is_replaced()?, Error::Unready)?;
+        require(!self.is_replaced()?, Retry::Stale)?;
         let present = self.calls.delete(key)?;
         self.check_intact().map(|()| present)
     }
@@ -143,41 +124,33 @@ impl Filter {
     fn ask_current<R>(&self, mut ask: impl FnMut(&Self) -> Result<R>) -> Result<R> {
         loop {
             match ask(&*self.current()?) {
-                Err(Error::Unready) => {}
+                Err(Error::Retry(Retry::Stale)) => {}
                 outcome => return outcome,
             }
         }
     }
 
-    /// `add_from` adds the keys from an index on, as far as the present tables take them.
-    fn add_batch<'k>(
+    /// Adds the keys from `start` on as far as the present tables take them, or else that one key
+    /// by the general path. Returns how many it added.
+    fn add_some(
         &mut self,
-        key: &dyn Fn(usize) -> &'k [u8],
-        repeats: Repeats,
+        keys: Keys,
+        start: usize,
+        op: Op,
         answers: &mut [bool],
-        mut add_from: impl FnMut(Hasher, &mut Compiled, usize, &mut [bool]) -> Progress,
-    ) -> Progress {
-        let mut done = 0;
-        let mut add_all = || {
-            while done < answers.len() {
-                let is_unreported = |it: &Backing| it.unreported.iter().any(|it| it == key(done));
-                if !self.is_rebuilding() && !self.backing().is_some_and(is_unreported) {
-                    self.check_lease()?;
-                    let hasher = self.params().hasher;
-                    let added = add_from(hasher, &mut self.calls, done, &mut answers[done..]).done;
-                    if added > 0 {
-                        self.check_intact()?;
-                        done += added;
-                        continue;
-                    }
-                }
-                answers[done] = self.add(key(done), repeats)?;
-                done += 1;
+    ) -> Result<usize> {
+        let is_unreported = |it: &Backing| it.unreported.iter().any(|it| it == keys.bytes(start));
+        if !self.is_rebuilding() && !self.backing().is_some_and(is_unreported) {
+            self.check_lease()?;
+            let added = keys.with_items(start, self.params().hasher, |items| {
+                self.calls.add_each(items, op.into(), answers).done
+            });
+            if added > 0 {
+                return self.check_intact().map(|()| added);
             }
-            Ok(())
-        };
-        let outcome = add_all();
-        Progress { done, outcome }
+        }
+        answers[0] = self.add(keys.bytes(start), op)?;
+        Ok(1)
     }
 
     pub(super) fn add_as(&mut self, key: &[u8], how: Adding) -> Result<bool> {
@@ -191,9 +164,9 @@ impl Filter {
             };
             if let (Ok(new), Place::Journaled(journal)) = (outcome, &mut self.place) {
                 // A key that is called new is counted, even if it seems present in the replacement.
-                journal.push(key, if new { Repeats::Count } else { how.repeats });
+                journal.push(key, how.only_if_new && !new);
             }
-            if outcome != Err(Error::Unready) || !self.follow()? {
+            if outcome != Err(Error::Retry(Retry::Stale)) || !self.follow()? {
                 return outcome;
             }
         }
@@ -203,21 +176,12 @@ impl Filter {
     pub(super) fn add_here(&mut self, key: &[u8], how: Adding) -> Result<bool> {
         let mut answer = [false];
         loop {
-            let Progress { done, outcome } = self.calls.add_each(&[key], how, &mut answer);
+            let Progress { done, outcome } =
+                self.calls.add_each(Items::Bytes(&[key]), how, &mut answer);
             if done == 1 {
                 return self.check_intact().map(|()| answer[0]);
             }
             outcome.and_then(|()| self.find_room())?;
         }
-    }
-}
-
-impl<'k> Hashed<'_, 'k> {
-    /// A batch of the keys from an index on.
-    fn bytes(&self, from: usize) -> Vec<&'k [u8]> {
-        (from..self.digests.len())
-            .take(BATCH)
-            .map(self.key)
-            .collect()
     }
 }

@@ -10,13 +10,13 @@ use crate::machine::{Cpu, prefetch};
 use crate::store::Memory;
 
 /// With room for fewer keys than this, one thread fills the table up.
-const LEAST_ROOM: u64 = 4096;
+const LEAST_ROOM: usize = 4096;
 
 /// How many cache lines are prefetched together. No key has more.
 const GROUP: usize = 32;
 
 /// A lane picks out its own keys from this many at a time.
-const SIFTED: usize = 2048;
+const SCANNED: usize = 2048;
 
 pub struct Lane<'a> {
     cpu: Cpu,
@@ -43,10 +43,10 @@ impl Filter {
         if !matches!(self.place, Place::Memory) || self.params().hasher != hasher {
             return None;
         }
-        let mut tables = self.calls.kind_mut().layers();
-        let newest = tables.pop()?;
+        let mut tables = self.calls.kind_mut().tables_for_lanes().into_iter();
+        let newest = tables.next()?;
         let (shape, segments) = (newest.shape, newest.shape.segments());
-        let room = newest.limit.0.saturating_sub(newest.store.used()) / u64::from(shape.k());
+        let room = newest.limit.sure_room(&shape, newest.store.used());
         let (count, memory) = (segments.min(count as u64), newest.store.as_memory_mut()?);
         let (Shape::Blocked(layout), Some(8), 2.., LEAST_ROOM..) =
             (shape, shape.width(), count, room)
@@ -56,10 +56,7 @@ impl Filter {
         memory
             .populate_with(count as usize, input_bytes)
             .then_some(())?;
-        let older = tables
-            .iter()
-            .rev()
-            .map(|it| Some((it.shape, it.store.as_memory()?)));
+        let older = tables.map(|it| Some((it.shape, it.store.as_memory()?)));
         let (cpu, older) = (self.cpu, &older.collect::<Option<Vec<_>>>()?);
 
         let mut rest = memory.words_mut().as_chunks_mut().0;
@@ -80,7 +77,7 @@ impl Filter {
             })
         };
         let mut lanes: Vec<_> = (0..count).map(lane).collect::<Option<_>>()?;
-        let result = work(&mut lanes, room as usize);
+        let result = work(&mut lanes, room);
         memory.used += lanes.iter().map(|it| it.gained).sum::<u64>();
         Some(result)
     }
@@ -92,29 +89,29 @@ impl Lane<'_> {
         self.cpu.run(
             #[inline(always)]
             |cpu| {
-                let mut places = [0; SIFTED];
-                for (digests, answers) in digests.chunks(SIFTED).zip(answers.chunks_mut(SIFTED)) {
+                let mut indices = [0; SCANNED];
+                for (digests, answers) in digests.chunks(SCANNED).zip(answers.chunks_mut(SCANNED)) {
                     let mut count = 0;
-                    for (place, digest) in digests.iter().enumerate() {
-                        places[count % SIFTED] = place as u16;
+                    for (index, digest) in digests.iter().enumerate() {
+                        indices[count % SCANNED] = index as u16;
                         let segment = scale(digest.low, self.segments).wrapping_sub(self.own.start);
                         count += usize::from(segment < self.own.end - self.own.start);
                     }
-                    self.add_at(cpu, &places[..count], digests, answers);
+                    self.add_at(cpu, &indices[..count], digests, answers);
                 }
             },
         );
     }
 
     #[inline(always)]
-    fn add_at(&mut self, cpu: Cpu, places: &[u16], digests: &[Digest], answers: &mut [bool]) {
+    fn add_at(&mut self, cpu: Cpu, indices: &[u16], digests: &[Digest], answers: &mut [bool]) {
         let (layout, older, first_line) = (self.layout, self.older, self.first_line);
         let (lines, per_key, mut gained) = (&mut *self.lines, layout.blocks_per_key(), 0);
         let (mut probes, mut due): (_, &[u16]) = ([[(0, 0); GROUP]; 2], &[]);
-        for (step, group) in places.chunks(GROUP / per_key).chain([&[][..]]).enumerate() {
+        for (step, group) in indices.chunks(GROUP / per_key).chain([&[][..]]).enumerate() {
             let (upcoming, mut count) = (&mut probes[step % 2], 0);
-            for &place in group {
-                let digest = digests[usize::from(place)];
+            for &index in group {
+                let digest = digests[usize::from(index)];
                 layout.each_block(
                     digest,
                     #[inline(always)]
@@ -132,15 +129,15 @@ impl Lane<'_> {
             let keys = std::mem::replace(&mut due, group)
                 .iter()
                 .map(|&it| usize::from(it));
-            for (place, probes) in keys.zip(probes[(step + 1) % 2].chunks_exact(per_key)) {
+            for (index, probes) in keys.zip(probes[(step + 1) % 2].chunks_exact(per_key)) {
                 let (before, mut found) = (gained, false);
                 for (shape, words) in older {
-                    found = found || shape.check(cpu, *words, digests[place]);
+                    found = found || shape.check(cpu, *words, digests[index]);
                 }
                 for &(line, pattern) in if found { &[] } else { probes } {
                     gained += set_bits(cpu, &mut lines[line], pattern);
                 }
-                answers[place] = gained > before;
+                answers[index] = gained > before;
             }
         }
         self.gained += gained;

@@ -1,10 +1,11 @@
 //! Changing a filter's shape, in memory or in its file.
 //!
 //! In memory an add makes its own room. In a file that may wait for the disk or for the lock, so
-//! the add is `Unready`, and its caller runs `maintain` where waiting does no harm.
+//! the add stops with `NeedsRoom`, and its caller runs `maintain` where waiting does no harm.
 
 use super::Filter;
-use crate::config::{Config, Migration, OnFull, Source};
+use crate::Retry;
+use crate::config::{Config, Feature, Migration, OnFull, Source};
 use crate::error::{Error, Result, require};
 use crate::file::{ReplacementFile, migration};
 use crate::format::Rebuild;
@@ -14,40 +15,39 @@ use crate::machine::{Stop, memory};
 use crate::store::Memory;
 
 impl Filter {
-    /// Does whatever a call that was `Unready` needs.
-    pub fn maintain(&mut self, stop: &Stop) -> Result<()> {
+    /// Removes the cause of a call's retry. It may wait for the disk.
+    pub fn maintain(&mut self, reason: Retry, stop: &Stop) -> Result<()> {
         self.prepare_for_write(stop)?;
-        if let Some(replacement) = self
-            .backing_mut()
-            .and_then(|backing| backing.replacement.as_mut())
-        {
+        let needs_room = reason == Retry::NeedsRoom;
+        if let Some(replacement) = self.backing_mut().and_then(|it| it.replacement.as_mut()) {
             replacement.tick();
-            replacement.maintain(stop)?;
+            replacement.prepare_for_write(stop)?;
+            // Either of the two may have lacked room. If both did, the add stops once more.
+            if needs_room && replacement.make_room()? {
+                return Ok(());
+            }
         }
-        if self.backing().is_some_and(|it| it.wants_room) {
-            self.make_room()?;
-            // Only now, or a caller that retries after a failure would never hear of the next one.
-            self.backing_mut().expect("the place stays").wants_room = false;
-        }
-        Ok(())
+        needs_room.then(|| self.make_room()).transpose().map(drop)
     }
 
-    fn make_room(&mut self) -> Result<()> {
+    /// Returns whether it lacked room and now has some. A full filter is left for the next add to report.
+    fn make_room(&mut self) -> Result<bool> {
         if self.calls.has_room() {
-            return Ok(());
+            return Ok(false);
         }
         let made = self.migrate_if(|filter| {
             let is_due = !filter.calls.has_room();
-            is_due
-                .then(|| filter.config_with_time(true).make_room())
-                .transpose()
+            is_due.then(|| filter.migration_for_room()).transpose()
         });
-        // The next add says so, if its key is new.
-        made.or_else(|error| require(matches!(error, Error::Full { .. }), error))
+        match made {
+            Err(Error::Full { .. }) => Ok(false),
+            made => made.map(|()| true),
+        }
     }
 
     /// Lets a file be written: checks it, lifts its seal, and mends what a dead process left.
     pub fn prepare_for_write(&mut self, stop: &Stop) -> Result<()> {
+        self.config.kind.require(Feature::Add)?;
         self.refresh(stop)?;
         if !self.is_mapped() {
             return Ok(());
@@ -97,14 +97,18 @@ impl Filter {
         })
     }
 
+    /// The migration that lets a new key in now, or the error of a full filter.
+    pub(crate) fn migration_for_room(&self) -> Result<Migration> {
+        let mut config = self.config_with_time(true);
+        let period = std::mem::replace(&mut config.period, self.config.period);
+        config.make_room_in(period)
+    }
+
     /// For an add that has found no room.
     pub(super) fn find_room(&mut self) -> Result<()> {
-        let change = self.config_with_time(true).make_room()?;
-        let Some(backing) = self.backing_mut() else {
-            return self.migrate_memory(change);
-        };
-        backing.wants_room = true;
-        Err(Error::Unready)
+        let migration = self.migration_for_room()?;
+        require(!self.is_mapped(), Retry::NeedsRoom)?;
+        self.migrate_memory(migration)
     }
 
     /// `decide` sees the latest shape, and no other process changes that until this is done.
@@ -130,7 +134,7 @@ impl Filter {
     pub(super) fn lock(&mut self) -> Result<MigrationLock> {
         let lock = self.backing().ok_or(Error::ReadOnly)?.view.file.lock()?;
         self.follow()?;
-        require(!self.is_replaced()?, Error::Unready).map(|()| lock)
+        require(!self.is_replaced()?, Retry::Stale).map(|()| lock)
     }
 
     pub(super) fn publish(

@@ -7,15 +7,17 @@ mod file_backed;
 mod keys;
 mod lanes;
 mod maintenance;
+#[cfg(test)]
+mod races;
 mod rebuild;
 mod saving;
 mod sets;
+mod statistics;
 mod stream;
 
-pub use batch::{BATCH, Progress};
+pub use batch::{BATCH, Keys, Progress};
 pub use delayed::Delayed;
 pub use file_backed::Current;
-pub use keys::Hashed;
 pub use lanes::Lane;
 pub use saving::{Saving, save_alone};
 pub use stream::Dump;
@@ -23,7 +25,7 @@ pub use stream::Dump;
 use self::compiled::{Compiled, Compiler};
 use self::file_backed::Backing;
 use self::rebuild::Journal;
-use crate::config::{Config, Params, Span};
+use crate::config::{Config, Params, ProbeOrder, Span};
 use crate::error::{Error, Result};
 use crate::kind::{self, Kind, Timeline};
 use crate::machine::memory::{append, check_fits};
@@ -36,7 +38,7 @@ pub struct Filter {
     /// As it was when `calls` was made, and so without the time since.
     config: Config,
     cpu: Cpu,
-    /// Changes when a table in memory gives up its number.
+    /// Changes when a table in memory is dropped, so that the indices of others may shift.
     epoch: u64,
 }
 
@@ -96,7 +98,7 @@ impl Filter {
     fn config_with_time(&self, with_boot_time: bool) -> Config {
         let mut config = self.config.clone();
         self.timeline()
-            .inspect(|it| it.write_notes(&mut config, with_boot_time));
+            .inspect(|it| it.store_in(&mut config, with_boot_time));
         config
     }
 
@@ -132,25 +134,12 @@ impl Filter {
         }
     }
 
-    /// The cells in use in each table. An expired table has none.
-    pub fn used(&self) -> Result<Vec<u64>> {
-        let used = |(index, table): (usize, &Table<dyn Cells>)| match self.kind().is_live(index) {
-            true => table.store.used(),
-            false => 0,
-        };
-        let used = self.tables().enumerate().map(used).collect();
-        self.check_intact().map(|()| used)
-    }
-
-    /// Whether `approximate_count` reads every cell, as tables that share keys make it do.
-    pub fn counts_by_scanning(&self) -> bool {
-        self.timeline().is_some()
-    }
-
-    /// The distinct keys. Infinite once the cells cannot tell.
-    pub fn approximate_count(&self, stop: &Stop) -> Result<f64> {
-        let count = self.kind().approximate_count(stop)? - self.config.bias();
-        self.check_intact().map(|()| count.max(0.0))
+    /// The rule for older tables, in the latest period that the filter has seen.
+    fn probe_order(&self) -> ProbeOrder {
+        ProbeOrder {
+            period: self.timeline().map_or(0, Timeline::latest),
+            ..self.config.probe_order()
+        }
     }
 
     /// The same keys, in this process's memory.

@@ -4,11 +4,12 @@ use std::mem;
 use std::path::PathBuf;
 
 use super::{Filter, Place};
-use crate::config::{Migration, OnFull};
+use crate::Retry;
+use crate::config::{Feature, Migration, OnFull};
 use crate::error::{Error, Result, require};
 use crate::file::{Opened, ReplacementFile};
 use crate::format::Rebuild;
-use crate::kind::{Adding, Repeats};
+use crate::kind::Adding;
 use crate::layout::Cell;
 use crate::machine::{Stop, disk, memory};
 
@@ -16,8 +17,8 @@ use crate::machine::{Stop, disk, memory};
 #[derive(Default)]
 pub(super) struct Journal {
     bytes: Vec<u8>,
-    /// Where each key ends.
-    keys: Vec<(usize, Repeats)>,
+    /// Where each key ends, and whether it is to be added only if it is new.
+    keys: Vec<(usize, bool)>,
     passed: usize,
 }
 
@@ -27,9 +28,9 @@ impl Journal {
         memory::reserve(&mut self.keys, 1)
     }
 
-    pub fn push(&mut self, key: &[u8], repeats: Repeats) {
+    pub fn push(&mut self, key: &[u8], only_if_new: bool) {
         self.bytes.extend(key);
-        self.keys.push((self.bytes.len(), repeats));
+        self.keys.push((self.bytes.len(), only_if_new));
     }
 }
 
@@ -53,6 +54,7 @@ impl Filter {
 
     /// From here on, each add reaches the replacement too. For a file, that has to exist.
     pub fn begin_rebuild(&mut self, stop: &Stop) -> Result<()> {
+        self.config.kind.require(Feature::Add)?;
         if !self.is_mapped() {
             self.place = Place::Journaled(Box::default());
             return Ok(());
@@ -84,12 +86,12 @@ impl Filter {
         let Place::Journaled(journal) = &mut self.place else {
             return Ok(());
         };
-        while let Some(&(end, repeats)) = journal.keys.get(journal.passed) {
+        while let Some(&(end, only_if_new)) = journal.keys.get(journal.passed) {
             let start = journal
                 .passed
                 .checked_sub(1)
                 .map_or(0, |at| journal.keys[at].0);
-            replacement.take_passed_key(&journal.bytes[start..end], repeats)?;
+            replacement.take_passed_key(&journal.bytes[start..end], only_if_new)?;
             journal.passed += 1;
         }
         journal.bytes.clear();
@@ -167,7 +169,7 @@ impl Filter {
         require(
             has_path,
             if has_news {
-                Error::Unready
+                Error::Retry(Retry::Stale)
             } else {
                 Error::Gone
             },
@@ -181,24 +183,20 @@ impl Filter {
     /// Whoever may win the key counts it in the replacement, and takes that back if it does not.
     pub(super) fn add_to_both(&mut self, key: &[u8], how: Adding) -> Result<bool> {
         self.check_rebuild_goes_on()?;
-        let is_absent = !self.calls.contains(key).ok_or(Error::Unready)?;
+        let is_absent = !self.calls.contains(key).ok_or(Error::Retry(Retry::Stale))?;
         if !how.past_limit && self.calls.needs_room(key) {
             self.find_room()?;
         }
         let replacement = self.replacement()?;
         replacement.follow()?;
-        let repeats = if is_absent {
-            Repeats::Count
-        } else {
-            how.repeats
-        };
-        let won_replacement = replacement.take_passed_key(key, repeats)?;
+        let only_if_new = how.only_if_new && !is_absent;
+        let won_replacement = replacement.take_passed_key(key, only_if_new)?;
         let backing = self.backing_mut().expect("the place stays");
         let is_first = take_key(&mut backing.undecided, key) || won_replacement;
-        let outcome = self.decide(key, how.repeats, is_first);
+        let outcome = self.decide(key, how.only_if_new, is_first);
         let is_counted = match outcome {
-            Ok(won) => won || how.repeats == Repeats::Count || !is_absent,
-            Err(_) => repeats == Repeats::Ignore && !won_replacement,
+            Ok(won) => won || !how.only_if_new || !is_absent,
+            Err(_) => only_if_new && !won_replacement,
         };
         if let Some(replacement) = self
             .backing_mut()
@@ -211,22 +209,26 @@ impl Filter {
     }
 
     /// Adds a key that is in the replacement to the old file, even if that has been replaced.
-    fn decide(&mut self, key: &[u8], repeats: Repeats, is_first: bool) -> Result<bool> {
+    fn decide(&mut self, key: &[u8], only_if_new: bool, is_first: bool) -> Result<bool> {
         if !is_first && self.is_replaced()? {
             // A replacement that was given up has nothing to say.
             self.follow()?;
             return self.check_has_replacement().map(|()| false);
         }
         loop {
-            match self.add_here(key, forced(repeats)) {
-                Err(Error::Unready) if self.follow()? => self.check_has_replacement()?,
+            match self.add_here(key, forced(only_if_new)) {
+                Err(Error::Retry(Retry::Stale)) if self.follow()? => {
+                    self.check_has_replacement()?
+                }
                 // The next try will find the key in the replacement. Counters forget it instead.
-                Err(Error::Unready) if is_first && self.config.kind.cell == Cell::Bit => {
+                Err(Error::Retry(Retry::Stale))
+                    if is_first && self.config.kind.cell == Cell::Bit =>
+                {
                     self.backing_mut()
                         .expect("the place stays")
                         .undecided
                         .push(key.into());
-                    return Err(Error::Unready);
+                    return Err(Error::Retry(Retry::Stale));
                 }
                 outcome => return outcome,
             }
@@ -243,7 +245,7 @@ impl Filter {
             mem::take(&mut backing.undecided),
             mem::take(&mut backing.unreported),
         );
-        waiting.retain(|key| self.add_here(key, forced(Repeats::Ignore)) == Ok(true));
+        waiting.retain(|key| self.add_here(key, forced(true)) == Ok(true));
         won.append(&mut waiting);
         Ok(won)
     }
@@ -251,47 +253,49 @@ impl Filter {
     fn check_has_replacement(&self) -> Result<()> {
         require(
             self.backing().is_some_and(|it| it.replacement.is_some()),
-            Error::Unready,
+            Retry::Stale,
         )
     }
 
     fn check_rebuild_goes_on(&self) -> Result<()> {
         let backing = self.backing().expect("only a file has a state");
         backing.view.check_writable()?;
-        require(!backing.view.is_replaced()?, Error::Unready)?;
+        require(!backing.view.is_replaced()?, Retry::Stale)?;
         backing
             .builder
-            .renew(|| require(!self.has_lost_rebuilder()?, Error::Unready))
+            .renew(|| require(!self.has_lost_rebuilder()?, Retry::Stale))
     }
 
-    /// The replacement's filter. It is `Unready` if that is gone, or if the state has changed.
+    /// The replacement's filter. It is `Stale` if that is gone, or if the state has changed.
     fn replacement(&mut self) -> Result<&mut Self> {
         let backing = self.backing().expect("only a file has a state");
         if backing.replacement.is_none() {
             let origin = backing.view.file.origin.clone();
             let opened =
                 match Opened::replacement(&origin.replacement_path(), origin, &Stop::default()) {
-                    Err(Error::Gone | Error::Busy) => return Err(Error::Unready),
+                    Err(Error::Gone | Error::Retry(Retry::Busy)) => {
+                        return Err(Error::Retry(Retry::Stale));
+                    }
                     outcome => outcome?,
                 };
             let replacement = self.reopened(opened)?;
             // Only the state can tell that the file was this rebuild's, and not a later one's.
-            require(!backing.view.is_outdated(), Error::Unready)?;
+            require(!backing.view.is_outdated(), Retry::Stale)?;
             self.backing_mut().expect("the place stays").replacement = Some(replacement);
         }
         (self.backing().and_then(|it| it.replacement.as_ref()))
             .inspect(|replacement| replacement.tick_with(self));
         self.backing_mut()
             .and_then(|it| it.replacement.as_mut())
-            .ok_or(Error::Unready)
+            .ok_or(Error::Retry(Retry::Stale))
     }
 
     /// A full replacement takes others' keys all the same, and it is the rebuild that fails.
-    fn take_passed_key(&mut self, key: &[u8], repeats: Repeats) -> Result<bool> {
+    fn take_passed_key(&mut self, key: &[u8], only_if_new: bool) -> Result<bool> {
         if self.calls.needs_room(key) {
             (self.find_room()).or_else(|it| require(matches!(it, Error::Full { .. }), it))?;
         }
-        self.add_as(key, forced(repeats))
+        self.add_as(key, forced(only_if_new))
     }
 
     fn check_not_overfull(&self) -> Result<()> {
@@ -308,10 +312,10 @@ pub(super) fn take_key(keys: &mut Vec<Vec<u8>>, key: &[u8]) -> bool {
     found.map(|at| keys.swap_remove(at)).is_some()
 }
 
-fn forced(repeats: Repeats) -> Adding {
+fn forced(only_if_new: bool) -> Adding {
     let past_limit = true;
     Adding {
-        repeats,
+        only_if_new,
         past_limit,
     }
 }

@@ -6,7 +6,8 @@
 use std::path::Path;
 
 use super::{Dump, Filter};
-use crate::error::{Error, Result, require};
+use crate::Retry;
+use crate::error::{Result, require};
 use crate::file::{Destination, TempFile};
 use crate::machine::Stop;
 
@@ -76,5 +77,5 @@ pub fn save_alone(filter: &Filter, path: &Path, stop: &Stop) -> Result<()> {
         stop.check()?;
         saving.write()?;
     }
-    require(saving.publish()?, Error::Busy)
+    require(saving.publish()?, Retry::Busy)
 }

@@ -1,6 +1,7 @@
 //! Combining and comparing whole filters.
 
 use super::Filter;
+use crate::Retry;
 use crate::config::{Limit, Migration, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::layout::{Cell, Shape};
@@ -79,12 +80,10 @@ impl Filter {
         if change.new_tables() > 0 {
             require((self.config.kind.can_adopt)(&change.config), NO_ROOM)?;
             let (known, wanted) = (self.config.clone(), change.config.clone());
-            self.migrate(|filter| {
-                require(filter.config == known, Error::Unready).map(|()| change)
-            })?;
+            self.migrate(|filter| require(filter.config == known, Retry::Stale).map(|()| change))?;
             require(
                 self.config.tables().starts_with(wanted.tables()),
-                Error::Unready,
+                Retry::Stale,
             )?;
         }
         Ok(pairs)
@@ -137,10 +136,13 @@ impl Filter {
         holds: impl Fn(&[u64], &[u64]) -> bool,
     ) -> Result<bool> {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let is_live = |filter: &Self, table: usize| {
+            (filter.probe_order()).is_live(filter.config.tables()[table].period)
+        };
         for span in self.config.spans() {
             stop.check()?;
-            if self.kind().is_live(span.table)
-                && other.kind().is_live(span.table)
+            if is_live(self, span.table)
+                && is_live(other, span.table)
                 && !holds(
                     self.words(&span, &mut ours)?,
                     other.words(&span, &mut theirs)?,
@@ -157,14 +159,14 @@ impl Filter {
         Tally {
             shape: first.shape,
             used: first.store.used(),
-            bias: self.config.bias(),
+            bias: self.config.bias as f64,
         }
     }
 
     fn set_bias(&mut self, bias: f64) -> Result<()> {
         match bias.max(0.0).round() as i64 {
-            note if note == self.config.note => Ok(()),
-            note => self.migrate(|filter| Ok(Migration::of(filter.config.clone()).with_note(note))),
+            bias if bias == self.config.bias => Ok(()),
+            bias => self.migrate(|filter| Ok(Migration::of(filter.config.clone()).with_bias(bias))),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Filter;
+use crate::Retry;
 use crate::config::Span;
 use crate::error::{Error, Result, require};
 use crate::file::contents;
@@ -38,12 +39,12 @@ impl Dump {
         })
     }
 
-    /// Appends cells to `out` until it has `len` bytes, or there are no more. It is `Unready` if
+    /// Appends cells to `out` until it has `len` bytes, or there are no more. It is `Stale` if
     /// the filter has lost tables since the start, and then a new dump has to begin.
     pub fn take(&mut self, filter: &Filter, out: &mut Vec<u8>, len: usize) -> Result<()> {
         require(
             self.pinned.is_some() || filter.epoch == self.epoch,
-            Error::Unready,
+            Retry::Stale,
         )?;
         let filter = self.pinned.as_ref().unwrap_or(filter);
         while out.len() < len

@@ -97,15 +97,21 @@ impl Header {
             (0, 1) => Shape::classic(cell, m, k)?,
             (width, segments) => Shape::blocked(cell, m, k, width, segments)?,
         };
-        let (limit, mut notes): (_, [i64; 3]) = (Limit(field(record, 24)), field(record, 32));
-        let vacant = self.version > 1 && self.slots.len() >= self.kind.base_tables && notes[2] == 1;
-        notes[2] -= i64::from(vacant);
+        let (limit, period) = (Limit(field(record, 24)), field(record, 32));
+        let mut clock_words: [i64; 2] = field(record, 40);
+        let is_base_table = self.slots.len() < self.kind.base_tables;
+        let vacant = self.version > 1 && !is_base_table && clock_words[1] == 1;
+        clock_words[1] -= i64::from(vacant);
+        require(
+            clock_words == [0; 2] || (is_base_table && self.kind.has_window),
+            Error::Damaged("a table's record does not suit its kind"),
+        )?;
         let slot = self.push(TableSpec {
             shape,
             limit,
-            notes,
+            period,
         });
-        (slot.vacant, slot.used) = (vacant, field(record, 56));
+        (slot.clock_words, slot.vacant, slot.used) = (clock_words, vacant, field(record, 56));
         Ok(())
     }
 }
@@ -138,14 +144,14 @@ fn leading_len(first: &[u8]) -> Result<usize> {
 
 fn decode(kinds: &[&'static KindDescriptor], bytes: &[u8]) -> Result<Header> {
     let version = bytes[MAGIC.len()];
-    let vouched = field::<u32>(bytes, 12) == Header::checksum(version, bytes);
-    require(version > 0 && vouched, BAD_CHECKSUM)?;
+    let is_intact = field::<u32>(bytes, 12) == Header::checksum(version, bytes);
+    require(version > 0 && is_intact, BAD_CHECKSUM)?;
     let kind = *kinds.iter().find(|it| it.code == bytes[8]).ok_or(UNKNOWN)?;
     let mut header = Header {
         version,
         kind,
         params: decode_params(kind, bytes).ok_or(UNKNOWN)?,
-        note: field(bytes, 48),
+        period_or_bias: field(bytes, 48),
         state: decode_state(version, field(bytes, 56))
             .ok_or(Error::Damaged("the header's seal is unreadable"))?,
         leading: bytes[11].into(),

@@ -22,7 +22,7 @@ impl Header {
         bytes.extend(params.target.map_or(0, |it| it.capacity).to_le_bytes());
         bytes.extend(params.target.map_or(0.0, |it| it.error_rate).to_le_bytes());
         bytes.extend(params.window.map_or(0.0, |it| it.seconds).to_le_bytes());
-        bytes.extend(self.note.to_le_bytes());
+        bytes.extend(self.period_or_bias.to_le_bytes());
         bytes.extend(self.state_word().to_le_bytes());
         bytes.extend((0..self.leading).flat_map(|slot| self.record(slot)));
         let checksum = Self::checksum(self.version, &bytes);
@@ -48,15 +48,15 @@ impl Header {
     /// The record of the table in a slot.
     pub fn record(&self, index: usize) -> [u8; RECORD] {
         let slot = &self.slots[index];
-        let (shape, [period, second, third]) = (slot.spec.shape, slot.spec.notes);
+        let shape = slot.spec.shape;
         let words = [
             shape.m(),
             u64::from(shape.k()) | u64::from(shape.width().unwrap_or(0)) << 32,
             shape.segments(),
             slot.spec.limit.0,
-            period as u64,
-            second as u64,
-            third as u64 | u64::from(slot.vacant),
+            slot.spec.period as u64,
+            slot.clock_words[0] as u64,
+            slot.clock_words[1] as u64 | u64::from(slot.vacant),
             slot.used,
         ];
         match index < self.leading {
@@ -65,7 +65,7 @@ impl Header {
         }
     }
 
-    /// Gives a new table a vacant place at the end of the file, and returns its slot's number.
+    /// Gives a new table a vacant slot at the end of the file, and returns that slot's index.
     pub(crate) fn append(&mut self, spec: TableSpec) -> Result<usize> {
         self.count_appended()?;
         self.push(spec).vacant = true;

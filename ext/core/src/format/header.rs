@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::config::{Config, KindDescriptor, OnFull, Params, TableSpec};
+use crate::config::{Config, KindDescriptor, OnFull, Params, StoredClock, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::hash::Hash;
 
@@ -33,7 +33,8 @@ pub mod word_at {
     /// Changes with every change of shape, and in version 3 never comes back.
     pub const STATE: usize = 7;
 
-    pub const NOTES: usize = 4;
+    /// A table's period and the two words after it can change, so the header's checksum omits them.
+    pub const PERIOD: usize = 4;
     pub const USED: usize = 7;
 }
 
@@ -61,12 +62,14 @@ pub struct State {
     pub sealed: bool,
 }
 
-/// A table's place in a file.
+/// Where a table is in a file, and what its record says.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Slot {
     pub spec: TableSpec,
+    /// In the first two slots of a kind with a window, half of the stored clock each.
+    pub(super) clock_words: [i64; 2],
     pub used: u64,
-    /// The table was dropped, and a later one of the same shape may take its place.
+    /// The table was dropped, and a later one of the same shape may reuse the slot.
     pub vacant: bool,
     pub record_at: u64,
     pub cells_at: u64,
@@ -104,7 +107,8 @@ pub struct Header {
     pub version: u8,
     pub kind: &'static KindDescriptor,
     pub params: Params,
-    pub note: i64,
+    /// The period in a kind with a window, and the bias in any other.
+    pub(super) period_or_bias: i64,
     pub state: State,
     /// How many of the slots have their records at the start.
     pub(super) leading: usize,
@@ -119,17 +123,29 @@ impl Header {
             version: 2,
             kind: config.kind,
             params: config.params,
-            note: config.note,
+            period_or_bias: 0,
             state: State::default(),
             leading: config.tables.len(),
             slots: Vec::new(),
             control: None,
         };
         config.tables.iter().for_each(|&it| _ = header.push(it));
+        header.describe(&config);
         header
     }
 
-    /// Gives a table the next place in the file.
+    /// Takes all of a config but its tables.
+    pub(crate) fn describe(&mut self, config: &Config) {
+        (self.params, self.period_or_bias) = (config.params, config.bias);
+        if self.kind.has_window {
+            let clock = config.clock;
+            self.period_or_bias = config.period;
+            self.slots[0].clock_words = [bytemuck::cast(clock.offset), clock.inverts_guess.into()];
+            self.slots[1].clock_words = [bytemuck::cast(clock.boot_time), clock.boot_id];
+        }
+    }
+
+    /// Gives a table the next slot in the file.
     pub(crate) fn push(&mut self, spec: TableSpec) -> &mut Slot {
         let (index, end) = (self.slots.len(), self.file_len());
         let (record_at, cells_at) = match index < self.leading {
@@ -138,6 +154,7 @@ impl Header {
         };
         self.slots.push(Slot {
             spec,
+            clock_words: [0; 2],
             used: 0,
             vacant: false,
             record_at,
@@ -161,12 +178,26 @@ impl Header {
     }
 
     pub fn config(&self) -> Config {
-        Config {
+        let mut config = Config {
             kind: self.kind,
             params: self.params,
             tables: self.tables().map(|slot| slot.spec).collect(),
-            note: self.note,
+            period: 0,
+            clock: StoredClock::default(),
+            bias: self.period_or_bias,
+        };
+        if let (true, [first, second, ..]) = (self.kind.has_window, &self.slots[..]) {
+            let ([offset, inverts_guess], [boot_time, boot_id]) =
+                (first.clock_words, second.clock_words);
+            config.period = std::mem::take(&mut config.bias);
+            config.clock = StoredClock {
+                offset: bytemuck::cast(offset),
+                inverts_guess: inverts_guess != 0,
+                boot_time: bytemuck::cast(boot_time),
+                boot_id,
+            };
         }
+        config
     }
 
     /// The length of the records at the start.

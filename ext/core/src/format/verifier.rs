@@ -2,7 +2,7 @@
 
 use super::count::{FLUSHED, has_mark};
 use super::{Header, PAGE_WORDS, ReadAt, word_at};
-use crate::config::{Span, is_live, span_ranges};
+use crate::config::{Span, span_ranges};
 use crate::error::{Error, Result, require};
 
 /// Takes in the cells span by span, in order. It counts what passes, so its header is right
@@ -92,7 +92,7 @@ impl Verifier {
     pub fn sealed(&self, header: &Header) -> Header {
         let (mut header, mut checksum) = (header.clone(), self.checksum.clone());
         for slot in (0..header.slots.len()).filter(|_| header.version > 1) {
-            checksum.update(&header.record(slot)[word_at::NOTES * 8..word_at::USED * 8]);
+            checksum.update(&header.record(slot)[word_at::PERIOD * 8..word_at::USED * 8]);
         }
         self.write_counts(&mut header);
         header.seal(checksum.finalize());
@@ -106,9 +106,9 @@ impl Verifier {
             let wrong = Error::Damaged("the bits fail their checksum");
             return require(*stored == self.sealed(stored), wrong);
         }
-        let now = stored.config().period();
+        let order = stored.config().probe_order();
         let tables = stored.tables().zip(&self.tables);
-        for (slot, found) in tables.filter(|(slot, _)| is_live(slot.spec.period(), now)) {
+        for (slot, found) in tables.filter(|(slot, _)| order.is_live(slot.spec.period)) {
             let is_flushed = stored.control.is_some() && has_mark(slot.used, FLUSHED);
             let empty = Error::Damaged("a page of its bits is empty, so keys would test absent");
             require(!(is_flushed && found.has_empty_page), empty)?;

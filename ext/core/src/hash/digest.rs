@@ -1,11 +1,14 @@
 //! XXH3, and the series of numbers that is drawn from it.
 
+use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, Hasher};
+
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A key's one XXH3 hash.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
 pub struct Digest {
     pub low: u64,
     pub high: u64,
@@ -36,6 +39,22 @@ impl Digest {
         let step = u64::from(index).wrapping_mul(self.high | 1);
         let spaced = self.low.wrapping_add(step);
         fold(spaced, spaced ^ GOLDEN)
+    }
+}
+
+pub type DigestSet = HashSet<Digest, BuildHasherDefault<LastWord>>;
+
+/// A digest needs no second hash.
+#[derive(Default)]
+pub struct LastWord(u64);
+
+impl Hasher for LastWord {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |&it| u64::from_ne_bytes(it));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
     }
 }
 

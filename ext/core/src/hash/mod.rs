@@ -4,7 +4,7 @@ mod digest;
 mod hashed;
 mod rules;
 
-pub use digest::{Digest, scale};
+pub use digest::{Digest, DigestSet, scale};
 pub use hashed::{BatchItem, Crc32Key, CustomKey, HashedKey};
 pub use rules::{KeyRules, write_parts};
 

@@ -46,6 +46,8 @@ pub struct Chunk {
     /// The key extractor's header is still to be printed.
     pub(super) has_header: bool,
 
+    /// Whether the fields below are filled in, for the present filter.
+    pub(super) is_prepared: bool,
     /// Empty where each record is its own key.
     pub(super) found: Vec<Found>,
     /// The keys that are not records, end to end, and where each starts.
@@ -75,6 +77,7 @@ pub(super) struct Cursor {
 
 impl Chunk {
     pub(super) fn reset(&mut self) {
+        self.is_prepared = false;
         self.ends.clear();
         self.consumed_early.clear();
         self.pending = 0..0;
@@ -163,8 +166,11 @@ impl Chunk {
         is_whole.then(|| &self.text[self.start_of(first).min(self.len)..self.len])
     }
 
-    /// Picks and hashes the keys. It can be done again, for another filter.
+    /// Picks and hashes the keys, unless that is done.
     pub(super) fn prepare(&mut self, keying: Keying) {
+        if std::mem::replace(&mut self.is_prepared, true) {
+            return;
+        }
         self.next.record = self.resume_at();
         self.found.clear();
         self.digests.clear();

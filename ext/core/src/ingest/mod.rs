@@ -27,9 +27,9 @@ pub use chunk::{Chunk, Keying};
 pub use distinct::DistinctEstimate;
 pub use pipeline::Pipeline;
 pub use records::{Column, Format, Reading};
-pub use scheduler::Step;
-pub use sink::{Operation, Sink};
+pub use sink::Sink;
 pub use source::is_compressed;
+pub use splitter::Step;
 
 use crate::Error;
 

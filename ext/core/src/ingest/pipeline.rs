@@ -5,9 +5,9 @@ use std::fs::File;
 use super::Outcome;
 use super::chunk::{Chunk, Keying};
 use super::records::Reading;
-use super::scheduler::{Queue, Stage, Step};
+use super::scheduler::{Queue, Stage};
 use super::source::Feed;
-use super::splitter::Splitter;
+use super::splitter::{Splitter, Step};
 use crate::Result;
 use crate::hash::KeyRules;
 use crate::layout::Line;
@@ -15,9 +15,7 @@ use crate::machine::Stop;
 use crate::machine::memory::append;
 
 pub struct Pipeline {
-    splitter: Splitter,
     queue: Queue,
-    size: usize,
     threads: usize,
     keying: Keying,
     /// Memory that one prediction leaves for the next.
@@ -28,9 +26,7 @@ impl Pipeline {
     /// A chunk has about `size` bytes.
     pub fn new(reading: Reading, size: usize) -> Self {
         Self {
-            splitter: Splitter::new(reading, size),
-            queue: Queue::default(),
-            size,
+            queue: Queue::new(Splitter::new(reading, size)),
             threads: 1,
             keying: Keying::any(KeyRules::NONE),
             overlay: Vec::new(),
@@ -40,15 +36,15 @@ impl Pipeline {
     /// Starts, or goes on for another filter. The keys that are not consumed will be asked again.
     pub fn start(&mut self, threads: usize, keying: Keying) {
         (self.threads, self.keying) = (threads, keying);
-        self.queue
-            .slots
-            .iter_mut()
-            .for_each(|slot| slot.position = 0);
+        (self.queue.chunks.iter_mut()).for_each(|chunk| chunk.is_prepared = false);
     }
 
     /// Takes the header of an earlier pipeline as printed, and prints records to fit under it.
     pub fn follow(&mut self, earlier: &Self) {
-        self.splitter.first.clone_from(&earlier.splitter.first);
+        self.queue
+            .splitter
+            .first
+            .clone_from(&earlier.queue.splitter.first);
     }
 
     pub fn keying(&self) -> Keying {
@@ -56,7 +52,7 @@ impl Pipeline {
     }
 
     fn feed(&mut self) -> &mut Feed {
-        self.splitter.source.feed()
+        self.queue.splitter.source.feed()
     }
 
     pub fn supply(&mut self, bytes: &[u8]) -> Result<()> {
@@ -90,14 +86,14 @@ impl Pipeline {
 
     /// Whether the text was UTF-16, and so is now UTF-8.
     pub fn is_transcoded(&self) -> bool {
-        self.splitter.source.is_transcoded()
+        self.queue.splitter.source.is_transcoded()
     }
 
     /// The bytes after the last consumed record, unless only this pipeline can go on with them.
     pub fn unread(&self) -> Result<Option<Vec<u8>>> {
-        let chunks = self.queue.slots.iter().flat_map(|it| &it.chunk);
-        let split: Option<Vec<_>> = chunks.map(|it| it.unread()).collect();
-        let (Some(split), Some(unsplit), mut bytes) = (split, self.splitter.unread(), Vec::new())
+        let split: Option<Vec<_>> = self.queue.chunks.iter().map(Chunk::unread).collect();
+        let (Some(split), Some(unsplit), mut bytes) =
+            (split, self.queue.splitter.unread(), Vec::new())
         else {
             return Ok(None);
         };
@@ -107,27 +103,26 @@ impl Pipeline {
 
     /// How many lines come before the first record that is not consumed.
     pub fn lines_used(&self) -> u64 {
-        let front = self.queue.slots.front().and_then(|it| it.chunk.as_ref());
-        front.map_or(self.splitter.lines_split, |it| {
+        let front = self.queue.chunks.front();
+        front.map_or(self.queue.splitter.lines_split, |it| {
             it.lines_before(it.resume_at())
         })
     }
 
     /// For an input that an earlier pipeline has used some lines of.
     pub fn count_from(&mut self, lines_used: u64) {
-        self.splitter.lines_split = lines_used;
+        self.queue.splitter.lines_split = lines_used;
     }
 
     /// Frees all but what `follow` needs.
     pub fn close(&mut self) {
-        (self.queue, self.overlay) = (Queue::default(), Vec::new());
-        self.splitter.start_next_file();
+        self.overlay = Vec::new();
+        self.queue = Queue::new(self.queue.splitter.for_next_file());
     }
 
     /// The first chunk that is not consumed, if it is prepared.
     pub fn front(&mut self) -> Option<&mut Chunk> {
-        let slot = self.queue.slots.front_mut().filter(|it| it.position > 0)?;
-        slot.chunk.as_deref_mut()
+        self.queue.chunks.front_mut().filter(|it| it.is_prepared)
     }
 
     pub(super) fn threads(&self) -> usize {
@@ -136,9 +131,7 @@ impl Pipeline {
 
     /// Runs one round.
     pub(super) fn run(&mut self, stages: Vec<Stage>, stop: &Stop) {
-        let threads = self.threads();
-        let pace = (threads, self.size);
-        (self.queue).run(&mut self.splitter, stages, self.keying, pace, stop);
+        self.queue.run(stages, self.keying, self.threads(), stop);
     }
 
     /// What follows a round. An error in the input comes once the records before it are consumed.
@@ -147,10 +140,10 @@ impl Pipeline {
         if let Some(fault) = consumed.and_then(|it| it.fault.clone()) {
             return Err(fault);
         }
-        let (is_empty, halt) = (self.queue.slots.is_empty(), &mut self.queue.halt);
+        let (is_empty, halt) = (self.queue.chunks.is_empty(), &mut self.queue.halt);
         match halt.take_if(|it| is_empty || *it == Ok(Step::NeedsInput)) {
             Some(Ok(Step::FileEnded)) => {
-                self.splitter.start_next_file();
+                self.queue.splitter = self.queue.splitter.for_next_file();
                 Ok(Step::FileEnded)
             }
             Some(halt) if is_empty => halt,

@@ -4,16 +4,13 @@
 //! lacks. Where that may be so, the batch ends, and the filter itself answers that key in the next.
 //! So the answers are those of single adds, wherever the batches end.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher as StdHasher};
-
 use super::chunk::Chunk;
 use super::pipeline::Pipeline;
 use super::rounds::look;
 use crate::Result;
 use crate::config::{Config, Span};
 use crate::filter::{BATCH, Filter};
-use crate::hash::{Digest, Hash, HashedKey, Hasher};
+use crate::hash::{Digest, DigestSet, Hash, HashedKey, Hasher};
 use crate::layout::{Blocked, Cell, ClassicCrc32, Layout, Line, Shape, set_bits};
 use crate::machine::Cpu;
 use crate::machine::memory::{lengthen, out_of_memory};
@@ -50,7 +47,7 @@ fn predict(
 ) -> Result<()> {
     filter.tick();
     let config = filter.config();
-    let renews = config.params.window.is_some_and(|it| it.renews);
+    let renews = config.probe_order().renews;
     let mut table = Simulation::new(filter, &config, count, overlay)?;
     // The filter may have been rebuilt since the chunk's digests were made.
     let new_hasher = Some(config.params.hasher).filter(|&it| it != hasher);
@@ -81,7 +78,7 @@ fn predict(
         chunk.answered = index;
         if index == start {
             if table.room == 0 {
-                config.make_room()?;
+                filter.migration_for_room()?;
             }
             chunk.answered += 1;
         }
@@ -137,10 +134,9 @@ impl<'a> Simulation<'a> {
         keys: usize,
         overlay: &'a mut Vec<Line>,
     ) -> Result<Self> {
-        let index = (config.tables().iter()).rposition(|it| it.period() == config.period());
+        let index = config.target_table();
         let (table, used) = (&config.tables()[index.unwrap_or(0)], filter.used()?);
         let k = u64::from(table.shape.k());
-        let free = index.and_then(|it| config.limit_of(table).0.checked_sub(used[it]));
         // A key of many cells stays absent under a denser overlay, which takes less of the cache.
         let bits_per_key = if k > 16 { k * 4 } else { k * 32 };
         let bits = (keys as u64 * bits_per_key).min(table.shape.m());
@@ -155,7 +151,9 @@ impl<'a> Simulation<'a> {
                 (Shape::Blocked(layout), Some(8), Cell::Bit) => Some(layout),
                 _ => None,
             },
-            room: free.map_or(0, |it| (it / k).saturating_add(1) as usize),
+            room: index.map_or(0, |it| {
+                config.limit_of(table).sure_room(&table.shape, used[it])
+            }),
             overlay,
             scratch: Vec::new(),
             outcome: Ok(()),
@@ -242,38 +240,24 @@ fn all_cells(filter: &Filter, shape: Shape, key: Key, visit: impl FnMut(u64) -> 
 /// The digests of a batch's new keys. It is filled only when it is asked, which most batches of
 /// distinct keys never do.
 struct Repeats {
-    digests: HashSet<(u64, u64), BuildHasherDefault<LastWord>>,
+    digests: DigestSet,
     /// The first key that it has not looked at.
     next: usize,
 }
 
 impl Repeats {
     fn from(next: usize) -> Self {
-        let digests = HashSet::default();
+        let digests = DigestSet::default();
         Self { digests, next }
     }
 
     /// Whether a key is the same as an earlier one that is answered as new.
     fn has(&mut self, chunk: &Chunk, index: usize) -> Result<bool> {
-        let digest = |at: usize| (chunk.digests[at].low, chunk.digests[at].high);
+        let digest = |at: usize| chunk.digests[at];
         let earlier = std::mem::replace(&mut self.next, index)..index;
         let reserved = self.digests.try_reserve(earlier.len());
         reserved.map_err(|_| out_of_memory(earlier.len() * 32))?;
         (self.digests).extend(earlier.filter(|&it| chunk.answers[it]).map(digest));
         Ok(self.digests.contains(&digest(index)))
-    }
-}
-
-/// A digest needs no second hash.
-#[derive(Default)]
-struct LastWord(u64);
-
-impl StdHasher for LastWord {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.first_chunk().map_or(0, |&it| u64::from_ne_bytes(it));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
     }
 }

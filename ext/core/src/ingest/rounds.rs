@@ -2,14 +2,14 @@
 
 use super::chunk::Chunk;
 use super::pipeline::Pipeline;
-use super::scheduler::{Stage, Step};
-use super::sink::{Operation, Sink};
+use super::scheduler::Stage;
+use super::sink::Sink;
+use super::splitter::Step;
 use super::{DistinctEstimate, Outcome};
-use crate::Result;
-use crate::filter::{Filter, Hashed, Lane, Progress};
+use crate::filter::{Filter, Keys, Lane, Progress};
 use crate::hash::Hasher;
-use crate::kind::Repeats;
 use crate::machine::Stop;
+use crate::{Op, Result};
 
 /// A round ends when it has this much to write.
 const OUTPUT: usize = 2 << 20;
@@ -23,14 +23,8 @@ fn stage<'a>(
 }
 
 impl Pipeline {
-    /// Adds keys, and consumes the records whose answer is `wanted`.
-    pub fn add(
-        &mut self,
-        filter: &mut Filter,
-        operation: Operation,
-        sink: &mut Sink,
-        stop: &Stop,
-    ) -> Outcome<Step> {
+    /// Adds keys, and consumes their records.
+    pub fn add(&mut self, filter: &mut Filter, sink: &mut Sink, stop: &Stop) -> Outcome<Step> {
         let hasher = self.keying().hasher;
         let by_lanes =
             filter.with_lanes(hasher, self.threads(), self.file_size(), |lanes, room| {
@@ -39,7 +33,7 @@ impl Pipeline {
                     .iter_mut()
                     .zip(rooms)
                     .map(|(lane, room)| lane_stage(lane, room));
-                self.run_and_consume(stages.collect(), operation, sink, stop)
+                self.run_and_consume(stages.collect(), sink, stop)
             });
         if let Some(step) = by_lanes {
             return step;
@@ -48,43 +42,32 @@ impl Pipeline {
         let ask = stage(&mut asked, |chunk| {
             filter.tick();
             let count = chunk.unanswered().len();
-            let add = |keys: &Hashed, new: &mut _| filter.add_hashed(keys, Repeats::Count, new);
+            let add = |keys: Keys, new: &mut _| filter.add_each(keys, Op::Add, new);
             answer(chunk, hasher, count, add).map(|()| true)
         });
-        let step = self.run_and_consume(vec![ask], operation, sink, stop);
+        let step = self.run_and_consume(vec![ask], sink, stop);
         asked.map_err(Into::into).and(step)
     }
 
     /// As `add`, but only looks for the keys.
-    pub fn look(
-        &mut self,
-        filter: &Filter,
-        operation: Operation,
-        sink: &mut Sink,
-        stop: &Stop,
-    ) -> Outcome<Step> {
+    pub fn look(&mut self, filter: &Filter, sink: &mut Sink, stop: &Stop) -> Outcome<Step> {
         let (hasher, mut asked) = (self.keying().hasher, Ok(()));
         let ask = stage(&mut asked, |chunk| {
             filter.tick();
             look(filter, chunk, hasher, chunk.unanswered().len()).map(|()| true)
         });
-        let step = self.run_and_consume(vec![ask], operation, sink, stop);
+        let step = self.run_and_consume(vec![ask], sink, stop);
         asked.map_err(Into::into).and(step)
     }
 
     pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
-        let (adds, wanted, mut sampled) = (false, true, Ok(()));
+        let mut sampled = Ok(());
         let sample = stage(&mut sampled, |chunk| {
             estimate.add_each(&chunk.digests[chunk.unanswered()])?;
             chunk.answered = chunk.digests.len();
             Ok(true)
         });
-        let step = self.run_and_consume(
-            vec![sample],
-            Operation { adds, wanted },
-            &mut Sink::default(),
-            stop,
-        );
+        let step = self.run_and_consume(vec![sample], &mut Sink::default(), stop);
         sampled.map_err(Into::into).and(step)
     }
 
@@ -103,22 +86,22 @@ impl Pipeline {
     }
 
     /// Adds the front chunk's pending keys, while the other threads prepare the next chunks, and
-    /// counts them in `added`. A round that is stopped may not get to them.
+    /// counts them in `added`.
     pub fn commit(&mut self, filter: &mut Filter, added: &mut usize, stop: &Stop) -> Outcome<()> {
         let (hasher, mut outcome) = (self.keying().hasher, Ok(()));
         let commit = stage(&mut outcome, |chunk| {
             let pending: Vec<_> = chunk.next_keys().collect();
-            let keys = Hashed {
+            let keys = Keys::Hashed {
                 hasher,
                 digests: &pending
                     .iter()
                     .map(|&it| chunk.digest(it))
                     .collect::<Vec<_>>(),
-                key: &|at| chunk.key(pending[at]),
+                bytes: &|at| chunk.key(pending[at]),
             };
             let mut answers = vec![false; pending.len()];
             filter.tick();
-            let progress = filter.add_hashed(&keys, Repeats::Count, &mut answers);
+            let progress = filter.add_each(keys, Op::Add, &mut answers);
             *added += chunk.set_answers(&answers[..progress.done]);
             progress.outcome.map(|()| false)
         });
@@ -129,14 +112,13 @@ impl Pipeline {
     fn run_and_consume(
         &mut self,
         stages: Vec<Stage>,
-        operation: Operation,
         sink: &mut Sink,
         stop: &Stop,
     ) -> Outcome<Step> {
         let mut consumed = Ok(());
         let mut stages: Vec<Stage> = stages;
         stages.push(stage(&mut consumed, |chunk| {
-            chunk.consume(operation, sink)?;
+            chunk.consume(sink)?;
             Ok(sink.text.as_ref().is_none_or(|it| it.len() < OUTPUT))
         }));
         self.run(stages, stop);
@@ -161,7 +143,7 @@ fn lane_stage<'a>(lane: &'a mut Lane, mut room: Option<usize>) -> Stage<'a> {
 /// Answers the next `count` keys with whether they are found.
 pub(super) fn look(filter: &Filter, chunk: &mut Chunk, hasher: Hasher, count: usize) -> Result<()> {
     answer(chunk, hasher, count, |keys, found| {
-        filter.contains_hashed(keys, found)
+        filter.contains_each(keys, found)
     })
 }
 
@@ -169,15 +151,15 @@ fn answer(
     chunk: &mut Chunk,
     hasher: Hasher,
     count: usize,
-    work: impl FnOnce(&Hashed, &mut [bool]) -> Progress,
+    work: impl FnOnce(Keys, &mut [bool]) -> Progress,
 ) -> Result<()> {
     let (first, mut answers) = (chunk.answered, std::mem::take(&mut chunk.answers));
-    let keys = Hashed {
+    let keys = Keys::Hashed {
         hasher,
         digests: &chunk.digests[first..][..count],
-        key: &|at| chunk.key(first + at),
+        bytes: &|at| chunk.key(first + at),
     };
-    let progress = work(&keys, &mut answers[first..][..count]);
+    let progress = work(keys, &mut answers[first..][..count]);
     (chunk.answers, chunk.answered) = (answers, first + progress.done);
     progress.outcome
 }

@@ -1,264 +1,162 @@
 //! Shares the work among threads.
 //!
-//! Any thread splits off or prepares a chunk, or takes one through a stage. Each stage sees the
-//! chunks one at a time and in order, so the results are the same for any number of threads.
-//! The threads last for one short round. None is left when the caller forks or walks away.
+//! Each thread takes the next chunk, prepares it, and carries it through the stages. A thread locks
+//! the next stage before it unlocks the last, so every stage sees the chunks in order, and the results
+//! are the same for any number of threads. The threads last for one short round, so none is left
+//! when the caller forks or walks away.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::chunk::{Chunk, Keying};
-use super::splitter::{Split, Splitter};
+use super::splitter::{Splitter, Step};
 use super::{CHUNK, Outcome};
 use crate::machine::{Stop, in_parallel};
 
 /// How long a round may keep a filter from its other users.
 const ROUND: Duration = Duration::from_millis(25);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
-    /// There is more to do.
-    Working,
-    /// All that has come is consumed, and there is no more for now.
-    NeedsInput,
-    /// All of a file is consumed. Another may follow.
-    FileEnded,
-}
-
-/// Does its part of a chunk, and returns whether the round should take on more. Once a chunk has
-/// entered the first stage it passes them all.
+/// Does its part of a chunk, and returns whether the round should take on more. A chunk that has
+/// entered the first stage passes them all.
 pub(super) type Stage<'a> = Box<dyn FnMut(&mut Chunk) -> bool + Send + 'a>;
 
-/// A chunk is prepared at position 0, and goes to stage n at position n + 1.
-pub struct Slot {
-    /// Taken while a thread works on it.
-    pub chunk: Option<Box<Chunk>>,
-    pub position: usize,
-    /// Counts the chunks before it.
-    number: usize,
-    bytes: usize,
-}
-
-#[derive(Default)]
-pub struct Queue {
-    pub slots: VecDeque<Slot>,
-    #[expect(clippy::vec_box, reason = "they move to and from the slots")]
-    spare: Vec<Box<Chunk>>,
-    split: usize,
+/// The input that is not consumed yet.
+pub(super) struct Queue {
+    /// Those that were split off in an earlier round.
+    pub chunks: VecDeque<Chunk>,
+    pub splitter: Splitter,
     /// Why the splitter has stopped.
     pub halt: Option<Outcome<Step>>,
     /// Whether the input has been enough to be worth more threads.
     pub is_large: bool,
+    spare: Vec<Chunk>,
 }
 
 impl Queue {
-    /// Runs one round, on some threads and with chunks of some size.
-    pub fn run(
-        &mut self,
-        splitter: &mut Splitter,
-        stages: Vec<Stage>,
-        keying: Keying,
-        (threads, size): (usize, usize),
-        stop: &Stop,
-    ) {
-        let round = Round {
-            state: Mutex::new(State {
-                queue: self,
-                splitter: Some(splitter),
-                stages: stages.into_iter().map(Some).collect(),
-                busy: 0,
-                waiting: 0,
-                is_closed: false,
-                has_panicked: false,
-            }),
-            changed: Condvar::new(),
-            window: if threads > 1 { 2 + 2 * threads } else { 1 },
-            size,
-            keying,
-            deadline: Instant::now() + ROUND,
-            stop,
-        };
-        in_parallel(threads, &|_| round.work());
-        drop(round);
-        for slot in &mut self.slots {
-            slot.position = slot.position.min(1);
+    pub fn new(splitter: Splitter) -> Self {
+        Self {
+            chunks: VecDeque::new(),
+            splitter,
+            halt: None,
+            is_large: false,
+            spare: Vec::new(),
         }
     }
+
+    /// Runs one round. `stages` must not be empty.
+    pub fn run(&mut self, stages: Vec<Stage>, keying: Keying, threads: usize, stop: &Stop) {
+        let round = Round {
+            size: self.splitter.size,
+            spare: Mutex::new(mem::take(&mut self.spare)),
+            intake: Mutex::new((self, Arc::default())),
+            stages: stages.into_iter().map(Mutex::new).collect(),
+            unfinished: Mutex::default(),
+            is_ending: false.into(),
+            is_blocked: false.into(),
+            keying,
+        };
+        let deadline = Instant::now() + ROUND;
+        in_parallel(threads, &|_| {
+            while round.carry_next() && Instant::now() < deadline && stop.check().is_ok() {}
+        });
+        let mut chunks = mem::take(&mut *lock(&round.unfinished));
+        self.spare = mem::take(&mut *lock(&round.spare));
+        chunks.append(&mut self.chunks);
+        self.chunks = chunks;
+    }
 }
+
+/// Locked until its chunk has reached the first stage. The next chunk's thread waits for that.
+type Ticket = Arc<Mutex<()>>;
 
 struct Round<'a, 'b> {
-    state: Mutex<State<'a, 'b>>,
-    changed: Condvar,
-    /// How many chunks may be under way.
-    window: usize,
+    /// The queue, and the ticket of the last chunk that was taken from it.
+    intake: Mutex<(&'a mut Queue, Ticket)>,
+    stages: Vec<Mutex<Stage<'b>>>,
+    unfinished: Mutex<VecDeque<Chunk>>,
+    spare: Mutex<Vec<Chunk>>,
+    /// No more chunks are taken from the queue.
+    is_ending: AtomicBool,
+    /// No more chunks enter the stages either.
+    is_blocked: AtomicBool,
     size: usize,
     keying: Keying,
-    deadline: Instant,
-    stop: &'a Stop,
 }
 
-/// A thread takes the splitter or a stage from here, and puts it back when it is done.
-struct State<'a, 'b> {
-    queue: &'a mut Queue,
-    splitter: Option<&'a mut Splitter>,
-    stages: Vec<Option<Stage<'b>>>,
-    busy: usize,
-    waiting: usize,
-    /// No more chunks may enter the first stage.
-    is_closed: bool,
-    has_panicked: bool,
-}
-
-type Held<'r, 'a, 'b> = MutexGuard<'r, State<'a, 'b>>;
-
-impl<'a, 'b> Round<'a, 'b> {
-    fn lock(&self) -> Held<'_, 'a, 'b> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn work(&self) {
-        let _alarm = PanicAlarm(self);
-        let mut state = self.lock();
-        while !state.has_panicked {
-            state = if self.should_split(&state) {
-                self.split(state)
-            } else if let Some(index) =
-                (0..state.queue.slots.len()).find(|&it| state.can_advance(it))
-            {
-                self.advance(state, index)
-            } else if state.busy > 0 {
-                state.waiting += 1;
-                let mut state = self
-                    .changed
-                    .wait(state)
-                    .unwrap_or_else(PoisonError::into_inner);
-                state.waiting -= 1;
-                state
-            } else {
-                break;
-            };
+impl Round<'_, '_> {
+    /// Takes one chunk as far as it can go. Returns false once the round is over.
+    fn carry_next(&self) -> bool {
+        let ticket = Ticket::default();
+        let held = lock(&ticket);
+        let mut intake = lock(&self.intake);
+        if self.is_ending.load(Relaxed) || self.is_blocked.load(Relaxed) {
+            return false;
         }
-        self.wake(state);
-    }
-
-    fn wake(&self, state: Held) {
-        let anyone = state.waiting > 0;
-        drop(state);
-        if anyone {
-            self.changed.notify_all();
-        }
-    }
-
-    /// Does a task while the others take theirs.
-    fn unlocked<R>(&self, mut state: Held, task: impl FnOnce() -> R) -> (Held<'_, 'a, 'b>, R) {
-        state.busy += 1;
-        self.wake(state);
-        let result = task();
-        let is_over = Instant::now() > self.deadline || self.stop.check().is_err();
-        let mut state = self.lock();
-        state.busy -= 1;
-        state.is_closed |= is_over;
-        (state, result)
-    }
-
-    /// Splitting comes first, as a decompressor should never be idle.
-    fn should_split(&self, state: &State) -> bool {
-        let slots = &state.queue.slots;
-        let bytes: usize = slots.iter().map(|it| it.bytes).sum();
-        let has_room = slots.len() < self.window && bytes < self.window * self.size;
-        has_room && !state.is_closed && state.splitter.is_some() && state.queue.halt.is_none()
-    }
-
-    fn split<'r>(&'r self, mut state: Held<'r, 'a, 'b>) -> Held<'r, 'a, 'b> {
-        let splitter = state.splitter.take().expect("it is free");
-        let mut chunk = state.queue.spare.pop().unwrap_or_default();
-        let (mut state, split) = self.unlocked(state, || splitter.split(&mut chunk));
-        state.splitter = Some(splitter);
-        let queue = &mut *state.queue;
-        queue.halt = match split {
-            Ok(Split::Chunk | Split::Working) => None,
-            Ok(Split::NeedsInput) => Some(Ok(Step::NeedsInput)),
-            Ok(Split::Ended) => Some(Ok(Step::FileEnded)),
-            Err(ref fault) => Some(Err(fault.clone())),
+        let Some(mut chunk) = self.take(intake.0) else {
+            return intake.0.halt.is_none();
         };
-        if split != Ok(Split::Chunk) {
-            queue.spare.push(chunk);
-            return state;
-        }
-        let (bytes, number, chunk) = (chunk.len, queue.split, Some(chunk));
-        queue.slots.push_back(Slot {
-            chunk,
-            position: 0,
-            number,
-            bytes,
-        });
-        queue.split += 1;
-        let (index, becomes_large) = (queue.slots.len() - 1, !queue.is_large && bytes > CHUNK / 8);
-        queue.is_large |= becomes_large;
-        // The next round will have all the threads.
-        state.is_closed |= becomes_large;
-        // Its text is in this processor's cache.
-        self.advance(state, index)
-    }
+        let previous = mem::replace(&mut intake.1, ticket.clone());
+        drop(intake);
 
-    fn advance<'r>(&'r self, mut state: Held<'r, 'a, 'b>, index: usize) -> Held<'r, 'a, 'b> {
-        let slot = &mut state.queue.slots[index];
-        let (position, number) = (slot.position, slot.number);
-        let mut chunk = slot.chunk.take().expect("it is free");
-        let mut stage = position
-            .checked_sub(1)
-            .and_then(|it| state.stages[it].take());
-        let (mut state, goes_on) = self.unlocked(state, || match &mut stage {
-            Some(stage) => stage(&mut chunk) && chunk.fault.is_none(),
-            None => (chunk.prepare(self.keying), true).1,
-        });
-        if stage.is_some() {
-            state.stages[position - 1] = stage;
-        }
-        state.is_closed |= !goes_on;
-        let has_passed_all = position == state.stages.len();
-        let queue = &mut *state.queue;
-        let index = number - queue.slots[0].number;
-        if has_passed_all && index == 0 && chunk.is_consumed() && chunk.fault.is_none() {
-            queue.slots.pop_front();
-            // One long record should not keep its memory for good.
-            queue
-                .spare
-                .extend(Some(chunk).filter(|it| it.text.len() <= 4 * self.size));
-        } else {
-            (queue.slots[index].chunk, queue.slots[index].position) = (Some(chunk), position + 1);
-            state.is_closed |= has_passed_all;
-        }
-        state
-    }
-}
-
-impl State<'_, '_> {
-    fn can_advance(&self, index: usize) -> bool {
-        let slots = &self.queue.slots;
-        let Slot {
-            chunk, position, ..
-        } = &slots[index];
-        let is_next = || index == 0 || slots[index - 1].position > *position;
-        chunk.is_some()
-            && match position {
-                0 | 1 if self.is_closed => false,
-                0 => true,
-                _ => *position <= self.stages.len() && is_next(),
+        chunk.prepare(self.keying);
+        drop(lock(&previous));
+        let mut stage = lock(&self.stages[0]);
+        drop(held);
+        let enters = !self.is_blocked.load(Relaxed);
+        for index in 0..self.stages.len() {
+            if index > 0 {
+                stage = lock(&self.stages[index]);
             }
+            if enters && !(stage(&mut chunk) && chunk.fault.is_none()) {
+                self.is_blocked.store(true, Relaxed);
+            }
+        }
+        self.finish(chunk, enters);
+        true
+    }
+
+    fn take(&self, queue: &mut Queue) -> Option<Chunk> {
+        if !queue.chunks.is_empty() || queue.halt.is_some() {
+            return queue.chunks.pop_front();
+        }
+        let mut chunk = lock(&self.spare).pop().unwrap_or_default();
+        match queue.splitter.split(&mut chunk).transpose() {
+            None => {
+                // The next round will have all the threads.
+                let becomes_large = !queue.is_large && chunk.len > CHUNK / 8;
+                queue.is_large |= becomes_large;
+                (self.is_ending).store(becomes_large || self.is_oversized(&chunk), Relaxed);
+                Some(chunk)
+            }
+            Some(step) => {
+                queue.halt = Some(step).filter(|it| *it != Ok(Step::Working));
+                lock(&self.spare).push(chunk);
+                None
+            }
+        }
+    }
+
+    /// The caller holds the last stage, so this sees the chunks in order too.
+    fn finish(&self, chunk: Chunk, has_entered: bool) {
+        let mut unfinished = lock(&self.unfinished);
+        if !(has_entered && unfinished.is_empty() && chunk.is_consumed() && chunk.fault.is_none()) {
+            self.is_blocked.store(true, Relaxed);
+            unfinished.push_back(chunk);
+        } else if !self.is_oversized(&chunk) {
+            lock(&self.spare).push(chunk);
+        }
+    }
+
+    /// A long record's memory is neither taken by several threads at once, nor kept for later.
+    fn is_oversized(&self, chunk: &Chunk) -> bool {
+        chunk.text.len() > 4 * self.size
     }
 }
 
-/// Keeps the other threads from waiting for ever for one that has panicked.
-struct PanicAlarm<'r, 'a, 'b>(&'r Round<'a, 'b>);
-
-impl Drop for PanicAlarm<'_, '_, '_> {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            self.0.lock().has_panicked = true;
-            self.0.changed.notify_all();
-        }
-    }
+/// A panic reaches the caller when the round ends, so the other threads need not heed it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,20 +2,16 @@
 
 use super::chunk::Chunk;
 use super::records::{Found, Scratch};
-use crate::Result;
 use crate::machine::memory::{append, lengthen};
+use crate::{Op, Result};
 
-/// What is done with each key, and which records that picks.
-#[derive(Clone, Copy)]
-pub struct Operation {
-    pub adds: bool,
-    /// The answer that picks a key: whether it was new if it is added, or else found.
-    pub wanted: bool,
-}
-
-/// What has come of the records so far.
+/// Which records are picked, and what has come of the records so far.
 #[derive(Default)]
 pub struct Sink {
+    /// `Add` or `Contains`.
+    pub op: Op,
+    /// The answer that picks a key.
+    pub wanted: bool,
     /// The picked records with their endings, if they are wanted.
     pub text: Option<Vec<u8>>,
     /// A record with no key is printed as a new one, but is not counted as one.
@@ -24,16 +20,31 @@ pub struct Sink {
     pub keyless: u64,
 }
 
+impl Sink {
+    pub fn new(op: Op, wanted: bool) -> Self {
+        Self {
+            op,
+            wanted,
+            ..Self::default()
+        }
+    }
+
+    /// One that picks the same records, for a pass that is not to count.
+    fn scratch(&self) -> Self {
+        Self::new(self.op, self.wanted)
+    }
+}
+
 impl Chunk {
     /// Consumes records up to the next that is picked, and returns its index.
     #[inline(always)]
-    fn next_picked(&mut self, operation: Operation, sink: &mut Sink) -> Option<usize> {
+    fn next_picked(&mut self, sink: &mut Sink) -> Option<usize> {
         while self.next.record < self.count {
             let found = self.found.get(self.next.record).unwrap_or(&Found::Key);
             let is_picked = match found {
                 Found::Key if self.next.key == self.answered => return None,
                 Found::Key => {
-                    let is_picked = self.answers[self.next.key] == operation.wanted;
+                    let is_picked = self.answers[self.next.key] == sink.wanted;
                     self.next.key += 1;
                     sink.keys += 1;
                     sink.picked += u64::from(is_picked);
@@ -41,8 +52,8 @@ impl Chunk {
                 }
                 Found::NoKey => {
                     sink.keyless += 1;
-                    sink.picked += u64::from(!operation.adds && !operation.wanted);
-                    operation.adds == operation.wanted
+                    sink.picked += u64::from(!sink.op.adds() && !sink.wanted);
+                    sink.op.adds() == sink.wanted
                 }
                 Found::Blank => false,
             };
@@ -55,40 +66,35 @@ impl Chunk {
     }
 
     /// Consumes records up to the next that is picked, and returns it as it came.
-    pub fn take_picked(&mut self, operation: Operation, sink: &mut Sink) -> Option<&[u8]> {
+    pub fn take_picked(&mut self, sink: &mut Sink) -> Option<&[u8]> {
         self.has_header = false;
-        let index = self.next_picked(operation, sink)?;
+        let index = self.next_picked(sink)?;
         Some(self.record(index))
     }
 
     /// Consumes all the records that are answered.
-    pub fn consume(&mut self, operation: Operation, sink: &mut Sink) -> Result<()> {
+    pub fn consume(&mut self, sink: &mut Sink) -> Result<()> {
         if let Some(mut text) = sink.text.take() {
-            let written = self.write_picked(operation, sink, &mut text);
+            let written = self.write_picked(sink, &mut text);
             sink.text = Some(text);
             return written;
         }
         if self.found.is_empty() {
             let answers = &self.answers[self.next.key.min(self.answered)..self.answered];
             sink.keys += answers.len() as u64;
-            sink.picked += answers.iter().filter(|&&it| it == operation.wanted).count() as u64;
+            sink.picked += answers.iter().filter(|&&it| it == sink.wanted).count() as u64;
             self.next.key += answers.len();
             self.next.record += answers.len();
         }
-        while self.take_picked(operation, sink).is_some() {}
+        while self.take_picked(sink).is_some() {}
         Ok(())
     }
 
     /// As `consume`, after a `preview` has been written out. The keys are then pending: all of
     /// them, or only those that are new.
-    pub fn consume_unadded(
-        &mut self,
-        only_new: bool,
-        operation: Operation,
-        sink: &mut Sink,
-    ) -> Result<()> {
+    pub fn consume_unadded(&mut self, only_new: bool, sink: &mut Sink) -> Result<()> {
         let keys = self.next.key..self.answered;
-        self.consume(operation, sink)?;
+        self.consume(sink)?;
         if !only_new {
             self.answers[keys.clone()].fill(true);
         }
@@ -102,14 +108,13 @@ impl Chunk {
     pub fn consume_out_of_order(
         &mut self,
         answers: &[Option<bool>],
-        operation: Operation,
         sink: &mut Sink,
     ) -> Result<usize> {
         let Some(last) = answers.iter().rposition(Option::is_some) else {
             return Ok(0);
         };
         lengthen(&mut self.consumed_early, self.ends.len())?;
-        self.consume(operation, sink)?;
+        self.consume(sink)?;
         let first_unanswered = self.next;
         for answer in &answers[..=last] {
             self.set_answers(&[answer.unwrap_or_default()]);
@@ -118,7 +123,7 @@ impl Chunk {
                 self.next.key += 1;
             }
             let first = self.next.record;
-            self.consume(operation, sink)?;
+            self.consume(sink)?;
             self.consumed_early[first..self.next.record].fill(true);
         }
         (self.next, self.answered) = (first_unanswered, first_unanswered.key);
@@ -127,27 +132,22 @@ impl Chunk {
 
     /// Forgets the answers of the keys that are not consumed. For an operation that adds, returns
     /// how many of those keys come before the first record that they pick.
-    pub fn take_back_answers(&mut self, operation: Operation) -> usize {
-        let (next, mut counts) = (self.next, Sink::default());
-        self.next_picked(operation, &mut counts);
+    pub fn take_back_answers(&mut self, sink: &Sink) -> usize {
+        let (next, mut counts) = (self.next, sink.scratch());
+        self.next_picked(&mut counts);
         (self.next, self.answered) = (next, next.key);
         counts.keys.saturating_sub(counts.picked) as usize
     }
 
     /// What `consume` would write. Nothing is consumed.
-    pub fn preview(&mut self, operation: Operation, text: &mut Vec<u8>) -> Result<()> {
+    pub fn preview(&mut self, sink: &Sink, text: &mut Vec<u8>) -> Result<()> {
         let before = (self.next, self.has_header);
-        let written = self.write_picked(operation, &mut Sink::default(), text);
+        let written = self.write_picked(&mut sink.scratch(), text);
         (self.next, self.has_header) = before;
         written
     }
 
-    fn write_picked(
-        &mut self,
-        operation: Operation,
-        sink: &mut Sink,
-        text: &mut Vec<u8>,
-    ) -> Result<()> {
+    fn write_picked(&mut self, sink: &mut Sink, text: &mut Vec<u8>) -> Result<()> {
         let ending = self.ending.unwrap_or(b'\n');
         if let Some(header) = self.extractor.header().filter(|_| self.has_header) {
             append(text, &[header, &[ending]].concat())?;
@@ -156,7 +156,7 @@ impl Chunk {
         // Neighbours that need no change are copied together.
         let (mut run, mut scratch, keeps_text) =
             (0..0, Scratch::default(), self.extractor.keeps_text());
-        while let Some(index) = self.next_picked(operation, sink) {
+        while let Some(index) = self.next_picked(sink) {
             let (start, record) = (self.start_of(index), self.record(index));
             let end = start + record.len();
             let is_ready = keeps_text && end < self.len && self.text[end] == ending;

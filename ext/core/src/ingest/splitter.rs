@@ -18,7 +18,7 @@ use crate::machine::memory::{append, lengthen};
 const MAX_RECORD: usize = 64 << 20;
 
 /// With this much text and no whole record, the record is too long even without a mark and a CR.
-const HOPELESS: usize = MAX_RECORD + UTF8_MARK.len() + 2;
+const TOO_LONG: usize = MAX_RECORD + UTF8_MARK.len() + 2;
 
 /// A decoder needs room for a whole character.
 const LEAST_ROOM: usize = 16;
@@ -30,19 +30,22 @@ const ENDS_IN_NUL: Error = Error::BadText(
     "the input has no line ends, but ends in NUL; pass -z, or terminator: \"\\0\" in Ruby",
 );
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Split {
-    Chunk,
-    /// It has no whole record yet, but can go on.
+/// What a pipeline needs next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    /// It can go on by itself.
     Working,
+    /// All that has come is consumed, and there is no more for now.
     NeedsInput,
-    Ended,
+    /// All of a file is consumed. Another may follow.
+    FileEnded,
 }
 
 pub struct Splitter {
     pub source: Text,
     reading: Reading,
-    size: usize,
+    /// A chunk has about this many bytes.
+    pub size: usize,
     /// The first `len` bytes are read and not split off. Then comes `backlog`, and then the source.
     text: Vec<u8>,
     len: usize,
@@ -80,11 +83,11 @@ impl Splitter {
         }
     }
 
-    pub fn start_next_file(&mut self) {
+    pub fn for_next_file(&mut self) -> Self {
         let mut next = Self::new(self.reading.clone(), self.size);
         next.source.feed().bytes_read = self.source.feed().bytes_read;
         next.first = self.first.take();
-        *self = next;
+        next
     }
 
     /// What has been read and not split off, unless a new reader could make nothing of it.
@@ -98,12 +101,13 @@ impl Splitter {
         stands_alone.then_some([&own[..], &self.source.unread()?].concat())
     }
 
-    pub fn split(&mut self, chunk: &mut Chunk) -> Outcome<Split> {
+    /// Fills `chunk`, or else says why it has no whole record.
+    pub fn split(&mut self, chunk: &mut Chunk) -> Outcome<Option<Step>> {
         let needs_input = self.fill()?;
         if self.is_worth_searching() {
             if self.split_records(chunk)? {
                 (self.searched, self.is_in_quotes) = (0, false);
-                return Ok(Split::Chunk);
+                return Ok(None);
             }
             // A line that ended no record ended within quotes.
             let text = &self.text[..self.len];
@@ -112,17 +116,17 @@ impl Splitter {
         }
         self.searched = self.len;
         match self.end {
-            _ if self.len >= HOPELESS => Err(self.too_long()),
-            Some(end) if self.backlog.is_empty() => Ok(end.map(|()| Split::Ended)?),
-            _ if needs_input => Ok(Split::NeedsInput),
-            _ => Ok(Split::Working),
+            _ if self.len >= TOO_LONG => Err(self.too_long()),
+            Some(end) if self.backlog.is_empty() => Ok(end.map(|()| Some(Step::FileEnded))?),
+            _ if needs_input => Ok(Some(Step::NeedsInput)),
+            _ => Ok(Some(Step::Working)),
         }
     }
 
     /// Reads a chunk's worth, or doubles a record that is not whole yet, so that searching it
     /// from its start each time stays linear. Returns whether the source ran dry.
     fn fill(&mut self) -> Result<bool> {
-        let wanted = self.size.max(self.len * 2).min(HOPELESS);
+        let wanted = self.size.max(self.len * 2).min(TOO_LONG);
         let deadline = Instant::now() + FILLING * wanted.div_ceil(CHUNK) as u32;
         while self.len < wanted {
             // A small input should not pay for a large buffer.
@@ -151,7 +155,7 @@ impl Splitter {
         let fresh = &self.text[self.searched..self.len];
         self.is_in_quotes = self.is_in_quotes && memchr::memchr(b'"', fresh).is_none();
         let may_end = !self.is_in_quotes && memchr::memchr(self.line_end(), fresh).is_some();
-        may_end || self.end.is_some() || !(self.size..HOPELESS).contains(&self.len)
+        may_end || self.end.is_some() || !(self.size..TOO_LONG).contains(&self.len)
     }
 
     fn line_end(&self) -> u8 {
@@ -237,7 +241,7 @@ impl Splitter {
     fn read_first_line(&mut self) -> Result<Option<u8>> {
         let (text, asked) = (&self.text[..self.len], self.reading.terminator);
         let end = memchr::memchr(asked.unwrap_or(b'\n'), text);
-        if end.is_none() && !self.is_at_end() && self.len < HOPELESS {
+        if end.is_none() && !self.is_at_end() && self.len < TOO_LONG {
             return Ok(None);
         }
         let line = &text[..end.unwrap_or(self.len)];

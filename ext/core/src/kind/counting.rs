@@ -1,8 +1,8 @@
 //! A filter that can delete: one table of counters.
 
-use super::{Adding, Kind, PerKey, Repeats, UsesKind, has_no_notes};
+use super::{Adding, Kind, PerKey, UsesKind};
 use crate::Result;
-use crate::config::{Config, KindDescriptor, OnFull};
+use crate::config::{Config, Feature, KindDescriptor, OnFull};
 use crate::hash::Digest;
 use crate::layout::Cell;
 use crate::machine::Cpu;
@@ -12,19 +12,14 @@ pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     name: "counting",
     code: 3,
     cell: Cell::Counter,
-    has_window: false,
-    base_tables: 1,
+    accepts: |config| config.params.target.is_some() && (KindDescriptor::READ_ONLY.accepts)(config),
+    features: Feature::ALL,
     on_full: &[OnFull::Raise, OnFull::Continue],
-    start: |target| Ok((vec![target.table(Cell::Counter)?], 0)),
+    first_tables: |target| Ok(vec![target.table(Cell::Counter)?]),
     make_room: |config| {
         Err((config.params).full("delete keys, or rebuild it with a larger capacity"))
     },
-    can_adopt: |_| false,
-    put_to_rest: |_| {},
-    accepts: |config| {
-        let is_sized = config.params.target.is_some();
-        is_sized && has_no_notes(config) && config.note == 0 && config.tables().len() == 1
-    },
+    ..KindDescriptor::READ_ONLY
 };
 
 pub struct Counting<S> {
@@ -61,13 +56,10 @@ impl<S: Store> PerKey for Counting<S> {
 
     #[inline(always)]
     fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Option<bool> {
-        let (only_if_new, full) = (
-            how.repeats == Repeats::Ignore,
-            !self.has_room(how.past_limit),
-        );
-        if full || only_if_new {
+        let full = !self.has_room(how.past_limit);
+        if full || how.only_if_new {
             match self.contains(cpu, digest) {
-                true if only_if_new => return Some(false),
+                true if how.only_if_new => return Some(false),
                 false if full => return None,
                 _ => {}
             }
@@ -76,8 +68,8 @@ impl<S: Store> PerKey for Counting<S> {
     }
 
     #[inline(always)]
-    fn adds_present_keys(&self, repeats: Repeats) -> bool {
-        repeats == Repeats::Count
+    fn adds_present_keys(&self, how: Adding) -> bool {
+        !how.only_if_new
     }
 
     #[inline(always)]

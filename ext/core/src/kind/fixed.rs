@@ -1,8 +1,9 @@
-//! The plain Bloom filter: one table of bits, and a chain of layers on top if it has grown.
+//! The plain Bloom filter: one table of bits, and layers on top if it has grown.
 
-use super::chain::{Chain, MAX_LAYERS, Series, leave_to_grow};
-use super::{Adding, Kind, PerKey, UsesKind, has_no_notes};
-use crate::config::{Config, KindDescriptor, Limit, Migration, OnFull, Params, TableSpec};
+use super::growth::{MAX_LAYERS, Series, growth_target};
+use super::layered::Layered;
+use super::{Adding, Kind, PerKey, UsesKind};
+use crate::config::{Config, Feature, KindDescriptor, Limit, Migration, OnFull, Params, TableSpec};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hash, Hasher, KeyRules};
 use crate::layout::{Cell, ClassicCrc32, ClassicCustom, Layout, Shape};
@@ -12,27 +13,22 @@ use crate::store::{Cells, Store, Table};
 pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     name: "fixed",
     code: 1,
-    cell: Cell::Bit,
-    has_window: false,
-    base_tables: 1,
-    on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
-    start: |target| Ok((vec![target.table(Cell::Bit)?], 0)),
-    make_room: |config| {
-        let layer = Series::beyond(leave_to_grow(&config)?).after(&config.tables()[1..])?;
-        Ok(Migration::of(config).adding(layer))
-    },
-    can_adopt: |config| {
-        leave_to_grow(config).is_ok_and(|it| Series::beyond(it).can_afford(&config.tables()[1..]))
-    },
-    put_to_rest: |_| {},
     accepts: |config| {
         let is_classic = config.tables()[0].shape.width().is_none();
         let suits_hash = config.params.hasher.hash.is_xxh3() || is_classic;
-        suits_hash
-            && has_no_notes(config)
-            && config.note >= 0
-            && config.tables().len() <= MAX_LAYERS
+        suits_hash && config.bias >= 0 && config.tables().len() <= MAX_LAYERS
     },
+    features: Feature::ALL,
+    on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
+    first_tables: |target| Ok(vec![target.table(Cell::Bit)?]),
+    make_room: |config| {
+        let layer = Series::beyond(growth_target(&config)?).after(&config.tables()[1..])?;
+        Ok(Migration::of(config).adding(layer))
+    },
+    can_adopt: |config| {
+        growth_target(config).is_ok_and(|it| Series::beyond(it).can_afford(&config.tables()[1..]))
+    },
+    ..KindDescriptor::READ_ONLY
 };
 
 /// Exactly `m` bits in the classic layout, with no target.
@@ -53,7 +49,7 @@ pub fn classic_config(m: u64, k: u32, seed: u64, hash: Hash) -> Result<Config> {
         window: None,
     };
     let table = TableSpec::new(Shape::classic(Cell::Bit, m, k)?, Limit::NONE);
-    Config::checked(&DESCRIPTOR, params, vec![table], 0)
+    Config::checked(&DESCRIPTOR, params, vec![table])
 }
 
 pub struct Fixed<L, S> {
@@ -69,7 +65,7 @@ pub fn assemble<S: Store, U: UsesKind>(
 ) -> U::Output {
     let [table] = match tables.try_into() {
         Ok(only) => only,
-        Err(layers) => return user.take(Chain { layers }),
+        Err(layers) => return user.take(Layered::<S, false>::new(config, layers)),
     };
     match (table.shape, config.params.hasher.hash) {
         (Shape::Classic(bits), Hash::Crc32) => user.take(Fixed::new(ClassicCrc32(bits), table)),
@@ -140,7 +136,7 @@ impl<L: Layout, S: Store> Kind for Fixed<L, S> {
         &mut self.table
     }
 
-    fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
+    fn tables_for_lanes(&mut self) -> Vec<&mut Table<dyn Cells>> {
         vec![&mut self.table]
     }
 }

@@ -1,11 +1,10 @@
 //! The kinds of filter. Each owns its tables, and says how a key uses them.
 
-mod chain;
 pub mod counting;
 pub mod expiring;
 pub mod fixed;
-#[cfg(test)]
-mod races;
+mod growth;
+mod layered;
 pub mod scalable;
 pub(crate) mod shared;
 mod timeline;
@@ -14,9 +13,9 @@ pub use timeline::Timeline;
 
 use crate::config::{Config, KindDescriptor};
 use crate::hash::HashedKey;
-use crate::machine::{Cpu, Stop};
+use crate::machine::Cpu;
 use crate::store::{Cells, Store, Table};
-use crate::{Error, Result};
+use crate::{Error, Op, Result};
 
 /// Each module has a `DESCRIPTOR`, and an `assemble` that makes its kind from a config.
 macro_rules! kinds {
@@ -41,37 +40,33 @@ pub trait UsesKind {
     fn take<K: PerKey>(self, kind: K) -> Self::Output;
 }
 
-/// What adding a key that is present does. Only a counting filter can tell the difference.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Repeats {
-    Count,
-    Ignore,
-}
-
 #[derive(Clone, Copy)]
 pub struct Adding {
-    pub repeats: Repeats,
+    /// A key that is present is not counted again. Only a counting filter can tell the difference.
+    pub only_if_new: bool,
     /// For a key that another table has taken already, so that it is too late to refuse it.
     pub past_limit: bool,
 }
 
-impl From<Repeats> for Adding {
+impl From<Op> for Adding {
     #[inline(always)]
-    fn from(repeats: Repeats) -> Self {
-        let past_limit = false;
+    fn from(op: Op) -> Self {
         Self {
-            repeats,
-            past_limit,
+            only_if_new: op == Op::AddIfNew,
+            past_limit: false,
         }
     }
 }
 
 /// What a kind does with one key. This is compiled into the single and batch calls.
+///
+/// A read-only kind needs only the first three methods. One that adds overrides `add`, `has_room`
+/// and `insert`, and one that deletes also `count`, `delete` and `retract`.
 pub trait PerKey: Kind + 'static {
     type Key<'a>: HashedKey<'a>;
     type Store: Store;
 
-    /// That of any table.
+    /// The store of any one of its tables.
     fn store(&self) -> &Self::Store;
 
     fn prefetch(&self, key: Self::Key<'_>);
@@ -86,24 +81,28 @@ pub trait PerKey: Kind + 'static {
 
     /// Returns whether the key was new. `None` if there is no room for it, and then nothing has
     /// changed. Only `shared::add` gives a key one winner among several processes.
-    fn add(&mut self, cpu: Cpu, key: Self::Key<'_>, how: Adding) -> Option<bool>;
+    fn add(&mut self, _: Cpu, _: Self::Key<'_>, _: Adding) -> Option<bool> {
+        None
+    }
 
     /// Whether `add` has work to do for a key that is present: counting it, or renewing it.
     #[inline(always)]
-    fn adds_present_keys(&self, _: Repeats) -> bool {
+    fn adds_present_keys(&self, _: Adding) -> bool {
         false
     }
 
     /// Whether a new key would go in.
-    fn has_room(&self, past_limit: bool) -> bool;
+    fn has_room(&self, _past_limit: bool) -> bool {
+        false
+    }
 
     /// Whether `add` would find no room for this key.
     fn needs_room(&self, cpu: Cpu, key: Self::Key<'_>) -> bool {
         !self.has_room(false) && !self.contains(cpu, key)
     }
 
-    /// Puts a key into the table for new keys, whatever that or any other holds.
-    fn insert(&mut self, cpu: Cpu, key: Self::Key<'_>);
+    /// Puts a key into the target table, whatever that or any other table holds.
+    fn insert(&mut self, _: Cpu, _: Self::Key<'_>) {}
 
     /// Takes back one `insert` of a key that has had another. Only counters can tell the difference.
     #[inline(always)]
@@ -122,25 +121,16 @@ pub trait PerKey: Kind + 'static {
     }
 }
 
-/// What a kind does as a whole. The defaults suit tables that share no key and never expire.
+/// Access to a kind's tables, by their indices in its config.
 pub trait Kind: Send + Sync {
     fn table(&self, index: usize) -> Option<&Table<dyn Cells>>;
 
     fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells>;
 
-    /// The tables, oldest first, of a kind that sets a key's bits in the last unless any has it.
-    fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
+    /// The tables, newest first, of a kind of bits that follows `ProbeOrder::TIMELESS`. Only such a
+    /// kind is added to from several threads.
+    fn tables_for_lanes(&mut self) -> Vec<&mut Table<dyn Cells>> {
         Vec::new()
-    }
-
-    /// Whether a table's keys still count.
-    fn is_live(&self, _table: usize) -> bool {
-        true
-    }
-
-    fn approximate_count(&self, _: &Stop) -> Result<f64> {
-        let tables = (0..).map_while(|index| self.table(index));
-        Ok(tables.map(|it| it.shape.keys_behind(it.store.used())).sum())
     }
 
     fn timeline(&self) -> Option<&Timeline> {
@@ -153,8 +143,3 @@ pub trait Kind: Send + Sync {
 }
 
 const NO_COUNTS: Error = Error::Unsupported("only a counting filter keeps counts");
-
-/// For `KindDescriptor::accepts`.
-fn has_no_notes(config: &Config) -> bool {
-    config.tables().iter().all(|table| table.notes == [0; 3])
-}

@@ -29,7 +29,7 @@ pub fn add<K: PerKey>(
         if seen.is_pending() {
             help(kind, slot, seen);
         } else if kind.contains(cpu, key) {
-            return Ok(match kind.adds_present_keys(how.repeats) {
+            return Ok(match kind.adds_present_keys(how) {
                 true => kind.add(cpu, key, how).map(|_| false),
                 false => Some(false),
             });

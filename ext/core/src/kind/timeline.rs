@@ -8,18 +8,18 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
-use crate::config::{Config, NEVER};
+use crate::config::{Config, NEVER, StoredClock, Window};
 use crate::error::{Error, Result, require};
 use crate::machine::clock::{self, correction, steady_origin, steady_time, system_time};
 
 /// A caller's clock that is this close to the system's shows Unix time, perhaps in whole seconds.
 const UNIX_TOLERANCE: f64 = 2.0;
 
-/// September 2001. An earlier time is taken for one that is not Unix time, unless a note says so.
+/// September 2001. An earlier time is taken for one that is not Unix time, unless the config says so.
 const EARLIEST_UNIX_TIME: f64 = 1e9;
 
 pub struct Timeline {
-    period_seconds: f64,
+    window: Window,
     /// Atomic because queries, which may run in parallel, also move time forward.
     latest: AtomicI64,
     /// The latest period by the config, and whether `latest` is past that only by a reading from
@@ -36,97 +36,57 @@ pub struct Timeline {
     needs_own_clock: AtomicBool,
 }
 
-/// What is stored of a timeline: the config's note, and the later notes of its first two tables.
-struct Notes {
-    latest: i64,
-    /// The filter's time less the system's, or less the caller's clock.
-    clock_offset: f64,
-    /// Inverts the guess that `looks_like_own_time` makes from the size of the time.
-    inverts_guess: bool,
-    /// The filter's time when the machine started, and which start that was, or zeros.
-    boot_time: (f64, i64),
-}
-
-impl Notes {
-    fn of(config: &Config) -> Self {
-        let ([_, clock_offset, inverts_guess], [_, origin, boot]) =
-            (config.tables[0].notes, config.tables[1].notes);
-        Self {
-            latest: config.note,
-            clock_offset: bytemuck::cast(clock_offset),
-            inverts_guess: inverts_guess != 0,
-            boot_time: (bytemuck::cast(origin), boot),
-        }
-    }
-
-    fn write_to(&self, config: &mut Config) {
-        config.note = self.latest;
-        let first = [bytemuck::cast(self.clock_offset), self.inverts_guess.into()];
-        config.tables[0].notes[1..].copy_from_slice(&first);
-        config.tables[1].notes[1..]
-            .copy_from_slice(&[bytemuck::cast(self.boot_time.0), self.boot_time.1]);
-    }
-
-    fn boot_time_offset(&self) -> Option<f64> {
-        let (origin, boot) = self.boot_time;
-        (boot != 0 && boot == clock::boot_id()).then(|| origin - steady_origin())
-    }
-
-    fn looks_like_own_time(&self, period_seconds: f64) -> bool {
-        let period_end = (self.latest as f64 + 1.0) * period_seconds;
-        self.latest != NEVER && period_end - self.clock_offset < EARLIEST_UNIX_TIME
-    }
-}
-
-pub(super) fn is_sound(config: &Config) -> bool {
-    let notes = Notes::of(config);
-    notes.clock_offset.is_finite() && notes.boot_time.0.is_finite()
-}
-
-/// The system's clock may have been set since the notes were written.
-pub(super) fn measure_clock_offset(config: &mut Config) {
-    let mut timeline = Timeline::of(config);
-    if timeline.boot_time_offset.is_some() && timeline.follow_system_clock().is_ok() {
-        timeline.write_notes(config, true);
-    }
+/// Whether a stored time seems too early to be Unix time.
+fn looks_like_own_time(config: &Config, window: Window) -> bool {
+    let period_end = window.end_of(config.period);
+    config.period != NEVER && period_end - config.clock.offset < EARLIEST_UNIX_TIME
 }
 
 impl Timeline {
     /// It takes the caller's readings until `follow_system_clock`.
     pub(super) fn of(config: &Config) -> Self {
-        let (notes, window) = (Notes::of(config), config.params.window);
-        let period_seconds = window.expect("the descriptor asks for one").seconds / 2.0;
-        let own = notes.looks_like_own_time(period_seconds) != notes.inverts_guess;
+        let window = (config.params.window).expect("the descriptor asks for one");
+        let stored = config.clock;
+        let is_same_boot = stored.boot_id != 0 && stored.boot_id == clock::boot_id();
         Self {
-            period_seconds,
-            latest: notes.latest.into(),
-            stored: notes.latest,
+            window,
+            latest: config.period.into(),
+            stored: config.period,
             is_inherited: false.into(),
-            offset: notes.clock_offset,
-            boot_time_offset: notes.boot_time_offset(),
+            offset: stored.offset,
+            boot_time_offset: is_same_boot.then(|| stored.boot_time - steady_origin()),
             follows_system: false,
             reading: f64::NAN.to_bits().into(),
-            needs_own_clock: own.into(),
+            needs_own_clock: (looks_like_own_time(config, window) != stored.inverts_guess).into(),
+        }
+    }
+
+    /// Sets a config's offset from the system's clock anew, if its boot time allows that.
+    pub fn measure_clock_offset(config: &mut Config) {
+        if config.kind.has_window {
+            let mut timeline = Self::of(config);
+            if timeline.boot_time_offset.is_some() && timeline.follow_system_clock().is_ok() {
+                timeline.store_in(config, true);
+            }
         }
     }
 
     /// A boot time means nothing on another machine, so a config that is to travel goes without.
-    pub fn write_notes(&self, config: &mut Config, with_boot_time: bool) {
-        let mut notes = Notes {
-            latest: self.latest(),
-            clock_offset: self.offset,
-            inverts_guess: false,
-            boot_time: (0.0, 0),
+    pub fn store_in(&self, config: &mut Config, with_boot_time: bool) {
+        let mut stored = StoredClock {
+            offset: self.offset,
+            ..StoredClock::default()
         };
         if self.follows_system {
-            notes.clock_offset = clock::without_noise(self.offset - correction());
+            stored.offset = clock::without_noise(self.offset - correction());
             if with_boot_time {
-                notes.boot_time = (self.offset + steady_origin(), clock::boot_id());
+                stored.boot_time = self.offset + steady_origin();
+                stored.boot_id = clock::boot_id();
             }
         }
-        let own = self.needs_own_clock.load(Relaxed);
-        notes.inverts_guess = notes.looks_like_own_time(self.period_seconds) != own;
-        notes.write_to(config);
+        (config.period, config.clock) = (self.latest(), stored);
+        config.clock.inverts_guess =
+            looks_like_own_time(config, self.window) != self.needs_own_clock.load(Relaxed);
     }
 
     /// Whether another process might take the time to be a different one.
@@ -148,7 +108,7 @@ impl Timeline {
     pub fn follow_system_clock(&mut self) -> Result<()> {
         if !self.follows_system {
             self.check_needs_no_clock()?;
-            let reached = self.latest() as f64 * self.period_seconds;
+            let reached = self.window.start_of(self.latest());
             let by_clock_offset = || (self.offset + correction()).max(reached - steady_time());
             self.offset = self.boot_time_offset.unwrap_or_else(by_clock_offset);
             self.follows_system = true;
@@ -177,7 +137,7 @@ impl Timeline {
 
     /// Reads the default clock, if the filter follows that.
     pub fn tick(&self) {
-        let period_end = (self.latest() as f64 + 1.0) * self.period_seconds - self.offset;
+        let period_end = self.window.end_of(self.latest()) - self.offset;
         if let Some(now) = (self.follows_system.then(steady_time)).filter(|&now| now >= period_end)
         {
             self.advance_to(now);
@@ -187,7 +147,7 @@ impl Timeline {
     /// Takes a reading of the caller's clock.
     pub fn set_time(&self, seconds: f64) -> Result<()> {
         require(
-            (-9e18..9e18).contains(&(seconds / self.period_seconds)),
+            (-9e18..9e18).contains(&self.window.periods_in(seconds)),
             Error::Argument("the clock must give a finite time"),
         )?;
         self.take_reading(seconds, (seconds - system_time()).abs() >= UNIX_TOLERANCE);
@@ -205,14 +165,14 @@ impl Timeline {
 
     /// Time never goes back, so no expired key returns.
     fn advance_to(&self, reading: f64) {
-        let period = ((reading + self.offset) / self.period_seconds).floor() as i64;
+        let period = self.window.period_at(reading + self.offset);
         if period > self.latest() {
             self.latest.fetch_max(period, Relaxed);
         }
     }
 
     #[inline(always)]
-    pub(super) fn latest(&self) -> i64 {
+    pub fn latest(&self) -> i64 {
         self.latest.load(Relaxed)
     }
 

@@ -6,7 +6,7 @@ use std::io;
 use super::PrivateFile;
 pub use super::system::Lock;
 use super::system::{self, lock_byte};
-use crate::{Error, Result};
+use crate::{Error, Result, Retry};
 
 /// Sets the lock on the file as a whole. It belongs to all copies of the descriptor.
 pub fn set(file: &File, lock: Lock) -> Result<()> {
@@ -54,7 +54,7 @@ pub fn has_builder(file: &File) -> Result<bool> {
 
 fn busy_or(error: io::Error) -> Error {
     match error.into() {
-        Error::Os(libc::EAGAIN | libc::EACCES) => Error::Busy,
+        Error::Os(libc::EAGAIN | libc::EACCES) => Error::Retry(Retry::Busy),
         other => other,
     }
 }

@@ -1,6 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::error::{Error, Result, require};
+use crate::Retry;
+use crate::error::{Result, require};
 
 /// Lets one thread, or a signal handler, ask another's long call to give up.
 #[derive(Default)]
@@ -12,6 +13,6 @@ impl Stop {
     }
 
     pub fn check(&self) -> Result<()> {
-        require(!self.0.load(Relaxed), Error::Stopped)
+        require(!self.0.load(Relaxed), Retry::Interrupted)
     }
 }

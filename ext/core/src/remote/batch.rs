@@ -1,28 +1,13 @@
 //! Some keys on their way to answers, which may take several passes under several views.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::pass::{Pass, RetryReason, Terms};
+use super::pass::{Pass, Terms};
 use super::progress::Progress;
 use super::{Call, Stage, View};
-use crate::Result;
-use crate::hash::Digest;
+use crate::hash::{Digest, DigestSet};
 use crate::machine::memory;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Action {
-    /// Answers with the least of the key's cells.
-    Count,
-    Add,
-    AddIfNew,
-    Delete,
-    /// Deletes, unless that would leave the key absent.
-    Uncount,
-    /// Answers as `Add` would, and writes nothing. Only the answers before the first key that is
-    /// left without one count. A filter is full for it only if the first key has no room.
-    Predict,
-}
+use crate::{Op, Result};
 
 /// A key that two racers may both take for theirs, because the old filter of a rebuild did not
 /// answer them both. The first claim that reaches the server wins.
@@ -34,18 +19,18 @@ pub struct Claim {
 }
 
 pub struct Batch {
-    action: Action,
+    op: Op,
     progress: Vec<Progress>,
     pass: Option<Pass>,
 }
 
 impl Batch {
-    pub fn new(action: Action, len: usize) -> Result<Self> {
+    pub fn new(op: Op, len: usize) -> Result<Self> {
         let mut progress = Vec::new();
         memory::reserve(&mut progress, len)?;
         progress.resize(len, Progress::Pending);
         Ok(Self {
-            action,
+            op,
             progress,
             pass: None,
         })
@@ -61,7 +46,7 @@ impl Batch {
         self.progress.truncate(digests.len());
         match stage {
             // An answer rests on the cells of the keys before it, which no earlier pass has set.
-            _ if self.action == Action::Predict => self.progress.fill(Progress::Pending),
+            _ if self.op == Op::Predict => self.progress.fill(Progress::Pending),
             Stage::Trial => (self.progress.iter_mut()).for_each(|it| *it = it.finished()),
             Stage::MirrorNew if view.counts => self.demote_repeats(&digests),
             _ => {}
@@ -70,10 +55,10 @@ impl Batch {
         let mirrors = matches!(stage, Stage::MirrorNew | Stage::MirrorRest);
         let may_refuse = mirrors || matches!(stage, Stage::Only | Stage::Trial);
         let terms = Terms {
-            action: match stage {
-                Stage::MirrorNew | Stage::CountWinners => Action::Add,
-                Stage::UncountLosers => Action::Uncount,
-                _ => self.action,
+            op: match stage {
+                Stage::MirrorNew | Stage::CountWinners => Op::Add,
+                Stage::UncountLosers => Op::Delete,
+                _ => self.op,
             },
             stage,
             limited: may_refuse && (view.grows || !mirrors),
@@ -85,10 +70,10 @@ impl Batch {
     /// A trial writes nothing, so a new key's repeat in a later read seems new too. Counting them all
     /// could take a counter to where it sticks.
     fn demote_repeats(&mut self, digests: &[Digest]) {
-        let mut seen = HashSet::new();
+        let mut seen = DigestSet::default();
         for (progress, digest) in self.progress.iter_mut().zip(digests) {
             if let Progress::Admitted { seemed_new } = progress {
-                *seemed_new &= seen.insert((digest.low, digest.high));
+                *seemed_new &= seen.insert(*digest);
             }
         }
     }
@@ -144,8 +129,9 @@ impl Batch {
         self.pass.as_mut().map_or(Ok(()), take)
     }
 
-    pub fn retry_reason(&self) -> Option<RetryReason> {
-        self.pass.as_ref()?.retry_reason
+    /// Why the pass has left keys without answers: a `Retry`, or a damaged shard.
+    pub fn outcome(&self) -> Result<()> {
+        self.pass.as_ref().map_or(Ok(()), |pass| pass.outcome)
     }
 
     /// Keeps only the answers.

@@ -13,10 +13,9 @@ mod progress;
 mod segment;
 mod view;
 
-pub use batch::{Action, Batch, Claim};
+pub use batch::{Batch, Claim};
 pub use call::{Call, Script};
 pub use maintenance::{advanced, cleared, period_end, shifted, shrunk, storable};
-pub use pass::RetryReason;
 pub use progress::Stage;
 pub use segment::count_united;
 pub use view::{ANY_EPOCH, View, shard_key};

@@ -1,7 +1,7 @@
 //! A filter's tables as shards, at one moment.
 
 use super::{CELLS_AT, STAMP_SIZE};
-use crate::config::{Config, Limit, OnFull, is_live};
+use crate::config::{Config, Limit, OnFull};
 use crate::hash::{Digest, Hasher, KeyRules};
 use crate::layout::{Cell, Layout, Shape};
 
@@ -24,7 +24,7 @@ pub struct View {
     pub hasher: Hasher,
     pub rules: KeyRules,
     pub(super) name: String,
-    /// The live ones. The first is the home of new keys.
+    /// The live ones, newest first. The first is the target of adds.
     pub(super) tables: Vec<Table>,
     pub(super) grows: bool,
     pub(super) counts: bool,
@@ -54,24 +54,26 @@ impl View {
         deadline: f64,
         one_server: bool,
     ) -> Self {
-        let (now, params) = (config.period(), config.params);
-        let renews = params.window.is_some_and(|it| it.renews);
-        let all = config.tables().iter().zip(ordinals);
-        let mut specs: Vec<_> = all.filter_map(|(spec, at)| Some((spec, (*at)?))).collect();
-        specs.retain(|(spec, _)| is_live(spec.period(), now));
-        specs.sort_by_key(|(spec, _)| (spec.period() == now, spec.period()));
-        let tables = specs.iter().rev().map(|&(spec, (ordinal, stamp))| Table {
-            shape: spec.shape,
-            limit: config.limit_of(spec).per_segment(&spec.shape),
-            ordinal,
-            stamp,
-            stop_if_found: !renews || spec.period() == now,
-        });
+        let (order, params) = (config.probe_order(), config.params);
+        let table = |index: usize| {
+            let (spec, (ordinal, stamp)) = (&config.tables()[index], (*ordinals.get(index)?)?);
+            order.is_live(spec.period).then(|| Table {
+                shape: spec.shape,
+                limit: config.limit_of(spec).per_segment(&spec.shape),
+                ordinal,
+                stamp,
+                stop_if_found: order.stops_if_found(spec.period),
+            })
+        };
         Self {
             hasher: params.hasher,
             rules: params.rules,
             name,
-            tables: tables.collect(),
+            tables: config
+                .newest_first()
+                .into_iter()
+                .filter_map(table)
+                .collect(),
             grows: params.on_full() == OnFull::Grow,
             counts: config.kind.cell != Cell::Bit,
             deadline,
@@ -81,15 +83,15 @@ impl View {
 
     /// Enough keys that it pays to exchange whole shards, if there are not too many of those.
     pub fn slice_size(&self) -> usize {
-        let keys = |home: &Table| home.shape.bytes() as usize / 64 / home.blocks_per_key();
+        let keys = |target: &Table| target.shape.bytes() as usize / 64 / target.blocks_per_key();
         self.tables.first().map_or(0, keys).clamp(4096, 1 << 20)
     }
 
     /// Whether one script can reach all the shards of a key.
     pub(super) fn reaches_all_of(&self, digest: Digest) -> bool {
         let slot = |table: &Table| table.slot(table.shape.segment_of(digest));
-        let home = slot(&self.tables[0]);
-        self.one_server || self.tables.iter().all(|table| slot(table) == home)
+        let target = slot(&self.tables[0]);
+        self.one_server || self.tables.iter().all(|table| slot(table) == target)
     }
 }
 

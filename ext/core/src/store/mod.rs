@@ -8,8 +8,6 @@ mod table;
 use std::ops::Range;
 
 pub use claims::SlotValue;
-#[cfg(test)]
-pub(crate) use mapped::atomic;
 pub use mapped::{Counted, Mapped, OpenFile, Origin, View};
 pub use memory::Memory;
 pub use table::Table;

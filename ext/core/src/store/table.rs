@@ -33,7 +33,7 @@ impl<S: Store> Table<S> {
         let table = |(spec, store): (&TableSpec, S)| Self {
             shape: spec.shape,
             limit: config.limit_of(spec),
-            period: spec.period(),
+            period: spec.period,
             store,
         };
         config.tables().iter().zip(stores).map(table).collect()

@@ -1,14 +1,9 @@
 //! Drives a pipeline as the binding does.
 
+use sbloomfilter_core::Op;
 use sbloomfilter_core::hash::KeyRules;
-use sbloomfilter_core::ingest::{Keying, Operation, Outcome, Pipeline, Reading, Sink, Step};
+use sbloomfilter_core::ingest::{Keying, Outcome, Pipeline, Reading, Sink, Step};
 use sbloomfilter_core::machine::Stop;
-
-/// Picks the records that are absent, and those with no key.
-const ABSENT: Operation = Operation {
-    adds: false,
-    wanted: false,
-};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Read {
@@ -41,7 +36,7 @@ pub fn read(
                 read.keys
                     .extend(keys.clone().map(|it| chunk.key(it).to_vec()));
                 chunk.set_answers(&vec![false; keys.len()]);
-                while let Some(record) = chunk.take_picked(ABSENT, &mut Sink::default()) {
+                while let Some(record) = chunk.take_picked(&mut Sink::new(Op::Contains, false)) {
                     read.records.push(record.to_vec());
                 }
                 watch(lines, read.records.len(), supplied);

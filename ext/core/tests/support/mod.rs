@@ -6,10 +6,11 @@
 use std::io::Read;
 
 use sbloomfilter_core::Error;
+use sbloomfilter_core::Op;
 use sbloomfilter_core::config::{Config, Migration, OnFull, Target, Window};
 use sbloomfilter_core::filter::{Dump, Filter};
 use sbloomfilter_core::hash::Hash;
-use sbloomfilter_core::kind::{self, Repeats, fixed};
+use sbloomfilter_core::kind::{self, fixed};
 use sbloomfilter_core::machine::{Cpu, Stop};
 
 pub const WINDOW: f64 = 60.0;
@@ -114,7 +115,7 @@ pub fn exercise(mut filter: Filter) {
     set_time(&filter, 1e6);
     for key in [&b""[..], b"key", &[7; 300]] {
         let _ = filter.delete(key);
-        if filter.add(key, Repeats::Count).is_ok() {
+        if filter.add(key, Op::Add).is_ok() {
             assert_eq!(filter.contains(key), Ok(true));
         }
     }

@@ -1,24 +1,21 @@
 //! The calls for one key.
 
 use magnus::{Error, Module, Object, RClass, RModule, Ruby, Value, function};
-use sbloomfilter_core::kind::Repeats;
+use sbloomfilter_core::Op;
 
 use crate::runtime::Returned::{False, Nil, Number, Receiver, True};
 use crate::runtime::{
-    Action, Failure, FilterObject, KeyMethod, Result, Returned, define_key_method, held,
+    Answering, Failure, FilterObject, KeyMethod, Result, Returned, define_key_method, held,
 };
 
-fn act(this: FilterObject, key: Value, action: Action) -> Result<u8> {
-    let repeats = match action {
-        Action::Find => return this.read_key(key, |it, key| it.contains(key).map(u8::from)),
-        Action::Count => return this.read_key(key, |it, key| it.count(key).map(|it| it as u8)),
-        Action::Delete => return this.write_key(key, |it, key| it.delete(key).map(u8::from)),
-        Action::Insert | Action::Tally => Repeats::Count,
-        Action::Add(repeats) => repeats,
-    };
-    let new = this.write_key(key, |filter, key| filter.add(key, repeats))?;
-    this.count_inserts(1);
-    Ok(new.into())
+fn answer(this: FilterObject, key: Value, op: Op) -> Result<u8> {
+    match op {
+        Op::Contains => this.read_key(key, |it, key| it.contains(key).map(u8::from)),
+        Op::Count => this.read_key(key, |it, key| it.count(key).map(|it| it as u8)),
+        Op::Delete => this.write_key(key, |it, key| it.delete(key).map(u8::from)),
+        _ => (this.write_key(key, |it, key| it.add(key, op).map(u8::from)))
+            .inspect(|_| this.count_inserts(1)),
+    }
 }
 
 /// `None` for what cannot be a key.
@@ -33,40 +30,42 @@ fn as_key(ruby: &Ruby, object: Value) -> Result<Option<Value>> {
 struct Matches;
 
 impl KeyMethod for Matches {
-    const ACTION: Action = Action::Find;
+    const OP: Op = Op::Contains;
+    const ANSWERING: Answering = Answering::Now;
     const RETURNS: [Returned; 2] = [False, True];
 
     fn general(this: FilterObject, object: Value) -> Result<u8> {
-        as_key(&Ruby::get_with(object), object)?.map_or(Ok(0), |key| act(this, key, Self::ACTION))
+        as_key(&Ruby::get_with(object), object)?.map_or(Ok(0), |key| answer(this, key, Self::OP))
     }
 }
 
 macro_rules! key_methods {
-    ($($method:ident => $action:expr, $returns:expr;)*) => {$(
+    ($($method:ident => $op:ident, $answering:ident, $returns:expr;)*) => {$(
         pub struct $method;
 
         impl KeyMethod for $method {
-            const ACTION: Action = $action;
+            const OP: Op = Op::$op;
+            const ANSWERING: Answering = Answering::$answering;
             const RETURNS: [Returned; 2] = $returns;
 
             fn general(this: FilterObject, key: Value) -> Result<u8> {
-                act(this, key, Self::ACTION)
+                answer(this, key, Self::OP)
             }
         }
     )*};
 }
 
 key_methods! {
-    Includes => Action::Find, [False, True];
-    IsNewEntry => Action::Find, [True, False];
-    Insert => Action::Insert, [Nil, Nil];
-    Add => Action::Insert, [Receiver, Receiver];
-    AddIfNew => Action::Add(Repeats::Ignore), [Nil, Receiver];
-    AddAndAnswer => Action::Add(Repeats::Count), [Nil, Receiver];
-    AddAndTally => Action::Tally, [Nil, Receiver];
-    Count => Action::Count, [Number, Number];
-    Delete => Action::Delete, [Receiver, Receiver];
-    DeleteIfPresent => Action::Delete, [Nil, Receiver];
+    Includes => Contains, Now, [False, True];
+    IsNewEntry => Contains, Now, [True, False];
+    Insert => Add, Never, [Nil, Nil];
+    Add => Add, Never, [Receiver, Receiver];
+    AddIfNew => AddIfNew, Now, [Nil, Receiver];
+    AddAndAnswer => Add, Now, [Nil, Receiver];
+    AddAndTally => Add, ByTally, [Nil, Receiver];
+    Count => Count, Now, [Number, Number];
+    Delete => Delete, Now, [Receiver, Receiver];
+    DeleteIfPresent => Delete, Now, [Nil, Receiver];
 }
 
 pub fn define(class: RClass, native: RModule) -> std::result::Result<(), Error> {

@@ -6,6 +6,7 @@ mod config;
 mod filter;
 mod keys;
 mod lines;
+mod op;
 mod rebuild;
 mod remote;
 mod storage;
@@ -18,6 +19,7 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
     let class = ruby.define_class("BloomFilter", ruby.class_object())?;
     FilterObject::define_allocator(class);
     let native = class.define_module("Native")?;
+    op::define(native)?;
     keys::define(class, native)?;
     batches::define(native)?;
     lines::define(ruby, native)?;

@@ -15,7 +15,7 @@ use sbloomfilter_core::filter::{self, Dump, Filter, Saving};
 use super::config::Config;
 use super::filter::verify;
 use crate::runtime::{
-    Failure, FilterObject, Result, append, blocking, empty_string, pause, with_bytes,
+    Failure, FilterObject, Result, append, blocking, empty_string, pause, retry, with_bytes,
 };
 
 fn adopt(ruby: &Ruby, filter: Filter) -> Result<FilterObject> {
@@ -26,16 +26,13 @@ fn adopt(ruby: &Ruby, filter: Filter) -> Result<FilterObject> {
 /// Runs `work` on a dump, and again on a new one if the filter loses tables meanwhile.
 fn dumping<R>(this: FilterObject, mut work: impl FnMut(Dump) -> Result<R>) -> Result<R> {
     this.read_own_clock()?;
-    loop {
-        let dump = match this.read(|filter| Ok(filter.is_mapped()))? {
+    let attempt = || {
+        work(match this.read(|filter| Ok(filter.is_mapped()))? {
             true => this.scan(Dump::of)?,
             false => this.read(|filter| Dump::of(filter, &Default::default()))?,
-        };
-        match work(dump) {
-            Err(Failure::Core(Core::Unready)) => {}
-            outcome => return outcome,
-        }
-    }
+        })
+    };
+    retry(attempt, |_| Ok(()))
 }
 
 /// Fills `out` with the stored form, and returns the header to write over its start.
@@ -106,6 +103,11 @@ fn open_file(ruby: &Ruby, path: PathBuf, writable: bool, check: bool) -> Result<
         ruby,
         blocking(ruby, |stop| Filter::open(&path, writable, check, stop))?,
     )
+}
+
+/// Through no link.
+fn real_path(this: FilterObject) -> Result<Option<PathBuf>> {
+    this.read(|filter| Ok(filter.origin().map(|origin| origin.path.clone())))
 }
 
 /// Other threads go on with the old file until the new one has been checked.
@@ -185,6 +187,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("load_chunks", function!(load_chunks, 2))?;
     native.define_singleton_method("load_file", function!(load_file, 1))?;
     native.define_singleton_method("open_file", function!(open_file, 3))?;
+    native.define_singleton_method("real_path", function!(real_path, 1))?;
     native.define_singleton_method("reload", function!(reload, 1))?;
     native.define_singleton_method("create_file", function!(create_file, 2))?;
     native.define_singleton_method("save", function!(save, 3))?;

@@ -7,28 +7,24 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::{RClass, Ruby, Value};
 use rb_sys::{Qfalse, Qnil, Qtrue, StableApiDefinition, VALUE};
-use sbloomfilter_core::kind::Repeats;
+use sbloomfilter_core::Op;
 
 use super::handle::{Handle, flag};
 use super::{FilterObject, Result, keys};
 
-/// What a call does with its key. The answer is a count, or 1 for yes and 0 for no.
+/// When a call needs its answer. An add that needs none now may be delayed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Action {
-    Find,
-    Count,
-    /// The answer is whether the key was new.
-    Add(Repeats),
-    /// Adds the key, and has no answer.
-    Insert,
-    /// Adds the key. If it is new, either the answer or the handle's tally says so.
-    Tally,
-    Delete,
+pub enum Answering {
+    Now,
+    Never,
+    /// If the key is new, either the answer or the handle's tally says so.
+    ByTally,
 }
 
-/// A method that takes one key.
+/// A method that takes one key. Its answer is a count, or 1 for yes and 0 for no.
 pub trait KeyMethod {
-    const ACTION: Action;
+    const OP: Op;
+    const ANSWERING: Answering;
     /// What it returns for no, and for yes.
     const RETURNS: [Returned; 2];
 
@@ -120,11 +116,9 @@ unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<
     // SAFETY: passed on from the caller. Asking for the block and the frozen bit runs no Ruby code.
     unsafe {
         let handle = Handle::inside(this).filter(|_| rb_sys::rb_block_given_p() == 0)?;
-        let (allowed, frozen) = match M::ACTION {
-            Action::Find | Action::Count => {
-                (allowed | flag::BORROWED_TO_READ | flag::JOURNALED, false)
-            }
-            _ => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
+        let (allowed, frozen) = match M::OP.is_query() {
+            true => (allowed | flag::BORROWED_TO_READ | flag::JOURNALED, false),
+            false => (allowed, rb_sys::stable_api::get_default().frozen_p(this)),
         };
         (!frozen && !handle.has(!(allowed | flag::DELAYING))).then_some(handle)
     }
@@ -138,17 +132,13 @@ unsafe fn plain_receiver<'a, M: KeyMethod>(this: VALUE, allowed: u16) -> Option<
 unsafe fn attempt<M: KeyMethod>(handle: &Handle, key: &[u8]) -> Option<u8> {
     // SAFETY: the object is not borrowed, nor frozen if it is to change, and no Ruby code runs here.
     let answer = move || unsafe {
-        let new = match M::ACTION {
-            Action::Find => return handle.filter()?.try_contains(key).map(u8::from),
-            Action::Count => return handle.filter()?.try_count(key),
-            Action::Delete => return handle.slot().as_mut()?.try_delete(key).map(u8::from),
-            Action::Insert | Action::Tally if handle.add_later(key, M::ACTION == Action::Tally) => {
-                false
-            }
-            Action::Insert | Action::Tally => {
-                handle.slot().as_mut()?.try_add(key, Repeats::Count)?
-            }
-            Action::Add(repeats) => handle.slot().as_mut()?.try_add(key, repeats)?,
+        let tallies = M::ANSWERING == Answering::ByTally;
+        let new = match M::OP {
+            Op::Contains => return handle.filter()?.try_contains(key).map(u8::from),
+            Op::Count => return handle.filter()?.try_count(key),
+            Op::Delete => return handle.slot().as_mut()?.try_delete(key).map(u8::from),
+            _ if M::ANSWERING != Answering::Now && handle.add_later(key, tallies) => false,
+            op => handle.slot().as_mut()?.try_add(key, op)?,
         };
         handle.count_inserts(1);
         Some(new.into())

@@ -2,7 +2,7 @@
 
 use magnus::error::IntoError;
 use magnus::{Class, Exception, ExceptionClass, Module, RClass, Ruby};
-use sbloomfilter_core::Error as Core;
+use sbloomfilter_core::{Error as Core, Retry};
 
 use super::allocator;
 
@@ -16,6 +16,12 @@ pub enum Failure {
 impl From<Core> for Failure {
     fn from(error: Core) -> Self {
         Self::Core(error)
+    }
+}
+
+impl From<Retry> for Failure {
+    fn from(reason: Retry) -> Self {
+        Self::Core(reason.into())
     }
 }
 
@@ -49,9 +55,7 @@ pub fn exception(ruby: &Ruby, error: Core) -> std::result::Result<Exception, mag
         Core::Full { .. } => ours("FullError")?,
         Core::Incompatible(_) => ours("IncompatibleError")?,
         Core::Unlinked | Core::Gone | Core::Overwritten => ours("MissingError")?,
-        Core::Unsupported(_) | Core::Forked | Core::Unready | Core::Busy | Core::Stopped => {
-            ours("Error")?
-        }
+        Core::Unsupported(_) | Core::Forked | Core::Retry(_) => ours("Error")?,
         Core::NotAFilter
         | Core::NewerVersion(_)
         | Core::WrongLength { .. }

@@ -1,6 +1,7 @@
 //! Letting other threads run, and taking interrupts only while we hold nothing that a signal
 //! handler could wait for.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
@@ -8,7 +9,7 @@ use std::ptr;
 use magnus::value::ReprValue;
 use magnus::{Ruby, Value};
 use sbloomfilter_core::machine::{Stop, threads};
-use sbloomfilter_core::{self as core, Error as Core};
+use sbloomfilter_core::{self as core, Error as Core, Retry};
 
 use super::errors::{Failure, Result, check_memory};
 
@@ -35,31 +36,48 @@ pub fn blocking<R: Send>(
     persist(ruby, |attempt| Ok(attempt.without_gvl(&mut work)?))
 }
 
-/// Tries again after waiting for a lock or another's change, after an interrupt that raised nothing, and after
-/// collecting files that no one closed. Ruby code runs only between the attempts.
-pub(super) fn persist<R>(ruby: &Ruby, mut work: impl FnMut(Attempt) -> Result<R>) -> Result<R> {
-    check_memory(ruby)?;
-    let (mut heeds_interrupts, mut collected, mut wait) = (true, false, FIRST_WAIT);
+/// Makes an attempt until it needs no retry. `recover` removes the cause of each, and may run any
+/// Ruby code, as the attempt then holds nothing.
+#[inline(always)]
+pub fn retry<R>(
+    mut attempt: impl FnMut() -> Result<R>,
+    mut recover: impl FnMut(Retry) -> Result<()>,
+) -> Result<R> {
     loop {
-        match work(Attempt { heeds_interrupts }) {
-            Err(Failure::Core(Core::Busy | Core::Unready)) => {
-                sleep(ruby, wait)?;
-                wait = (wait * 2.0).min(LONGEST_WAIT);
-            }
-            Err(Failure::Core(Core::Stopped)) => {
-                pause(ruby)?;
-                // A signal that comes every few milliseconds would never let the work end.
-                heeds_interrupts = false;
-            }
-            Err(Failure::Core(Core::Os(libc::EMFILE | libc::ENFILE))) if !collected => {
-                ruby.gc_start();
-                // The files of collected writers stay open until they are sealed.
-                finish_background(ruby)?;
-                collected = true;
-            }
+        match attempt() {
+            Err(Failure::Core(Core::Retry(reason))) => recover(reason)?,
             outcome => return outcome,
         }
     }
+}
+
+/// Retries work without the GVL: after an interrupt that raised nothing, after collecting files that
+/// no one closed, or else after waiting for another process.
+pub(super) fn persist<R>(ruby: &Ruby, mut work: impl FnMut(Attempt) -> Result<R>) -> Result<R> {
+    check_memory(ruby)?;
+    let (heeds_interrupts, mut collected, mut wait) = (Cell::new(true), false, FIRST_WAIT);
+    let attempt = || {
+        let heeds_interrupts = heeds_interrupts.get();
+        match work(Attempt { heeds_interrupts }) {
+            Err(Failure::Core(Core::Os(libc::EMFILE | libc::ENFILE))) if !collected => {
+                collected = true;
+                ruby.gc_start();
+                // The files of collected writers stay open until they are sealed.
+                finish_background(ruby).and(Err(Retry::Busy.into()))
+            }
+            outcome => outcome,
+        }
+    };
+    retry(attempt, |reason| {
+        if reason == Retry::Interrupted {
+            // A signal that comes every few milliseconds would never let the work end.
+            heeds_interrupts.set(false);
+            return pause(ruby);
+        }
+        sleep(ruby, wait)?;
+        wait = (wait * 2.0).min(LONGEST_WAIT);
+        Ok(())
+    })
 }
 
 fn finish_background(ruby: &Ruby) -> Result<()> {
@@ -107,7 +125,7 @@ impl Attempt {
         let (job, asked) = ((&raw mut job).cast(), (&raw const asked).cast_mut().cast());
         // SAFETY: `work` is `Send`, so it has no Ruby value to use. With these flags nothing raises.
         unsafe { rb_sys::rb_nogvl(Some(run), job, Some(request_stop), asked, FLAGS) };
-        let outcome = outcome.ok_or(Core::Busy)?;
+        let outcome = outcome.ok_or(Retry::Busy)?;
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }

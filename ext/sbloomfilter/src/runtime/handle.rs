@@ -7,7 +7,6 @@
 //! Keys can be delayed only while there is no borrow, and every borrow begins by adding them.
 
 use std::cell::UnsafeCell;
-use std::process;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU16, AtomicU32, AtomicU64};
 use std::sync::{Mutex, Weak};
@@ -18,6 +17,7 @@ use rb_sys::{VALUE, macros};
 use sbloomfilter_core::filter::{Delayed, Filter};
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::machine::clock::steady_time;
+use sbloomfilter_core::machine::fork;
 
 /// What stands between a key and the filter. With none of these, a call takes the direct path.
 pub mod flag {
@@ -61,14 +61,14 @@ pub struct Handle {
     tallying: AtomicBool,
     flags: AtomicU16,
     readers: AtomicU32,
-    /// The process whose threads hold the guards.
+    /// The fork generation of the process whose threads hold the guards.
     borrower: AtomicU32,
     /// Until this time a thread is waiting for the guards to end, and goes before any new one.
     wanted_until: AtomicU64,
     pub inserts: AtomicU64,
     /// What the GC has been told of.
     bytes: AtomicIsize,
-    /// The process that is filling a replacement in memory, for as long as its job lives.
+    /// The fork generation of the process that is filling a replacement in memory, while it does.
     pub rebuilder: Mutex<Weak<u32>>,
 }
 
@@ -234,7 +234,7 @@ impl Handle {
     /// Whether a guard rules out `access`. Those of a parent process ended at the fork.
     pub fn is_borrowed_against(&self, access: Access) -> bool {
         let borrows = Access::Write.barred_by();
-        if self.has(borrows) && self.borrower.load(Relaxed) != process::id() {
+        if self.has(borrows) && self.borrower.load(Relaxed) != fork::generation() {
             self.readers.store(0, Relaxed);
             self.lower(borrows);
         }
@@ -257,7 +257,7 @@ impl Handle {
 
     /// The caller has the GVL until the guard is made, and again before it ends.
     pub fn borrow(&self, access: Access) -> BorrowGuard<'_> {
-        self.borrower.store(process::id(), Relaxed);
+        self.borrower.store(fork::generation(), Relaxed);
         if access == Access::Read {
             self.readers.fetch_add(1, Relaxed);
         }

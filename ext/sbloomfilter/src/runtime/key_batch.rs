@@ -6,10 +6,10 @@ use std::slice;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::{RArray, Ruby, Symbol, Value};
+use sbloomfilter_core as core;
 use sbloomfilter_core::filter::BATCH;
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::machine::prefetch;
-use sbloomfilter_core::{self as core, Error as Core};
 
 use super::Result;
 use super::keys::{self, all_parts, is_plain_part, plain_bytes, unsymbolized};
@@ -192,7 +192,7 @@ impl KeyBatch {
         while count < self.keys.len() && bytes.len() < BATCH_BYTES {
             // SAFETY: the GC sees the key.
             match unsafe { keys::write_key(self.keys[count], rules, &mut bytes) } {
-                Err(Core::Unready) => break,
+                Err(keys::NOT_PLAIN) => break,
                 outcome => outcome?,
             }
             count += 1;

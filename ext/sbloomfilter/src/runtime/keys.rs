@@ -17,6 +17,8 @@ use super::Result;
 /// An Array that holds itself has no end.
 const DEEPEST: u32 = 16;
 
+pub(super) const NOT_PLAIN: Core = Core::Argument("a key changed while it was being read");
+
 /// The bytes of a String.
 ///
 /// # Safety
@@ -70,7 +72,7 @@ pub(super) unsafe fn unsymbolized(key: VALUE) -> VALUE {
     }
 }
 
-/// Appends the bytes of a plain key under `rules`. It is `Unready` for any other key.
+/// Appends the bytes of a plain key under `rules`. Any other key is `NOT_PLAIN`.
 ///
 /// # Safety
 /// `key` must be a live object.
@@ -83,7 +85,7 @@ pub(super) unsafe fn write_key(key: Value, rules: KeyRules, out: &mut Vec<u8>) -
         }
         let array = RArray::from_value(key)
             .filter(|_| depth < DEEPEST)
-            .ok_or(Core::Unready)?;
+            .ok_or(NOT_PLAIN)?;
         // SAFETY: as above.
         let parts = unsafe { array.as_slice() };
         write_parts(parts.len(), out, |at, out| {
@@ -93,7 +95,7 @@ pub(super) unsafe fn write_key(key: Value, rules: KeyRules, out: &mut Vec<u8>) -
     write(key, rules, out, 0)
 }
 
-/// Gives `work` the bytes of a plain key. It is `Unready` for any other key.
+/// Gives `work` the bytes of a plain key. Any other key is `NOT_PLAIN`.
 ///
 /// # Safety
 /// `key` must be a live object, and `work` must not call into Ruby until it is done with the bytes.

@@ -17,11 +17,11 @@ mod strings;
 
 use sbloomfilter_core::machine::{fork, threads};
 
-pub use direct::{Action, KeyMethod, Returned, define_key_method};
+pub use direct::{Answering, KeyMethod, Returned, define_key_method};
 pub use each::pick_each;
 pub use errors::{Failure, Result};
 pub use filter_object::FilterObject;
-pub use gvl::{blocking, pause};
+pub use gvl::{blocking, pause, retry};
 pub use key_batch::KeyBatch;
 pub use keys::{held, with_key_bytes};
 pub use strings::{append, duplicate_file, empty_string, with_bytes};

@@ -1,4 +1,4 @@
-//! One action on some keys under one view: first the reads, and then the writes.
+//! One operation on some keys under one view: first the reads, and then the writes.
 
 mod optimistic;
 mod reads;
@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use super::progress::Progress;
 use super::view::Table;
-use super::{Action, Call, Script, Stage, View, shard_key};
-use crate::error::{Error, Result};
+use super::{Call, Script, Stage, View, shard_key};
+use crate::error::{Error, Result, require};
 use crate::hash::Digest;
+use crate::{Op, Retry};
 
 /// What goes out in one pipeline, at most.
 const ROUND_CALLS: usize = 128;
@@ -24,19 +25,10 @@ const UNEXPECTED: Error = Error::Unsupported(
     "unexpected reply from Redis. A filter cannot be used in a transaction or a pipeline",
 );
 
-/// Why a pass has ended with keys left over.
-#[derive(Clone, Copy, PartialEq)]
-pub enum RetryReason {
-    /// A shard has another stamp than the view's, or is gone.
-    Stale,
-    /// The view's deadline has passed.
-    Late,
-    Full,
-    Damaged,
-}
+const DAMAGED: Error = Error::Damaged("a shard is cut short");
 
 pub(super) struct Terms {
-    pub action: Action,
+    pub op: Op,
     pub stage: Stage,
     pub limited: bool,
     pub timed: bool,
@@ -71,14 +63,14 @@ pub(super) struct Pass {
     asks_time: bool,
     tasks: VecDeque<Task>,
     sent: Vec<Option<Task>>,
-    pub retry_reason: Option<RetryReason>,
+    pub outcome: Result<()>,
 }
 
 const FINAL: u8 = 0x80;
 
 impl Pass {
     pub fn new(view: Arc<View>, digests: Vec<Digest>, keys: Vec<usize>, terms: Terms) -> Self {
-        let writes = terms.action != Action::Count;
+        let writes = !terms.op.is_query();
         let mut pass = Self {
             in_one_call: writes && matches!(keys[..], [key] if view.reaches_all_of(digests[key])),
             found: vec![0; digests.len()],
@@ -89,7 +81,7 @@ impl Pass {
             asks_time: false,
             tasks: VecDeque::new(),
             sent: Vec::new(),
-            retry_reason: None,
+            outcome: Ok(()),
         };
         if !pass.in_one_call {
             pass.queue_reads(usize::from(writes));
@@ -98,10 +90,10 @@ impl Pass {
     }
 
     pub fn go_on(&mut self, progress: &mut [Progress]) -> bool {
-        if self.retry_reason.is_none() && self.tasks.is_empty() {
+        if self.outcome.is_ok() && self.tasks.is_empty() {
             self.end_reads(progress);
         }
-        self.retry_reason.is_none() && !self.tasks.is_empty()
+        self.outcome.is_ok() && !self.tasks.is_empty()
     }
 
     pub fn calls(&mut self, request_id: &[u8]) -> Vec<Call> {
@@ -128,37 +120,36 @@ impl Pass {
         calls
     }
 
-    /// Once there is a reason to retry, only replies to writes are still taken.
+    /// Once the pass has stopped, only replies to writes are still taken.
     pub fn take(&mut self, call: usize, reply: &[u8], progress: &mut [Progress]) -> Result<()> {
-        let taken = match self.sent.get_mut(call).and_then(Option::take) {
-            Some(Task::Write(group)) => {
-                answer(reply)?.and_then(|it| self.wrote(group, it, progress))
-            }
-            Some(Task::Replace(group, change)) => {
-                answer(reply)?.and_then(|it| self.replaced(group, change, it, progress))
-            }
-            None => Ok(()),
-            _ if self.retry_reason.is_some() => Ok(()),
-            Some(Task::Gather(groups, blocks)) => {
-                answer(reply)?.and_then(|it| self.gathered(groups, blocks, it))
-            }
-            Some(Task::Fetch(group)) => self.fetched(&group, reply),
-            Some(Task::Read(group, read_set)) if read_set.is_whole() => {
+        let Some(task) = self.sent.get_mut(call).and_then(Option::take) else {
+            return Ok(());
+        };
+        let taken = self.take_for(task, reply, progress);
+        require(taken != Err(UNEXPECTED), UNEXPECTED)?;
+        self.outcome = self.outcome.and(taken);
+        Ok(())
+    }
+
+    fn take_for(&mut self, task: Task, reply: &[u8], progress: &mut [Progress]) -> Result<()> {
+        match task {
+            Task::Write(group) => self.wrote(group, answer(reply)?, progress),
+            Task::Replace(group, change) => self.replaced(group, change, answer(reply)?, progress),
+            _ if self.outcome.is_err() => Ok(()),
+            Task::Gather(groups, blocks) => self.gathered(groups, blocks, answer(reply)?),
+            Task::Fetch(group) => self.fetched(&group, reply),
+            Task::Read(group, read_set) if read_set.is_whole() => {
                 self.modify(group, &read_set, reply, progress)
             }
-            Some(Task::Read(group, read_set)) => {
-                answer(reply)?.and_then(|it| self.modify(group, &read_set, it, progress))
-            }
-        };
-        self.retry_reason = self.retry_reason.or(taken.err());
-        Ok(())
+            Task::Read(group, read_set) => self.modify(group, &read_set, answer(reply)?, progress),
+        }
     }
 
     fn end_reads(&mut self, progress: &mut [Progress]) {
         let mut keys = std::mem::take(&mut self.waiting);
         keys.retain(|&key| {
-            let answer = match (self.terms.action, self.found[key]) {
-                (Action::Count, found) => found & !FINAL,
+            let answer = match (self.terms.op, self.found[key]) {
+                (op, found) if op.is_query() => found & !FINAL,
                 (_, FINAL..) => 0,
                 _ => return true,
             };
@@ -191,7 +182,7 @@ impl Pass {
     }
 
     fn predicts(&self) -> bool {
-        self.terms.action == Action::Predict
+        self.terms.op == Op::Predict
     }
 
     fn table(&self, group: &Group) -> &Table {
@@ -217,18 +208,12 @@ impl Pass {
     }
 }
 
-type Taken<T = ()> = std::result::Result<T, RetryReason>;
-
-fn answer(reply: &[u8]) -> Result<Taken<&[u8]>> {
+fn answer(reply: &[u8]) -> Result<&[u8]> {
     match reply {
-        [b'+', answer @ ..] => Ok(Ok(answer)),
-        b"S" => Ok(Err(RetryReason::Stale)),
-        b"L" => Ok(Err(RetryReason::Late)),
-        b"D" => Ok(Err(RetryReason::Damaged)),
+        [b'+', answer @ ..] => Ok(answer),
+        b"S" => Err(Retry::Stale.into()),
+        b"L" => Err(Retry::Expired.into()),
+        b"D" => Err(DAMAGED),
         _ => Err(UNEXPECTED),
     }
-}
-
-fn retry_unless(holds: bool, retry_reason: RetryReason) -> Taken {
-    holds.then_some(()).ok_or(retry_reason)
 }

@@ -3,10 +3,12 @@
 //! shard is a busy one, and its keys go to the script.
 
 use super::reads::BLOCKS_PER_CALL;
-use super::{Group, Pass, RetryReason, Taken, Task, retry_unless};
+use super::{DAMAGED, Group, Pass, Task};
+use crate::error::{Result, require};
 use crate::remote::progress::Progress;
 use crate::remote::segment::Segment;
-use crate::remote::{Action, CELLS_AT, COUNT_AT, Call, Script, Stage, TRACE_SIZE};
+use crate::remote::{CELLS_AT, COUNT_AT, Call, Script, Stage, TRACE_SIZE};
+use crate::{Op, Retry};
 
 /// With fewer keys, a batch's second round trip and a shard's second call cost more than they save.
 const LEAST_IN_BATCH: usize = 32;
@@ -33,8 +35,7 @@ pub(super) struct Change {
 
 impl Pass {
     pub(super) fn queue_write(&mut self, group: Group) {
-        let adds = matches!(self.terms.action, Action::Add | Action::AddIfNew);
-        let is_optimistic = adds && self.digests.len() >= LEAST_IN_BATCH;
+        let is_optimistic = self.terms.op.adds() && self.digests.len() >= LEAST_IN_BATCH;
         // The script does not set one key's cells for the next unless it writes them.
         let suits_script = !self.writes_nothing() || self.digests.len() == 1;
         let task = match group.keys.len() {
@@ -87,15 +88,15 @@ impl Pass {
         read_set: &ReadSet,
         reply: &[u8],
         progress: &mut [Progress],
-    ) -> Taken {
+    ) -> Result<()> {
         let table = self.table(&group);
         let (locate, size) = (table.positions(group.segment), table.width() * 8);
-        retry_unless(reply.starts_with(&table.stamp), RetryReason::Stale)?;
+        require(reply.starts_with(&table.stamp), Retry::Stale)?;
         let cells = match &read_set.blocks {
             None => self.cells_of(&group, reply)?,
             Some(blocks) => (reply.get(COUNT_AT + TRACE_SIZE..))
                 .filter(|cells| cells.len() == blocks.len() * size)
-                .ok_or(RetryReason::Damaged)?,
+                .ok_or(DAMAGED)?,
         };
         let trace = &reply[COUNT_AT..][..TRACE_SIZE];
         let mut copy = Segment::new(cells, table.cell_bits(), trace);
@@ -103,7 +104,7 @@ impl Pass {
         let apply = |&key: &usize| {
             locate(self.digests[key], &mut bits);
             (read_set.blocks.iter()).for_each(|blocks| move_into(blocks, size * 8, &mut bits));
-            copy.add(&bits, self.terms.action == Action::AddIfNew, limit)
+            copy.add(&bits, self.terms.op == Op::AddIfNew, limit)
         };
         let answers: Vec<_> = group.keys.range(..read_set.keys).map_while(apply).collect();
         if self.predicts() {
@@ -150,12 +151,12 @@ impl Pass {
         change: Change,
         answer: &[u8],
         progress: &mut [Progress],
-    ) -> Taken {
+    ) -> Result<()> {
         if answer == b"0" {
             self.tasks.push_back(Task::Write(group));
             return Ok(());
         }
-        retry_unless(answer == b"1", RetryReason::Stale)?;
+        require(answer == b"1", Retry::Stale)?;
         self.record(
             &mut group,
             change.keys,

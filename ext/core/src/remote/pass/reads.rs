@@ -1,6 +1,8 @@
 //! Finding keys. The server only hands out bytes, which is its cheapest work.
 
-use super::{FINAL, Group, Pass, RetryReason, Taken, Task, retry_unless};
+use super::{DAMAGED, FINAL, Group, Pass, Task};
+use crate::Retry;
+use crate::error::{Result, require};
 use crate::remote::call::within;
 use crate::remote::segment::least;
 use crate::remote::{CELLS_AT, Call, STAMP_SIZE, Script};
@@ -66,13 +68,13 @@ impl Pass {
         call
     }
 
-    pub(super) fn cells_of<'a>(&self, group: &Group, shard: &'a [u8]) -> Taken<&'a [u8]> {
+    pub(super) fn cells_of<'a>(&self, group: &Group, shard: &'a [u8]) -> Result<&'a [u8]> {
         let table = self.table(group);
-        retry_unless(table.is_readable(shard), RetryReason::Stale)?;
-        (shard.get(CELLS_AT..table.cells_end())).ok_or(RetryReason::Damaged)
+        require(table.is_readable(shard), Retry::Stale)?;
+        (shard.get(CELLS_AT..table.cells_end())).ok_or(DAMAGED)
     }
 
-    pub(super) fn fetched(&mut self, group: &Group, shard: &[u8]) -> Taken {
+    pub(super) fn fetched(&mut self, group: &Group, shard: &[u8]) -> Result<()> {
         let (cells, table) = (self.cells_of(group, shard)?, self.table(group));
         let (locate, cell_bits) = (table.positions(group.segment), table.cell_bits());
         let mut bits = Vec::new();
@@ -103,19 +105,24 @@ impl Pass {
     }
 
     /// No answer counts before the reads have ended, so a reply that is short spoils none.
-    pub(super) fn gathered(&mut self, groups: Vec<Group>, blocks: usize, reply: &[u8]) -> Taken {
+    pub(super) fn gathered(
+        &mut self,
+        groups: Vec<Group>,
+        blocks: usize,
+        reply: &[u8],
+    ) -> Result<()> {
         let (view, mut rest) = (self.view.clone(), reply);
         let (mut bits, mut unsure) = (Vec::new(), Vec::new());
         for mut group in groups {
             let table = &view.tables[group.table];
             let (locate, width) = (table.positions(group.segment), table.width());
-            retry_unless(table.is_readable(rest), RetryReason::Stale)?;
-            rest.split_off(..STAMP_SIZE).ok_or(RetryReason::Damaged)?;
+            require(table.is_readable(rest), Retry::Stale)?;
+            rest.split_off(..STAMP_SIZE).ok_or(DAMAGED)?;
             for key in std::mem::take(&mut group.keys) {
                 locate(self.digests[key], &mut bits);
                 let mut count = u8::MAX;
                 for block in bits.chunks(width).take(blocks) {
-                    let cells = rest.split_off(..width * 8).ok_or(RetryReason::Damaged)?;
+                    let cells = rest.split_off(..width * 8).ok_or(DAMAGED)?;
                     count = count.min(least(cells, within(block), table.cell_bits()));
                 }
                 match count > 0 && blocks < table.blocks_per_key() {

@@ -2,10 +2,12 @@
 //!
 //! A few keys go to a script, which always gets through. Many go by an optimistic read-modify-write.
 
-use super::{Group, Pass, RetryReason, Taken, Task, retry_unless};
+use super::{Group, Pass, Task};
 use crate::config::Limit;
+use crate::error::{Result, require};
 use crate::remote::progress::Progress;
-use crate::remote::{Action, Call, Script, Stage};
+use crate::remote::{Call, Script, Stage};
+use crate::{Op, Retry};
 
 /// An idempotency record holds this many answers.
 const KEYS_PER_CALL: usize = 310;
@@ -45,22 +47,22 @@ impl Pass {
     }
 
     pub(super) fn write(&self, group: &Group, request_id: &[u8]) -> Call {
-        let (mut call, home) = (
+        let (mut call, target) = (
             self.change(Script::Write, group, request_id),
             self.table(group),
         );
         let (count, mut bits) = (self.keys_in_call(group), Vec::new());
-        let action = match self.terms.action {
+        let action = match self.terms.op {
             _ if self.writes_nothing() => b'T',
-            Action::Delete => b'D',
-            Action::Uncount => b'U',
-            Action::AddIfNew if home.cell_bits() > 1 => b'N',
+            _ if self.terms.stage == Stage::UncountLosers => b'U',
+            Op::Delete => b'D',
+            Op::AddIfNew if target.cell_bits() > 1 => b'N',
             _ => b'A',
         };
         call.number(self.limit().0 as f64);
         call.number(count as f64);
-        call.packed.extend([action, 1 << home.cell_bits()]);
-        call.layout(home);
+        call.packed.extend([action, 1 << target.cell_bits()]);
+        call.layout(target);
         for table in self.view.tables[1..].iter().filter(|_| self.in_one_call) {
             let digest = self.digests[group.keys[0]];
             let segment = table.shape.segment_of(digest);
@@ -75,10 +77,10 @@ impl Pass {
             table.positions(segment)(digest, &mut bits);
             call.cells(table, &bits);
         }
-        let locate = home.positions(group.segment);
+        let locate = target.positions(group.segment);
         for &key in group.keys.range(..count) {
             locate(self.digests[key], &mut bits);
-            call.cells(home, &bits);
+            call.cells(target, &bits);
         }
         call
     }
@@ -88,10 +90,10 @@ impl Pass {
         mut group: Group,
         answers: &[u8],
         progress: &mut [Progress],
-    ) -> Taken {
+    ) -> Result<()> {
         let count = self.keys_in_call(&group);
         let is_sound = answers.len() <= count && answers.iter().all(|it| b"01".contains(it));
-        retry_unless(is_sound, RetryReason::Stale)?;
+        require(is_sound, Retry::Stale)?;
         self.record(
             &mut group,
             count,
@@ -109,12 +111,12 @@ impl Pass {
         count: usize,
         answers: impl Iterator<Item = bool>,
         progress: &mut [Progress],
-    ) -> Taken {
+    ) -> Result<()> {
         let mut keys = group.keys.drain(..count);
         for (answer, key) in answers.zip(&mut keys) {
             progress[key].advance(self.terms.stage, u8::from(answer && self.found[key] == 0));
         }
         let has_room = keys.next().is_none_or(|key| self.predicts() && key > 0);
-        retry_unless(has_room, RetryReason::Full)
+        require(has_room, Retry::NeedsRoom)
     }
 }

@@ -6,49 +6,24 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::layout::{Layout, MAX_K, counter, lower_counter, raise_counter};
+use crate::machine::preemption_point;
 
-/// An atomic word, or loom's model of one. The changes return the word as it was.
-pub trait SharedWord {
-    fn read(&self) -> u64;
-
-    fn or(&self, bits: u64) -> u64;
-
-    fn add(&self, amount: u64) -> u64;
-
-    fn change(&self, change: impl Fn(u64) -> u64) -> u64;
-}
-
-impl SharedWord for AtomicU64 {
-    #[inline(always)]
-    fn read(&self) -> u64 {
-        self.load(SeqCst)
-    }
-
-    #[inline(always)]
-    fn or(&self, bits: u64) -> u64 {
-        self.fetch_or(bits, SeqCst)
-    }
-
-    #[inline(always)]
-    fn add(&self, amount: u64) -> u64 {
-        self.fetch_add(amount, SeqCst)
-    }
-
-    #[inline(always)]
-    fn change(&self, change: impl Fn(u64) -> u64) -> u64 {
-        let changed = |word| Some(change(word)).filter(|&changed| changed != word);
-        let (Ok(word) | Err(word)) = self.fetch_update(SeqCst, SeqCst, changed);
-        word
-    }
+/// Applies `change` atomically, and returns the word as it was. One that stays the same is not written.
+#[inline(always)]
+pub fn update(word: &AtomicU64, change: impl Fn(u64) -> u64) -> u64 {
+    preemption_point();
+    let changed = |word| Some(change(word)).filter(|&changed| changed != word);
+    let (Ok(before) | Err(before)) = word.fetch_update(SeqCst, SeqCst, changed);
+    before
 }
 
 /// A table's words, and its count of the cells in use.
-pub struct Cells<'a, W> {
-    pub words: &'a [W],
-    pub count: &'a W,
+pub struct AtomicCells<'a> {
+    pub words: &'a [AtomicU64],
+    pub count: &'a AtomicU64,
 }
 
-impl<W: SharedWord> Cells<'_, W> {
+impl AtomicCells<'_> {
     /// Sets a key's bits, and returns whether this call set any.
     #[inline(always)]
     pub fn mark<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
@@ -86,7 +61,7 @@ impl<W: SharedWord> Cells<'_, W> {
                         let emptied: u64 = (0..steps).map(|_| lower_counter(&mut word, cell)).sum();
                         (word, emptied)
                     };
-                    let before = self.words[cell as usize / 16].change(|word| lowered(word).0);
+                    let before = update(&self.words[cell as usize / 16], |word| lowered(word).0);
                     if counter(before, cell) == count {
                         lost += lowered(before).1;
                         break cell;
@@ -95,7 +70,7 @@ impl<W: SharedWord> Cells<'_, W> {
                 for &cell in cells.iter().filter(|&&cell| cell != decider) {
                     lost += self.step(cell, lower_counter);
                 }
-                self.count.add(lost.wrapping_neg());
+                self.count.fetch_sub(lost, SeqCst);
                 true
             },
         )
@@ -104,33 +79,37 @@ impl<W: SharedWord> Cells<'_, W> {
     #[inline(always)]
     fn gain(&self, cells: u64) -> bool {
         if cells > 0 {
-            self.count.add(cells);
+            self.count.fetch_add(cells, SeqCst);
         }
         cells > 0
     }
 
     #[inline(always)]
     fn is_set(&self, bit: u64) -> bool {
-        self.words[bit as usize / 64].read() >> (bit % 64) & 1 == 1
+        self.words[bit as usize / 64].load(SeqCst) >> (bit % 64) & 1 == 1
     }
 
     /// Returns whether the bit was clear.
     #[inline(always)]
     fn flip(&self, bit: u64) -> bool {
+        preemption_point();
         let mask = 1 << (bit % 64);
-        self.words[bit as usize / 64].or(mask) & mask == 0
+        self.words[bit as usize / 64].fetch_or(mask, SeqCst) & mask == 0
     }
 
     #[inline(always)]
     fn counter(&self, cell: u64) -> u64 {
-        counter(self.words[cell as usize / 16].read(), cell)
+        counter(self.words[cell as usize / 16].load(SeqCst), cell)
     }
 
     /// Returns what `step` says of the word that it changed.
     #[inline(always)]
     fn step(&self, cell: u64, step: impl Fn(&mut u64, u64) -> u64) -> u64 {
         let stepped = |mut word| (step(&mut word, cell), word);
-        stepped(self.words[cell as usize / 16].change(|word| stepped(word).1)).0
+        stepped(update(&self.words[cell as usize / 16], |word| {
+            stepped(word).1
+        }))
+        .0
     }
 }
 

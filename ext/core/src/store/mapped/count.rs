@@ -14,7 +14,7 @@ use crate::format::count::{DIRTY, FLUSHED, has_mark, signed_value, value};
 use crate::layout::Cell;
 use crate::machine::locks::MigrationLock;
 use crate::machine::system;
-use crate::{Error, Result};
+use crate::{Error, Result, Retry};
 
 impl Mapped {
     #[inline(always)]
@@ -85,7 +85,7 @@ impl Mapped {
         };
         match self.while_dirty(recount) {
             // Whoever is changing the table leaves its count right, or else marked.
-            Err(Error::Busy) if self.has_mark(DIRTY) => Ok(()),
+            Err(Error::Retry(Retry::Busy)) if self.has_mark(DIRTY) => Ok(()),
             outcome => outcome,
         }
     }

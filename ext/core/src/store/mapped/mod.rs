@@ -1,6 +1,6 @@
 //! Words in a mapped file, which other processes read and write at the same time.
 
-pub(crate) mod atomic;
+mod atomic;
 mod count;
 mod file;
 mod view;
@@ -13,14 +13,14 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 pub use file::{Counted, OpenFile, Origin};
 pub use view::View;
 
-use self::atomic::{Cells as Racing, SharedWord};
+use self::atomic::{AtomicCells, update};
 use super::{Cells, Memory, SlotValue, Store, count_gain};
 use crate::Result;
 use crate::config::{Limit, span_ranges};
 use crate::format::{Slot, word_at};
 use crate::hash::Digest;
 use crate::layout::{Layout, Line, Shape, Words};
-use crate::machine::{Cpu, Mapping, Stop, memory, prefetch};
+use crate::machine::{Cpu, Mapping, Stop, memory, preemption_point, prefetch};
 
 /// One table of a file.
 pub struct Mapped {
@@ -47,9 +47,9 @@ impl Mapped {
     }
 
     #[inline(always)]
-    fn racing(&self) -> Racing<'_, AtomicU64> {
+    fn atomic(&self) -> AtomicCells<'_> {
         let (words, count) = (self.words(), self.count());
-        Racing { words, count }
+        AtomicCells { words, count }
     }
 
     /// The first word of every block, then the second, and so on, a span at a time. Work that is
@@ -66,6 +66,7 @@ impl Mapped {
 impl Words for Mapped {
     #[inline(always)]
     fn word(&self, index: u64) -> u64 {
+        preemption_point();
         self.words()[index as usize].load(Relaxed)
     }
 
@@ -126,7 +127,7 @@ impl Cells for Mapped {
                 return Ok(false);
             }
             let unite_word = |at: usize| {
-                let before = ours[at].change(|word| cell.united(word, theirs[at]));
+                let before = update(&ours[at], |word| cell.united(word, theirs[at]));
                 cell.used_in(cell.united(before, theirs[at])) - cell.used_in(before)
             };
             let gained: u64 = self.evenly(shape).flatten().map(unite_word).sum();
@@ -136,27 +137,36 @@ impl Cells for Mapped {
     }
 }
 
+/// A barrier visits every slot, and loom's keys all have the first.
+#[inline(always)]
+fn slot_preemption_point(slot: u8) {
+    if slot == 0 {
+        preemption_point();
+    }
+}
+
 impl Store for Mapped {
     const SHARED: bool = true;
 
     #[inline(always)]
     fn mark<L: Layout>(&mut self, _: Cpu, layout: &L, key: L::Key<'_>) -> bool {
-        self.racing().mark(layout, key)
+        self.atomic().mark(layout, key)
     }
 
     #[inline(always)]
     fn raise(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
-        self.racing().raise(shape, digest)
+        self.atomic().raise(shape, digest)
     }
 
     fn lower(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
-        self.racing().lower(shape, digest)
+        self.atomic().lower(shape, digest)
     }
 
     /// A claim whose owner is running ends in a moment, and then needs no help.
     #[inline(always)]
     fn load_slot(&self, slot: u8) -> SlotValue {
         const SPINS: u32 = 64;
+        slot_preemption_point(slot);
         let load = || self.view.claim_slot(slot).map_or(0, |it| it.load(SeqCst));
         let mut value = SlotValue(load());
         for _ in 0..SPINS {
@@ -171,6 +181,7 @@ impl Store for Mapped {
 
     #[inline(always)]
     fn swap_slot(&self, slot: u8, old: SlotValue, new: SlotValue) -> bool {
+        slot_preemption_point(slot);
         let slot = self.view.claim_slot(slot);
         slot.is_some_and(|it| it.compare_exchange(old.0, new.0, SeqCst, SeqCst).is_ok())
     }

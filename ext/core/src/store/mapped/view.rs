@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicU64, fence};
 use portable_atomic::AtomicU128;
 
 use super::{Mapped, OpenFile};
+use crate::Retry;
 use crate::error::{Error, Result, require};
 use crate::format::{Header, RECORD, Rebuild, State, word_at};
 use crate::machine::system::FileSystem;
-use crate::machine::{Mapping, disk};
+use crate::machine::{Mapping, disk, preemption_point};
 
 const CANARY: u64 = 0x8f1b_bcdc_ca62_c1d6;
 
@@ -76,6 +77,7 @@ impl View {
 
     #[inline(always)]
     fn state_word(&self) -> &AtomicU64 {
+        preemption_point();
         &self.mapping.words()[word_at::STATE]
     }
 
@@ -165,9 +167,9 @@ impl View {
     fn check_current_slowly(&self) -> Result<()> {
         self.check_intact()?;
         let current = !self.is_replaced()? && self.state_word().load(Relaxed) == self.state;
-        require(current, Error::Unready)?;
+        require(current, Retry::Stale)?;
         self.file.lease.renew(|| {
-            require(!self.is_copied_up()?, Error::Unready)?;
+            require(!self.is_copied_up()?, Retry::Stale)?;
             self.check_linked()
         })
     }
@@ -175,7 +177,10 @@ impl View {
     #[cold]
     fn why_unwritable(&self) -> Error {
         match self.file.origin.writable {
-            true => self.check_intact().err().unwrap_or(Error::Unready),
+            true => self
+                .check_intact()
+                .err()
+                .unwrap_or(Error::Retry(Retry::Stale)),
             false => Error::ReadOnly,
         }
     }

@@ -1,11 +1,11 @@
 //! `Native::Estimate`: of the distinct keys in any number of sources.
 
 use magnus::{Error, Module, Object, RModule, Ruby, Symbol, function, method};
-use sbloomfilter_core::Error as Core;
+use sbloomfilter_core::Retry;
 use sbloomfilter_core::ingest::DistinctEstimate;
 
 use super::per_process::PerProcess;
-use super::{Pipeline, step_name};
+use super::{IN_USE, Pipeline, step_name};
 use crate::api::define_class;
 use crate::runtime::{Result, blocking};
 
@@ -19,14 +19,14 @@ impl Estimate {
 
     fn round(ruby: &Ruby, this: &Self, pipeline: &Pipeline) -> Result<Symbol> {
         let step = blocking(ruby, |stop| {
-            let estimate = &mut *this.0.try_lock().ok_or(Core::Busy)?;
+            let estimate = &mut *this.0.try_lock().ok_or(Retry::Busy)?;
             Ok(pipeline.lock()?.lines.estimate(estimate, stop))
         });
         step_name(ruby, step?)
     }
 
     fn at_most(&self) -> Result<u64> {
-        let estimate = self.0.try_lock().ok_or(Core::Busy)?;
+        let estimate = self.0.try_lock().ok_or(IN_USE)?;
         Ok(estimate.at_most())
     }
 }

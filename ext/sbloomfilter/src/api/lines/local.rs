@@ -2,79 +2,79 @@
 
 use magnus::value::ReprValue;
 use magnus::{Error, IntoValue, Module, RClass, RString, Ruby, Symbol, method};
+use sbloomfilter_core::Op;
 use sbloomfilter_core::filter::{BATCH, Filter};
 use sbloomfilter_core::hash::Hash;
-use sbloomfilter_core::ingest::{self, Outcome, Step};
-use sbloomfilter_core::kind::Repeats;
+use sbloomfilter_core::ingest::{self, Outcome};
 use sbloomfilter_core::machine::Stop;
 
 use super::front::NO_CHUNK;
 use super::{Pipeline, State, raised, step_name};
+use crate::api::op::op_at;
 use crate::runtime::{FilterObject, Result, with_bytes};
 
 /// How many keys to prefetch together when they are taken one at a time.
 const PREFETCHED: usize = 32;
 
 impl Pipeline {
-    /// `answer_lines`, for a local filter. One that hashes by itself never gets `:add`, as `round`
-    /// and `each_picked` see to that.
+    /// `answer_lines`, for a local filter. Unless that has a custom hash, it gets `Add` here only for
+    /// pending keys, as `round` and `each_picked` add the others.
     fn answer(
         ruby: &Ruby,
         this: &Self,
         filter: FilterObject,
-        mode: Symbol,
+        op: usize,
         limit: usize,
     ) -> Result<()> {
-        let mode = mode.name()?;
-        if filter.read(|it| Ok(it.params().hasher.hash))? == Hash::Custom {
-            return this.answer_custom(ruby, filter, &mode, limit);
-        }
-        if mode != "commit" {
-            let answer = match &*mode {
-                "predict" => ingest::Pipeline::predict,
-                _ => ingest::Pipeline::look_ahead,
-            };
-            filter.read_own_clock()?;
-            return filter.scan(|it, _| answer(&mut this.lock()?.lines, it, limit));
-        }
-        let commit = |it: &mut State, filter: &mut Filter, added: &mut usize, stop: &Stop| {
-            it.lines.commit(filter, added, stop)
+        let answer = match op_at(op) {
+            op if filter.read(|it| Ok(it.params().hasher.hash))? == Hash::Custom => {
+                return this.answer_custom(ruby, filter, op, limit);
+            }
+            Op::Add => {
+                return this.adding(ruby, filter, |it, filter, added, stop| {
+                    it.lines.commit(filter, added, stop)
+                });
+            }
+            Op::Predict => ingest::Pipeline::predict,
+            _ => ingest::Pipeline::look_ahead,
         };
-        this.adding(ruby, filter, commit).map(drop)
+        filter.read_own_clock()?;
+        filter.scan(|it, _| answer(&mut this.lock()?.lines, it, limit))
     }
 
-    /// Runs a round that adds keys, and counts them as the filter's inserts. `None` if it was cut
-    /// short by the filter's maintenance.
+    /// Runs a round that adds keys, and counts them as the filter's inserts.
     fn adding<R: Send>(
         &self,
         ruby: &Ruby,
         filter: FilterObject,
         mut round: impl FnMut(&mut State, &mut Filter, &mut usize, &Stop) -> Outcome<R> + Send,
-    ) -> Result<Option<R>> {
-        filter.read_own_clock()?;
-        let mut added = 0;
-        let outcome = filter.change(None, |it, _, stop| {
-            Ok(round(&mut *self.lock()?, it, &mut added, stop))
-        });
-        filter.count_inserts(added);
-        filter.unless_unready(raised(ruby, outcome?))
+    ) -> Result<R> {
+        filter.maintaining(|| {
+            filter.read_own_clock()?;
+            let mut added = 0;
+            let outcome = filter.change(None, |it, _, stop| {
+                Ok(round(&mut *self.lock()?, it, &mut added, stop))
+            });
+            filter.count_inserts(added);
+            raised(ruby, outcome?)
+        })
     }
 
     /// Reads, answers and consumes for a moment, on all the threads.
     fn round(ruby: &Ruby, this: &Self, filter: FilterObject) -> Result<Symbol> {
-        if this.lock()?.operation.adds {
+        if this.lock()?.sink.op.adds() {
             let step = this.adding(ruby, filter, |it, filter, added, stop| {
                 let before = it.sink.keys;
-                let step = it.lines.add(filter, it.operation, &mut it.sink, stop);
+                let step = it.lines.add(filter, &mut it.sink, stop);
                 *added += (it.sink.keys - before) as usize;
                 step
             })?;
-            return step_name(ruby, Ok(step.unwrap_or(Step::Working)));
+            return step_name(ruby, Ok(step));
         }
         filter.read_own_clock()?;
         let step = filter.scan(|filter, stop| {
             let it = &mut *this.lock()?;
-            Ok(it.lines.look(filter, it.operation, &mut it.sink, stop))
+            Ok(it.lines.look(filter, &mut it.sink, stop))
         })?;
         step_name(ruby, step)
     }
@@ -82,34 +82,25 @@ impl Pipeline {
     /// False if no key is left.
     pub(super) fn answer_one(&self, filter: FilterObject) -> Result<bool> {
         filter.read_own_clock()?;
-        let State {
-            lines, operation, ..
-        } = &mut *self.lock()?;
+        let State { lines, sink } = &mut *self.lock()?;
         let chunk = lines.front().ok_or(NO_CHUNK)?;
         let (keys, known) = (chunk.unanswered(), &*chunk);
         let Some(index) = keys.clone().next() else {
             return Ok(false);
         };
         let upcoming = keys.take(usize::from(index % PREFETCHED == 0) * PREFETCHED);
-        let warm = |filter: &Filter| upcoming.for_each(|it| filter.prefetch(known.key(it)));
-        if let Some(answer) = ask(filter, operation.adds, known.key(index), warm)? {
-            chunk.set_answers(&[answer]);
-        }
+        let prefetch = |it: &Filter| upcoming.clone().for_each(|at| it.prefetch(known.key(at)));
+        let answer = answer_key(filter, sink.op, known.key(index), prefetch)?;
+        chunk.set_answers(&[answer]);
         Ok(true)
     }
 
     /// The user's hash takes a String. Nothing knows its cells ahead, so a prediction is for one key.
-    fn answer_custom(
-        &self,
-        ruby: &Ruby,
-        filter: FilterObject,
-        mode: &str,
-        limit: usize,
-    ) -> Result<()> {
-        let (predicts, adds) = (mode == "predict", matches!(mode, "add" | "commit"));
+    fn answer_custom(&self, ruby: &Ruby, filter: FilterObject, op: Op, limit: usize) -> Result<()> {
+        let predicts = op == Op::Predict;
         let limit = limit.min(if predicts { 1 } else { BATCH });
         for _ in 0..self.batch_size(limit)? {
-            let key = self.with_front(|chunk, _, _| {
+            let key = self.with_front(|chunk, _| {
                 let key = chunk.key(chunk.next_keys().next().ok_or(NO_CHUNK)?);
                 Ok(str::from_utf8(key)
                     .map_or_else(|_| ruby.str_from_slice(key), |it| ruby.str_new(it)))
@@ -117,33 +108,29 @@ impl Pipeline {
             let object = filter.into_value_with(ruby);
             let positions: RString = object.funcall("custom_positions", (key,))?;
             let positions = with_bytes(positions, <[u8]>::to_vec);
-            if let Some(answer) = ask(filter, adds, &positions, |_| {})? {
-                self.with_front(|it, _, _| Ok(it.set_answers(&[answer != predicts])))?;
-            }
+            let answer = answer_key(filter, op, &positions, |_| {})?;
+            self.with_front(|it, _| Ok(it.set_answers(&[answer != predicts])))?;
         }
         Ok(())
     }
 }
 
-/// Whether a key is new if it is added, or else found. `None` if it has to be asked again.
+/// Whether a key is new if `op` adds it, or else found.
 #[inline(always)]
-fn ask(
+fn answer_key(
     filter: FilterObject,
-    adds: bool,
+    op: Op,
     key: &[u8],
-    warm: impl FnOnce(&Filter) + Send,
-) -> Result<Option<bool>> {
-    if !adds {
-        return filter.read(|it| (warm(it), it.contains(key)).1).map(Some);
+    prefetch: impl Fn(&Filter) + Sync,
+) -> Result<bool> {
+    if !op.adds() {
+        return filter.read(|it| (prefetch(it), it.contains(key)).1);
     }
-    let added = filter.write(|it| {
-        warm(it);
-        let quick = it.try_add(key, Repeats::Count);
-        quick.map_or_else(|| it.add(key, Repeats::Count), Ok)
-    });
-    let answer = filter.unless_unready(added)?;
-    filter.count_inserts(answer.is_some().into());
-    Ok(answer)
+    let add = |it: &mut Filter| {
+        prefetch(it);
+        it.try_add(key, op).map_or_else(|| it.add(key, op), Ok)
+    };
+    (filter.maintaining(|| filter.write(add))).inspect(|_| filter.count_inserts(1))
 }
 
 pub fn define(class: RClass) -> std::result::Result<(), Error> {

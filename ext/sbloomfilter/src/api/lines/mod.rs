@@ -16,12 +16,13 @@ use magnus::{
 };
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::ingest::{
-    self, Column, Fault, Format, Keying, Operation, Outcome, Reading, Sink, Step,
+    self, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step,
 };
 use sbloomfilter_core::{self as core, Error as Core};
 
 use self::per_process::PerProcess;
 use super::config::Config;
+use super::op::op_at;
 use crate::runtime::{Result, append, blocking, duplicate_file, empty_string, with_bytes};
 
 const IN_USE: Core = Core::Unsupported("another thread is reading these lines");
@@ -34,7 +35,6 @@ pub struct Pipeline(PerProcess<State>);
 
 struct State {
     lines: ingest::Pipeline,
-    operation: Operation,
     sink: Sink,
 }
 
@@ -98,10 +98,6 @@ impl Pipeline {
         };
         let state = State {
             lines: ingest::Pipeline::new(reading, size),
-            operation: Operation {
-                adds: false,
-                wanted: true,
-            },
             sink: Sink::default(),
         };
         Ok(Self(PerProcess::new(state)))
@@ -127,7 +123,7 @@ impl Pipeline {
         &self,
         config: Option<&Config>,
         (ignore_case, trim): (bool, bool),
-        (adds, wanted): (bool, bool),
+        (op, wanted): (usize, bool),
         threads: usize,
     ) -> Result<()> {
         let mut keying = Keying::any(KeyRules { ignore_case, trim });
@@ -135,7 +131,7 @@ impl Pipeline {
         keying.hasher = (hasher.filter(|it| it.hash.is_xxh3())).unwrap_or(keying.hasher);
         let state = &mut *self.lock()?;
         state.lines.start(threads, keying);
-        (state.operation, state.sink) = (Operation { adds, wanted }, Sink::default());
+        state.sink = Sink::new(op_at(op), wanted);
         Ok(())
     }
 

@@ -8,23 +8,17 @@ use magnus::{
     Error, Module, Object, RArray, RModule, RString, Ruby, Symbol, TryConvert, Value, function,
     method,
 };
-use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::filter::BATCH;
-use sbloomfilter_core::remote::{self as core, Action, Call, Claim, RetryReason, Script, Stage};
+use sbloomfilter_core::remote::{self as core, Call, Claim, Script, Stage};
+use sbloomfilter_core::{Error as Core, Retry};
 
 use super::keys;
 use crate::api::config::Config;
 use crate::api::define_class;
+use crate::api::op::op_at;
 use crate::runtime::{KeyBatch, Result, with_bytes};
 
 /// Ruby names each of these by its index, as a constant of `Remote`.
-const ACTIONS: [(&str, Action); 5] = [
-    ("COUNT", Action::Count),
-    ("ADD", Action::Add),
-    ("ADD_IF_NEW", Action::AddIfNew),
-    ("DELETE", Action::Delete),
-    ("PREDICT", Action::Predict),
-];
 const STAGES: [(&str, Stage); 7] = [
     ("ONLY", Stage::Only),
     ("TRIAL", Stage::Trial),
@@ -68,8 +62,8 @@ impl View {
 struct Batch(RefCell<core::Batch>);
 
 impl Batch {
-    fn new(action: usize, len: usize) -> Result<Self> {
-        let batch = core::Batch::new(ACTIONS[action % ACTIONS.len()].1, len)?;
+    fn new(op: usize, len: usize) -> Result<Self> {
+        let batch = core::Batch::new(op_at(op), len)?;
         Ok(Self(batch.into()))
     }
 
@@ -135,12 +129,11 @@ impl Batch {
     }
 
     fn retry_reason(ruby: &Ruby, this: &Self) -> Option<Symbol> {
-        let retry_reason = this.0.borrow().retry_reason()?;
-        Some(ruby.to_symbol(match retry_reason {
-            RetryReason::Stale => "stale",
-            RetryReason::Late => "late",
-            RetryReason::Full => "full",
-            RetryReason::Damaged => "damaged",
+        Some(ruby.to_symbol(match this.0.borrow().outcome().err()? {
+            Core::Retry(Retry::Expired) => "expired",
+            Core::Retry(Retry::NeedsRoom) => "needs_room",
+            Core::Retry(_) => "stale",
+            _ => "damaged",
         }))
     }
 
@@ -162,13 +155,13 @@ impl Batch {
         self.0.borrow().answers().next()?
     }
 
-    fn yeses(&self) -> Vec<Option<bool>> {
+    fn booleans(&self) -> Vec<Option<bool>> {
         let batch = self.0.borrow();
         batch.answers().map(|it| Some(it? > 0)).collect()
     }
 
     fn found(ruby: &Ruby, this: &Self) -> RArray {
-        ruby.ary_from_iter(this.yeses())
+        ruby.ary_from_iter(this.booleans())
     }
 
     /// Counts the keys whose answer is `wanted`, and appends their items to `picked` if given.
@@ -179,7 +172,11 @@ impl Batch {
         items: RArray,
         picked: Option<RArray>,
     ) -> Result<usize> {
-        let picks: Vec<_> = this.yeses().iter().map(|it| *it == Some(wanted)).collect();
+        let picks: Vec<_> = this
+            .booleans()
+            .iter()
+            .map(|it| *it == Some(wanted))
+            .collect();
         if let Some(picked) = picked {
             KeyBatch::on_stack(ruby, |batch| {
                 for (index, picks) in picks.chunks(BATCH).enumerate() {
@@ -228,8 +225,8 @@ fn command(
 }
 
 pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
-    for names in [&ACTIONS.map(|it| it.0)[..], &STAGES.map(|it| it.0)] {
-        (names.iter().enumerate()).try_for_each(|(index, name)| remote.const_set(*name, index))?;
+    for (index, (name, _)) in STAGES.into_iter().enumerate() {
+        remote.const_set(name, index)?;
     }
     let view = define_class::<View>(ruby, remote, "View")?;
     view.define_singleton_method("new", function!(View::new, 5))?;

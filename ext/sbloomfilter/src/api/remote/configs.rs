@@ -1,7 +1,7 @@
 //! Configs as they are stored on a server, and their changes.
 
 use magnus::{Error, Object, RModule, RString, Ruby, Symbol, function};
-use sbloomfilter_core::config::{Migration, Source, TableSpec, is_live};
+use sbloomfilter_core::config::{Migration, Source, TableSpec};
 use sbloomfilter_core::format::Header;
 use sbloomfilter_core::remote;
 
@@ -68,15 +68,13 @@ fn header(ruby: &Ruby, config: &Config) -> Result<RString> {
 /// For each table, its segments, the bytes in one, whether its keys still count, and its period.
 fn tables(config: &Config) -> Vec<(u64, u64, bool, i64)> {
     let facts = |table: &TableSpec| {
-        let (segments, live) = (
-            table.shape.segments(),
-            is_live(table.period(), config.0.period()),
-        );
+        let segments = table.shape.segments();
+        let is_live = config.0.probe_order().is_live(table.period);
         (
             segments,
             table.shape.bytes() / segments,
-            live,
-            table.period(),
+            is_live,
+            table.period,
         )
     };
     config.0.tables().iter().map(facts).collect()

@@ -3,7 +3,7 @@
 use magnus::value::ReprValue;
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::machine::{Stop, fork};
-use sbloomfilter_core::{self as core, Error as Core};
+use sbloomfilter_core::{self as core, Error as Core, Retry};
 
 use super::FilterObject;
 use crate::runtime::Result;
@@ -14,7 +14,7 @@ use crate::runtime::handle::{Access, BorrowGuard};
 const BRIEF_BYTES: u64 = 2 << 20;
 
 impl FilterObject {
-    /// `work` may be run again after it fails with `Busy` or `Stopped`.
+    /// `work` may be run again after it stops with a `Retry`.
     pub fn scan<R: Send>(
         self,
         mut work: impl FnMut(&Filter, &Stop) -> core::Result<R> + Send,
@@ -66,7 +66,9 @@ impl FilterObject {
             let _borrow = self.handle.borrow(Access::Write);
             // SAFETY: the object is not frozen and is not `other`, and the guard keeps all other
             // threads out until this closure ends. No Ruby code runs before that.
-            let ours = unsafe { self.handle.slot() }.as_mut().ok_or(UNREADY)?;
+            let ours = unsafe { self.handle.slot() }
+                .as_mut()
+                .ok_or(UNINITIALIZED)?;
             let brief = is_brief(ours) && theirs.is_none_or(is_brief);
             ours.tick();
             let outcome = run(attempt, brief, |stop| {
@@ -110,7 +112,7 @@ impl FilterObject {
             return Err(self.uninitialized());
         }
         match self.handle.is_borrowed_against(access) || self.handle.is_wanted() {
-            true => Err(Core::Busy.into()),
+            true => Err(Retry::Busy.into()),
             false => Ok(()),
         }
     }
@@ -122,13 +124,13 @@ impl FilterObject {
         // Several Ractors may be reading a frozen filter, and none can change it.
         let borrow = (!self.value.is_frozen()).then(|| self.handle.borrow(Access::Read));
         // SAFETY: no guard bars reading, and ours keeps writers out while the callers use this.
-        let filter = unsafe { self.handle.filter() }.ok_or(UNREADY)?;
+        let filter = unsafe { self.handle.filter() }.ok_or(UNINITIALIZED)?;
         filter.tick();
         Ok((borrow, filter))
     }
 }
 
-const UNREADY: Core = Core::Unsupported("the filter is not initialized");
+const UNINITIALIZED: Core = Core::Unsupported("the filter is not initialized");
 
 fn is_brief(filter: &Filter) -> bool {
     !filter.is_mapped() && filter.private_bytes() <= BRIEF_BYTES

@@ -1,12 +1,11 @@
 //! Passing keys from a filter in memory to the replacement that is being filled, which is in
 //! another object. Each call that adds keys ends by doing that, unless the other one is busy.
 
-use std::process;
 use std::sync::{Arc, MutexGuard, PoisonError, Weak};
 
 use magnus::value::ReprValue;
 use magnus::{Object, RTypedData};
-use sbloomfilter_core::machine::Stop;
+use sbloomfilter_core::machine::{Stop, fork};
 
 use super::FilterObject;
 use crate::runtime::Result;
@@ -26,7 +25,7 @@ impl FilterObject {
         unsafe { self.write_now(|filter| filter.begin_rebuild(&Stop::default())) }?;
         self.handle.raise(flag::JOURNALED);
         self.as_object().ivar_set(REPLACEMENT, replacement)?;
-        let token = Arc::new(process::id());
+        let token = Arc::new(fork::generation());
         *self.rebuilder() = Arc::downgrade(&token);
         Ok(Some(token))
     }
@@ -38,7 +37,7 @@ impl FilterObject {
     fn has_rebuilder(self) -> bool {
         self.rebuilder()
             .upgrade()
-            .is_some_and(|it| *it == process::id())
+            .is_some_and(|it| *it == fork::generation())
     }
 
     /// This thread must have no borrow of any filter or key.

@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{Error, ExceptionClass, IntoValue, RArray, RString, Ruby, TryConvert, Value};
+use sbloomfilter_core as core;
 use sbloomfilter_core::filter::Filter;
 use sbloomfilter_core::hash::KeyRules;
-use sbloomfilter_core::{self as core, Error as Core};
 
 use super::errors::{Failure, Result};
-use super::gvl::sleep;
+use super::gvl::{retry, sleep};
 use super::handle::{Access, Handle, flag};
 use super::{KeyBatch, append, keys};
 
@@ -64,17 +64,12 @@ impl FilterObject {
         outcome
     }
 
-    /// Passes on the outcome of a change, unless that asks for maintenance. Then this sees to it, and
-    /// gives `None`, and the change has to be tried again.
-    pub fn unless_unready<R>(self, outcome: Result<R>) -> Result<Option<R>> {
-        match outcome {
-            Err(Failure::Core(Core::Unready)) => self.maintain().map(|()| None),
-            outcome => outcome.map(Some),
-        }
-    }
-
-    pub fn maintain(self) -> Result<()> {
-        self.change(None, |filter, _, stop| filter.maintain(stop))
+    /// Makes an attempt to change the filter, with maintenance before each retry.
+    #[inline(always)]
+    pub fn maintaining<R>(self, attempt: impl FnMut() -> Result<R>) -> Result<R> {
+        retry(attempt, |reason| {
+            self.change(None, |filter, _, stop| filter.maintain(reason, stop))
+        })
     }
 
     pub fn read_key<R>(
@@ -82,7 +77,8 @@ impl FilterObject {
         key: Value,
         work: impl FnOnce(&Filter, &[u8]) -> core::Result<R> + Send,
     ) -> Result<R> {
-        let key = self.prepare_key(key, Access::Read)?;
+        let key = self.prepare_key(key)?;
+        self.wait_for(Access::Read)?;
         // SAFETY: nothing has run since `wait_for`, and nothing runs until the bytes are done with.
         unsafe { keys::with_key(key, self.rules(), |key| self.read_now(|it| work(it, key))) }?
     }
@@ -92,18 +88,16 @@ impl FilterObject {
         key: Value,
         work: impl Fn(&mut Filter, &[u8]) -> core::Result<R> + Sync,
     ) -> Result<R> {
-        let key = self.prepare_key(key, Access::Write)?;
-        loop {
+        let key = self.prepare_key(key)?;
+        self.maintaining(|| {
+            self.wait_for(Access::Write)?;
             // SAFETY: as in `read_key`.
             let outcome = unsafe {
                 keys::with_key(key, self.rules(), |key| self.write_now(|it| work(it, key)))
             };
             self.pass_keys_on();
-            if let Some(answer) = self.unless_unready(outcome?)? {
-                return Ok(answer);
-            }
-            self.wait_for(Access::Write)?;
-        }
+            outcome?
+        })
     }
 
     /// Gives `work` the first of the batch's keys, and as many more as need no Ruby code.
@@ -160,7 +154,7 @@ impl FilterObject {
         self.handle.count_inserts(keys);
     }
 
-    /// Adds to the count of `work` the keys that its `Action::Tally` calls left for later.
+    /// Adds to the count of `work` the keys that its `Answering::ByTally` calls left for later.
     /// `None`, with nothing done, if another caller is doing that.
     pub fn tallying(self, work: impl FnOnce() -> Result<usize>) -> Option<Result<usize>> {
         let count = self.handle.start_tally().then(work)?;
@@ -181,15 +175,14 @@ impl FilterObject {
     }
 
     /// Runs all the Ruby code that a key needs, and returns a plain key.
-    fn prepare_key(self, key: Value, access: Access) -> Result<Value> {
+    fn prepare_key(self, key: Value) -> Result<Value> {
         let key = match self.handle.has(flag::CUSTOM_HASH) {
             true => self.custom_positions(key)?,
             // Ruby code is about to run, and could change an Array.
             false if RArray::from_value(key).is_some() => keys::held(key)?,
             false => keys::plain(key)?,
         };
-        self.read_own_clock()?;
-        self.wait_for(access).map(|()| key)
+        self.read_own_clock().map(|()| key)
     }
 
     fn prepare_batch(self, batch: &mut KeyBatch, access: Access) -> Result<()> {

@@ -1,13 +1,9 @@
 //! Growth (Almeida et al., 2007): layers of doubling size, whose error rates form a geometric
 //! series that stays within a budget. New keys go to the newest layer.
 
-use super::{Adding, Kind, PerKey};
 use crate::Result;
 use crate::config::{Config, FULL_RATE, Limit, OnFull, TableSpec, Target};
-use crate::hash::Digest;
 use crate::layout::{Cell, sizing};
-use crate::machine::Cpu;
-use crate::store::{Cells, Store, Table};
 
 /// Each layer's rate over that of the one before. Near 1, the first layers are large;
 /// far from it, the later ones are.
@@ -68,87 +64,8 @@ impl Series {
 }
 
 /// The target of a filter that may grow, or the error of one that may not.
-pub fn leave_to_grow(config: &Config) -> Result<Target> {
+pub fn growth_target(config: &Config) -> Result<Target> {
     let way_out = "set on_full = :grow, or rebuild it with a larger capacity";
     let target = config.params.target.filter(|it| it.on_full == OnFull::Grow);
     target.ok_or(config.params.full(way_out))
-}
-
-pub struct Chain<S> {
-    /// Oldest first, and never empty.
-    pub(super) layers: Vec<Table<S>>,
-}
-
-#[inline(always)]
-fn any_contains(layers: &[Table<impl Store>], cpu: Cpu, digest: Digest) -> bool {
-    // The newer layers hold most of the keys.
-    for layer in layers.iter().rev() {
-        if layer.contains(cpu, digest) {
-            return true;
-        }
-    }
-    false
-}
-
-impl<S: Store> PerKey for Chain<S> {
-    type Key<'a> = Digest;
-    type Store = S;
-
-    #[inline(always)]
-    fn store(&self) -> &S {
-        &self.layers[0].store
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, digest: Digest) {
-        if let Some((newest, older)) = self.layers.split_last() {
-            newest.prefetch(digest);
-            for layer in older {
-                layer.shape.prefetch_first(&layer.store, digest);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn contains(&self, cpu: Cpu, digest: Digest) -> bool {
-        any_contains(&self.layers, cpu, digest)
-    }
-
-    #[inline(always)]
-    fn add(&mut self, cpu: Cpu, digest: Digest, how: Adding) -> Option<bool> {
-        let (newest, older) = self.layers.split_last_mut()?;
-        if any_contains(older, cpu, digest) {
-            return Some(false);
-        }
-        if !newest.has_room(how.past_limit) {
-            return newest.refuse(&newest.shape, digest);
-        }
-        Some(newest.store.mark(cpu, &newest.shape, digest))
-    }
-
-    #[inline(always)]
-    fn has_room(&self, past_limit: bool) -> bool {
-        self.layers.last().is_some_and(|it| it.has_room(past_limit))
-    }
-
-    #[inline(always)]
-    fn insert(&mut self, cpu: Cpu, digest: Digest) {
-        if let Some(newest) = self.layers.last_mut() {
-            newest.store.mark(cpu, &newest.shape, digest);
-        }
-    }
-}
-
-impl<S: Store> Kind for Chain<S> {
-    fn table(&self, index: usize) -> Option<&Table<dyn Cells>> {
-        Some(self.layers.get(index)?)
-    }
-
-    fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells> {
-        &mut self.layers[index]
-    }
-
-    fn layers(&mut self) -> Vec<&mut Table<dyn Cells>> {
-        self.layers.iter_mut().map(|it| it as _).collect()
-    }
 }
