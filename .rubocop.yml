@@ -26,7 +26,7 @@ Naming/FileName:
 
 # m and k are the names in the literature and in the API.
 Naming/MethodParameterName:
-  AllowedNames: [m, k, id, io]
+  AllowedNames: [op, m, k, id, io]
 
 Style/StringLiterals:
   EnforcedStyle: double_quotes

@@ -54,29 +54,29 @@ namespace :spec do
   task(slow: :compile) { run_specs(SPECS.select { File.read(_1).include?(":slow") }, "--tag", "slow", SLOW: "1") }
 
   desc "Run the key, batch and line specs under GC.stress and compaction"
-  task gc: :compile do
+  task gc: "compile:test" do
     %w[stress compact].each { |mode| run_specs(STRESSED, "--tag", "gc", GC_MODE: mode) }
   end
 
   desc "Run most specs with each call checked against its signature"
-  task(types: :compile) { run_specs(SPECS.grep_v(TIMED), "--tag", "~unwrapped", CHECK_TYPES: "1", SLOW: nil) }
+  task(types: "compile:test") { run_specs(SPECS.grep_v(TIMED), "--tag", "~unwrapped", CHECK_TYPES: "1") }
 
   desc "Run the specs for files, sharing and lines with the code for macOS, and a mock of its kernel"
   task :macos do
     next puts "Skipped, as the mock of macOS needs Linux." unless RUBY_PLATFORM.include?("linux")
 
     # The profile of the Rust tests, whose libraries are built already.
-    sh({ "RUBY" => RbConfig.ruby }, "cargo build --quiet --locked --profile test -p sbloomfilter -F simulate-macos")
+    cargo "build", "--workspace", "--profile", "test", "--features", "simulate-macos"
     Dir.mktmpdir do |copy|
       cp_r %w[.rspec lib spec exe], copy, verbose: false
-      cp "target/debug/libsbloomfilter.so", "#{copy}/lib/sbloomfilter/#{EXTENSION}", verbose: false
+      cp TEST_LIBRARY, "#{copy}/lib/sbloomfilter/#{EXTENSION}", verbose: false
       sh "cc", "-shared", "-fPIC", "-o", "#{copy}/macos.so", "spec/support/mocks/macos.c", verbose: false
-      Dir.chdir(copy) { run_specs(SYSTEM_SPECS, "--tag", "~linux", LD_PRELOAD: "#{copy}/macos.so", SLOW: nil) }
+      Dir.chdir(copy) { run_specs(SYSTEM_SPECS, "--tag", "~linux", LD_PRELOAD: "#{copy}/macos.so") }
     end
   end
 
   desc "Install the gem in each way, and use it"
-  task(install: :compile) { ruby(*RSPEC, INSTALLS) }
+  task(install: "compile:test") { ruby(*RSPEC, INSTALLS) }
 end
 
 desc "Run the randomized specs for some minutes, 10 by default. SEED=n repeats a run"
@@ -92,13 +92,17 @@ task(:cargo) { cargo "test", *TEST_TARGETS }
 desc "Run the linters, and validate the signatures"
 task :lint do
   sh "cargo fmt --all --check"
-  sh "cargo clippy --locked --workspace --all-targets -- -D warnings"
-  %w[bench/core fuzz].each do |crate|
-    sh "cargo fmt --check --manifest-path #{crate}/Cargo.toml"
-    sh "cargo clippy --locked --manifest-path #{crate}/Cargo.toml --target-dir target -- -D warnings"
-  end
+  cargo "clippy", "--workspace", "--all-targets", "--profile", "test", "--", "-D", "warnings"
   sh "rubocop"
   ruby "-e", 'load Gem.bin_path("rbs", "rbs")', "--", "-I", "sig", "validate", "--silent"
+end
+
+desc "Lint the crates for the benchmarks and the fuzzer"
+task "lint:tools" do
+  %w[bench/core fuzz].each do |crate|
+    sh "cargo fmt --check --manifest-path #{crate}/Cargo.toml"
+    cargo "clippy", "--manifest-path", "#{crate}/Cargo.toml", "--target-dir", "target", "--", "-D", "warnings"
+  end
 end
 
 task default: %i[lint cargo spec]

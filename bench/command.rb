@@ -28,7 +28,7 @@ end
 def best_runs(file, jobs)
   present = jobs.select { |_, job| system(job.test, out: File::NULL, err: File::NULL) }
   timed = present.transform_values { |job| -> { Bench.run("sh", "-c", job.command, file) } }
-  Bench.best_of_turns(ROUNDS, timed, &:seconds)
+  Bench.best_interleaved(ROUNDS, timed, &:seconds)
 end
 
 def compare(title, file, jobs)

@@ -20,7 +20,7 @@ target = large.to_bytes
 write = -> { File.open(path, "wb") { |file| file.write(bytes) && file.fsync } }
 saves = { ours: -> { Bench.best(1, remove) { large.save(path) } }, plain: -> { Bench.best(1, remove) { write.call } } }
 rows = {
-  "save, write and fsync" => Bench.best_of_turns(5, saves).values,
+  "save, write and fsync" => Bench.best_interleaved(5, saves).values,
   "load, File.binread" => [Bench.best(3) { BloomFilter.load(path) }, Bench.best(3) { File.binread(path) }],
   "merge, copying over a String" => [Bench.best(5) { large.merge(other) }, Bench.best(5) { target[0..] = bytes }]
 }.map { |name, (ours, plain)| [name, ours * 1e3, plain * 1e3, Bench.ratio(ours / plain)] }

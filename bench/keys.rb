@@ -25,7 +25,7 @@ jobs = {
   set_merge: -> { Bench.best(1) { Set.new.merge(keys) } },
   set_select: -> { Bench.best(1) { probes.select { |key| set.include?(key) } } }
 }
-times = Bench.best_of_turns(21, jobs)
+times = Bench.best_interleaved(21, jobs)
 call = times[:call]
 pairs = {
   "insert, Set#add" => times.values_at(:insert, :set_add),
@@ -59,7 +59,7 @@ rows = {
                                                                                               }, :include?]]]
   end
 }.map do |names, (ours, other)|
-  Bench.best_of_turns(7, { ours:, other: }) => { ours:, other: }
+  Bench.best_interleaved(7, { ours:, other: }) => { ours:, other: }
   [*names, ours / COUNT * 1e9, other / COUNT * 1e9, Bench.ratio(ours / other)]
 end
 Bench.table("Other calls", ["Call", "Against", "ns", "Against, ns", "Time"], rows)

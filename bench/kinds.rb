@@ -13,7 +13,7 @@ kinds = {
   "Expiring" => -> { BloomFilter::Expiring.new(capacity: COUNT, window: 3600) },
   "Scalable" => -> { BloomFilter::Scalable.new }
 }
-times = Bench.best_of_turns(7, kinds.transform_values { |make| -> { Bench.best(1, make) { _1.add_all(keys) } } })
+times = Bench.best_interleaved(7, kinds.transform_values { |make| -> { Bench.best(1, make) { _1.add_all(keys) } } })
 rows = kinds.map do |name, make|
   bits = make.call.tap { |filter| filter.add_all(keys) }.bytesize * 8.0 / COUNT
   [name, times[name] / COUNT * 1e9, Bench.ratio(times[name] / times["BloomFilter"]), bits]

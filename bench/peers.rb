@@ -69,6 +69,6 @@ loops.delete("bloomfilter-rb") unless flags["bloomfilter-rb"]
 jobs = loops.transform_values do |ruby, script|
   -> { Float(Bench.run(*ruby, "#{__dir__}/timed.rb", "#{__dir__}/#{script}", Bench::WEB2).output.lines.last) }
 end
-times = Bench.best_of_turns(21, jobs)
+times = Bench.best_interleaved(21, jobs)
 Bench.table("The 2007 loop on web2, m = 100M, k = 4", ["Filter", "ms", "Time over ours"],
             times.map { |name, time| [name, time * 1e3, Bench.ratio(time / times["sbloomfilter"])] })

@@ -67,7 +67,7 @@ module Bench
   end
 
   # The fastest time of each job. The jobs take turns, so a busy moment slows them all alike.
-  def best_of_turns(rounds, jobs, &seconds)
+  def best_interleaved(rounds, jobs, &seconds)
     results = Array.new(rounds) { jobs.values.map(&:call) }.transpose
     jobs.keys.zip(results.map { |all| all.min_by(&seconds || :itself) }).to_h
   end

@@ -21,7 +21,7 @@ module Cross
     # is the same on every 64-bit, little-endian Linux.
     def extension(target, *options, profile:, ruby: RbConfig.ruby)
       cargo("zigbuild", target, "--profile", profile, *options, ruby:)
-      "#{HOME}/target/#{target[/[^.]+/]}/#{profile}/libsbloomfilter.so"
+      "#{HOME}/target/#{target[/[^.]+/]}/#{profile.sub("test", "debug")}/libsbloomfilter.so"
     end
 
     def cargo(command, target, *arguments, ruby: RbConfig.ruby, **variables)

@@ -17,26 +17,26 @@ end
 
 desc "Run the Rust tests, the shared examples and the golden files on AArch64, under qemu"
 task :arm do
-  # Both commands take the same targets, so that the second builds nothing. loom does not run real atomics.
-  targets = %w[--workspace --tests]
-  extension = Cross.extension(Arm::TARGET, *targets, "--lib", profile: "emulated")
-  Cross.cargo("test", Arm::TARGET, *targets, "--profile", "emulated", "--quiet", "--", "--skip", "races::",
+  # Loom's orders are the same on every processor.
+  extension = Cross.extension(Arm::TARGET, *TEST_TARGETS, "--lib", profile: "test")
+  Cross.cargo("test", Arm::TARGET, *TEST_TARGETS, "--quiet", "--", "--skip", "races::",
               CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER: Arm.qemu.join(" "))
 
   # The specs load the lib/ beside them, which here has to hold the other extension.
   Dir.mktmpdir do |copy|
     cp_r %w[lib spec exe], copy, verbose: false
     cp extension, "#{copy}/lib/sbloomfilter/sbloomfilter.so", verbose: false
-    sh Arm.ruby, *RSPEC, "-rspec_helper", "--tag", "~slow", "spec/kinds_spec.rb", "spec/format_spec.rb", chdir: copy
+    sh Arm.ruby, *RSPEC, "-rspec_helper", "spec/kinds_spec.rb", "spec/format_spec.rb", chdir: copy
   end
 end
 
-desc "Lint and type-check the Rust code for AArch64 Linux and macOS"
+desc "Lint and type-check the Rust code for macOS on AArch64"
 task "lint:cross" do
-  arguments = %w[--workspace --all-targets --profile emulated -- -D warnings]
-  Cross.cargo("clippy", Arm::TARGET, *arguments)
-  # Nothing is linked or run, so this Ruby's headers can stand in for a Mac's.
-  Cross.cargo("clippy", "aarch64-apple-darwin", *arguments, RBCONFIG_target_os: "darwin")
+  target = "aarch64-apple-darwin"
+  # Nothing is linked or run, so the C libraries need no build, and this Ruby's headers can stand in for a Mac's.
+  without_c = %w[zstd lzma].flat_map { ["--config", "target.#{target}.#{_1}.rustc-link-lib=[]"] }
+  Cross.cargo("clippy", target, *without_c, *%w[--workspace --all-targets --profile test -- -D warnings],
+              RBCONFIG_target_os: "darwin")
 end
 
 desc "Count the instructions of NEON and of the portable code, under qemu"

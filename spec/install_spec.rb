@@ -5,7 +5,14 @@ require_relative "../rakelib/native_gem"
 # Each way to install, from a copy of the gem's files, with the checkout out of reach.
 RSpec.describe "Installing" do
   let(:gem_home) { path_to("gem home") }
-  let(:environment) { { "GEM_HOME" => gem_home, "GEM_PATH" => gem_home, "RUBYLIB" => nil, "RUBYOPT" => nil } }
+  let(:environment) do
+    { "GEM_HOME" => gem_home, "GEM_PATH" => gem_home, "RUBYLIB" => nil, "RUBYOPT" => nil, **quick_build }
+  end
+  # The installs share their unoptimized libraries. `rake compile` optimizes by the same Makefile.
+  let(:quick_build) do
+    { "CARGO_BUILD_BUILD_DIR" => "#{Helpers::ROOT}/tmp/installs", "CARGO_PROFILE_RELEASE_OPT_LEVEL" => "0",
+      "CARGO_PROFILE_RELEASE_LTO" => "off", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS" => "16" }
+  end
   let(:count_words) { "p BloomFilter.new(100_000_000, 4, 1).add_lines(#{Helpers::WEB2.dump})" }
   let(:without_rust) { ENV["PATH"].split(":").reject { |folder| File.exist?("#{folder}/cargo") }.join(":") }
 

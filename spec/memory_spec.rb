@@ -50,6 +50,7 @@ RSpec.describe BloomFilter, "short of memory" do
 
     ['filter.save("copy") && filter.to_bytes', 'BloomFilter.load("saved") | filter',
      'BloomFilter.open("saved", readonly: true, &:dup)',
+     "Array.new(30_000).map! { BloomFilter.new(capacity: 100) }",
      "BloomFilter::Scalable.new(error_rate: 1e-9).add_all(1..500_000)"].each do |call|
       it("raises, and never aborts, in #{call}") { expect_an_error_and_then_success(call) }
     end

@@ -148,24 +148,23 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     let(:stored) { File.binread("#{Golden::DIRECTORY}/one-line.redis") }
     let!(:filter) { client.set("sbloomfilter:seen:0", stored, ex: 100) && connect }
 
-    # Version 1.0 uses a shard only while it starts as it did when that client attached.
-    def open_to_version_one? = client.getrange("sbloomfilter:seen:0", 0, 159).b == stored[0, 160]
+    def in_format1? = client.getrange("sbloomfilter:seen:0", 0, 159).b == stored[0, 160]
 
     after { expect(client.keys.map { client.ttl(_1) }).to all be_between(1, 100) }
 
-    it "is whole, and stays open to version 1.0 while only keys are added" do
+    it "is whole, and stays in that format while only keys are added" do
       added = [%w[x y x], keys(40), keys(3000)].map { filter.add_new(_1) == local.add_new(_1) }
-      expect([added, filter.to_local, open_to_version_one?]).to eq [[true] * 3, local, true]
+      expect([added, filter.to_local, in_format1?]).to eq [[true] * 3, local, true]
     end
 
-    it "grows, and then shuts version 1.0 out" do
+    it "grows, and then is in format 2" do
       [connect, local].each { |one| one.tap { one.on_full = :grow }.add_all([*1..50_000]) }
-      expect([filter.to_local, filter.superset?(Golden::KEYS), open_to_version_one?]).to eq [local, true, false]
+      expect([filter.to_local, filter.superset?(Golden::KEYS), in_format1?]).to eq [local, true, false]
     end
 
     it "is rebuilt, cleared and destroyed" do
       connect.rebuild(capacity: 50) { filter.insert("during") }
-      expect([filter.select_included(["during", Golden::KEYS.first]), open_to_version_one?]).to eq [%w[during], false]
+      expect([filter.select_included(["during", Golden::KEYS.first]), in_format1?]).to eq [%w[during], false]
       connect.rebuild { _1 << "again" }
       expect([filter.include?("again"), client.strlen("sbloomfilter:seen:0")]).to eq [true, 8384]
       expect([filter.clear.empty?, filter.destroy, client.dbsize]).to eq [true, nil, 0]

@@ -27,8 +27,8 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     allow(request_ids).to receive(:with_one).and_call_original
   end
 
-  # Makes the shard's last turn look long ago, and writes.
-  def pass_a_turn = client.setrange(key, 168, "\0" * 4) && direct.add("turn #{@turn = @turn.to_i + 1}")
+  # Makes the shard's last interval look long ago, and writes.
+  def pass_an_interval = client.setrange(key, 168, "\0" * 4) && direct.add("interval #{@interval = @interval.to_i + 1}")
 
   it "gives add? its first answer" do
     expect(%w[a a].map { |key| proxy.lose_next_reply && lossy.add?(key) }).to eq [lossy, nil]
@@ -52,9 +52,9 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(errors).to all be_a(BloomFilter::FullError).and have_attributes(new_keys: errors.last.new_keys)
   end
 
-  it "keeps the answer while thousands of others write, and two turns pass" do
+  it "keeps the answer while thousands of others write, and two intervals pass" do
     proxy.lose_next_reply do
-      2.times { pass_a_turn }
+      2.times { pass_an_interval }
       add_as_strangers(keys(3000))
     end
     expect(lossy.add_new(%w[a warm b])).to eq %w[a b]
@@ -65,7 +65,7 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     size = client.strlen(key)
     add_as_strangers(keys(1000))
     expect(client.strlen(key) - size).to be_between(50_000, 700_000)
-    12.times { pass_a_turn }
+    12.times { pass_an_interval }
     expect([client.strlen(key), client.ttl(key)]).to match [size, be_between(1, 1000)]
     expect(direct.select_included(keys(1000))).to eq keys(1000)
   end
@@ -74,7 +74,7 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     size = client.strlen(key)
     40.times do |round|
       add_as_strangers(keys(6, "round #{round} "))
-      3.times { pass_a_turn }
+      3.times { pass_an_interval }
     end
     expect(client.strlen(key)).to eq size
   end

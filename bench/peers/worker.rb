@@ -63,7 +63,7 @@ jobs = {
   batch: -> { renew.call && time_slices(count) { |keys| Bench.seconds { filter.public_send(peer[:batch], keys) } } }
 }
 jobs.delete(:batch) unless peer[:batch]
-times = Bench.best_of_turns(Integer(rounds), jobs).transform_values { |seconds| seconds * 1e9 }
+times = Bench.best_interleaved(Integer(rounds), jobs).transform_values { |seconds| seconds * 1e9 }
 rate = rate_of(filter, absent)
 [probes, absent].each(&:clear)
 GC.start

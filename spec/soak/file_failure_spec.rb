@@ -82,7 +82,7 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
     it "when the process is paused can be used by another" do
       at_each_step(operation) do |trial, call, random|
         trial.log << "the subject is paused"
-        trial.other.call(:use_if_open, !operation.needs_turn)
+        trial.other.call(:use_if_open, !operation.migrates)
         trial.other.ask(:visit, operation.no_rebuild || random.rand < 0.5 ? :grow : :rebuild)
         trial.other.ready?(moment)
         trial.resume(call)

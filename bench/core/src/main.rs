@@ -6,10 +6,10 @@ use std::hint::black_box;
 use std::thread;
 use std::time::Instant;
 
-use sbloomfilter_core::config::{Config, OnFull, Target};
-use sbloomfilter_core::filter::{BATCH, Filter, Lane, Keys};
-use sbloomfilter_core::hash::Digest;
 use sbloomfilter_core::Op;
+use sbloomfilter_core::config::{Config, OnFull, Target};
+use sbloomfilter_core::filter::{BATCH, Filter, Keys, Lane};
+use sbloomfilter_core::hash::Digest;
 use sbloomfilter_core::kind::fixed;
 
 type Key = [u8; 16];
@@ -57,7 +57,9 @@ impl Subject for Filter {
     fn count_included(&self, keys: &[Key]) -> usize {
         let mut count = 0;
         in_batches(keys, |keys, answers| {
-            self.contains_each(Keys::Bytes(keys), answers).outcome.unwrap();
+            self.contains_each(Keys::Bytes(keys), answers)
+                .outcome
+                .unwrap();
             count += answers.iter().filter(|&&found| found).count();
         });
         count

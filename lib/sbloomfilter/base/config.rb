@@ -32,7 +32,7 @@ class BloomFilter
         raise ArgumentError, "missing keyword: #{missing.map(&:inspect).join(", ")}" if missing.any?
 
         all = type::DEFAULTS.merge(options)
-        sized(type::KIND, target(all), Arguments.whole(:seed, all[:seed], 0), life(all),
+        sized(type::KIND, target(all), Arguments.whole(:seed, all[:seed], 0), window(all),
               key_rules(ignore_case: all[:ignore_case], trim: all[:trim]))
       end
 
@@ -52,7 +52,7 @@ class BloomFilter
          on_full(all[:on_full])]
       end
 
-      def self.life(all)
+      def self.window(all)
         [Arguments.real(:window, all[:window]), Arguments.flag(:renew, all[:renew])] if all.key?(:window)
       end
 
@@ -66,7 +66,7 @@ class BloomFilter
 
         raise ArgumentError, "hash must be :xxh3, :crc32 or a callable, not #{hash.inspect}"
       end
-      private_class_method :from_new_keywords, :target, :life, :key_rules, :hash_name
+      private_class_method :from_new_keywords, :target, :window, :key_rules, :hash_name
 
       def to_h
         kind, hash, seed, (capacity, error_rate, on_full), (window, renew), (ignore_case, trim) = params

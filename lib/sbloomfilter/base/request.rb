@@ -34,7 +34,7 @@ class BloomFilter
                                "populate: to rebuild it, or attach with no #{name}: and call rebuild"
     end
 
-    # The keywords in which a stored config promises less than was asked for.
+    # The keywords in which a stored config offers less than was asked for.
     def shortfall(stored)
       stored.to_h => { capacity:, error_rate:, on_full: stored_on_full }
       # The capacity of a filter that grows is only its first size.

@@ -5,7 +5,8 @@ require "stringio"
 class BloomFilter
   module CLI
     # Estimates the distinct keys of large files from small blocks of them, by how many keys come
-    # twice. That spares a first pass, and the filter grows if the estimate is low.
+    # twice. That spares a first pass, which takes half as long again as the job. The filter grows if
+    # the estimate is low.
     class Sample
       WORTHWHILE = 16 << 20
       HEAD = 16 << 10

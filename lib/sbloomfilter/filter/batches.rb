@@ -63,20 +63,20 @@ class BloomFilter
       keys = []
       slice = []
       flush = -> { yield keys.slice!(0..), slice.slice!(0..) }
-      gathering(flush) do
+      buffering(flush) do
         Arguments.enumerable(items).enum_for(:each).each_entry do |item|
           # An enumerator or a block may hand out one String again and again.
-          keys << Native.held(key_of ? key_of.call(item) : item)
+          keys << Native.frozen_key(key_of ? key_of.call(item) : item)
           slice << (items.is_a?(Array) || !item.is_a?(String) || item.frozen? ? item : item.dup)
-          flush.call if keys.size >= gathering_size
+          flush.call if keys.size >= buffer_size
         end
       end
     end
 
-    def gathering_size = slice_size
+    def buffer_size = slice_size
 
     # Ctrl-C and +exit+ do not wait for another batch.
-    def gathering(flush)
+    def buffering(flush)
       yield
     rescue Exception => e # rubocop:disable Lint/RescueException
       is_exiting = !e.is_a?(StandardError)

@@ -135,7 +135,7 @@ class BloomFilter
 
   def filter_config = Native.config(self)
 
-  def tally = Native.tally(self)
+  def usage = Native.usage(self)
 
   def estimated_keys = Native.approximate_count(self)
 

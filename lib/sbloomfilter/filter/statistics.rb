@@ -4,7 +4,7 @@ require_relative "../base/config"
 
 class BloomFilter
   # What every filter tells of itself. A class that includes this has +filter_config+,
-  # +estimated_keys+, and +tally+: the config with the cells in use in each of its tables.
+  # +estimated_keys+, and +usage+: the config with the cells in use in each of its tables.
   module Statistics
     # The number of bits, or of counters in a counting filter.
     def m = filter_config.size[0]
@@ -21,27 +21,27 @@ class BloomFilter
     # The capacity that the filter was made with, or nil if it was made from m and k.
     def capacity = filter_config.to_h[:capacity]
 
-    # The error rate that the filter promises, or nil if it was made from m and k.
+    # The error rate that the filter was made for, or nil if it was made from m and k.
     def error_rate = filter_config.to_h[:error_rate]
 
     # What a new key does once the filter is full, or nil if it was made from m and k.
     def on_full = filter_config.to_h[:on_full]
 
     # Whether a new key would now raise FullError, or <tt>on_full: :continue</tt> has let the rate break.
-    def full? = tally.then { |config, used| config.full?(used) }
+    def full? = usage.then { |config, used| config.full?(used) }
 
     # The keys over the capacity, so 1.0 at capacity, or nil if there is none. An expiring filter
     # counts the keys of the present half window, as those are what can fill it.
-    def load_factor = tally.then { |config, used| config.load_factor(used) }
+    def load_factor = usage.then { |config, used| config.load_factor(used) }
 
     # Whether the filter holds no key.
-    def empty? = tally.last.all?(&:zero?)
+    def empty? = usage.last.all?(&:zero?)
 
     # The share of the bits that are set, from 0.0 to 1.0.
-    def fill_ratio = tally.then { |config, used| config.fill_ratio(used) }
+    def fill_ratio = usage.then { |config, used| config.fill_ratio(used) }
 
     # The chance, as the filter stands now, that a key that was never added is found.
-    def false_positive_rate = tally.then { |config, used| config.false_positive_rate(used) }
+    def false_positive_rate = usage.then { |config, used| config.false_positive_rate(used) }
 
     # An estimate, from the bits, of how many distinct keys the filter holds. It is
     # Float::INFINITY once every bit is set.
@@ -51,7 +51,7 @@ class BloomFilter
 
     # A Hash of the kind, the parameters and the present state.
     def stats
-      config, used = tally
+      config, used = usage
       config.to_h.merge(fill_ratio: config.fill_ratio(used), load_factor: config.load_factor(used),
                         full: config.full?(used), approximate_count:,
                         false_positive_rate: config.false_positive_rate(used)).compact

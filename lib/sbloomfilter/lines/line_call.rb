@@ -23,7 +23,7 @@ class BloomFilter
       check_output(into, block)
       @into = into
       least_chunk = into && !claim ? LARGE_CHUNK : 0
-      @lines.__send__(:read, @backend, prints: !into.nil?, sparing: !block.nil?, least_chunk:) do |reader|
+      @lines.__send__(:read, @backend, prints: !into.nil?, may_stop_early: !block.nil?, least_chunk:) do |reader|
         @reader = reader
         @pipeline = reader.pipeline
         next reader.each_chunk { @backend.each_picked(reader.encoding, &block) } if block

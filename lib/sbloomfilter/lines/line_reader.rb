@@ -8,12 +8,12 @@ class BloomFilter
   class LineReader
     attr_reader :pipeline, :bytes_read, :picked, :keyed, :keyless
 
-    # +setup+ is what makes a pipeline. +sparing+ is for a caller that may well leave early. The block
+    # +setup+ is what makes a pipeline. +may_stop_early+ is for a caller that may well leave early. The block
     # says whether to stop.
-    def initialize(input, setup, sparing, &stopped)
+    def initialize(input, setup, may_stop_early, &stopped)
       @input = input
       @reading, _, @chunk_size = setup
-      @sparing = sparing && !input.own?
+      @may_stop_early = may_stop_early && !input.own?
       @stopped = stopped
       left = input.resume(@reading)
       @pipeline = left.is_a?(Native::Pipeline) ? left : start(setup, left || 0)
@@ -78,10 +78,10 @@ class BloomFilter
 
     def count = (@bytes_read, @picked, @keyed, @keyless = pipeline.counts)
 
-    def attach = pipeline.attach((@input.file_or_pipe unless @sparing))
+    def attach = pipeline.attach((@input.file_or_pipe unless @may_stop_early))
 
     def feed
-      Interrupts.when_ready(@input.io) { @input.read(pipeline, @sparing ? Input::SMALL_READ : @chunk_size) }
+      Interrupts.when_ready(@input.io) { @input.read(pipeline, @may_stop_early ? Input::SMALL_READ : @chunk_size) }
       attach
     end
   end

@@ -76,14 +76,14 @@ class BloomFilter
 
     # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
     # here is closed, and an IO stands just after the last record that was consumed.
-    def read(backend, prints: false, sparing: false, least_chunk: 0)
+    def read(backend, prints: false, may_stop_early: false, least_chunk: 0)
       reader = nil
       input = Input.new(@source)
       setup = [@reading.for(input.name), prints, [backend.chunk_size, least_chunk].max]
-      Thread.handle_interrupt(Interrupts::HELD) { reader = LineReader.new(input, setup, sparing) { @stopped } }
+      Thread.handle_interrupt(Interrupts::HELD) { reader = LineReader.new(input, setup, may_stop_early) { @stopped } }
       @reader = reader
-      reader.pipeline.follow(@earlier) if @earlier
-      backend.start(reader.pipeline, sparing ? 1 : @threads)
+      reader.pipeline.continue_after(@earlier) if @earlier
+      backend.start(reader.pipeline, may_stop_early ? 1 : @threads)
       yield reader
       reader.picked
     ensure

@@ -13,8 +13,8 @@ class BloomFilter
       CLOCK_NOISE = 1.0
 
       # How far this machine's clock is ahead of the server's.
-      def self.clock_offset(reading)
-        offset = Time.now.to_f - (reading.now / 1e3)
+      def self.clock_offset(snapshot)
+        offset = Time.now.to_f - (snapshot.now / 1e3)
         offset.abs < CLOCK_NOISE ? 0.0 : offset
       end
 
@@ -24,8 +24,8 @@ class BloomFilter
       end
 
       # The config, and the cells in use in each of its tables.
-      def tally
-        reading do |generation|
+      def usage
+        with_generation do |generation|
           config = generation.config
           [config, generation.layout.map { |table, bytes, live| live ? used(config, table, bytes) : 0 }]
         end
@@ -34,7 +34,7 @@ class BloomFilter
       # An estimate of the keys in tables that share some. One that is in several tables of one
       # shape has the same cells in each.
       def united_count
-        reading do |generation|
+        with_generation do |generation|
           alike = generation.layout.select(&:last).group_by { |table, bytes| [table.segments, bytes] }.values
           used = alike.to_h { |all| [all.dig(0, 0), united(generation.config, all.map(&:first), all.dig(0, 1))] }
           generation.config.approximate_count(generation.tables.map { |table| used.fetch(table, 0) })
@@ -42,9 +42,9 @@ class BloomFilter
       end
 
       def download
-        reading do |generation|
-          header = Native::Remote.header(Native::Remote.shifted(generation.config,
-                                                                -Contents.clock_offset(@store.state.reading)))
+        with_generation do |generation|
+          offset = Contents.clock_offset(@store.state.snapshot)
+          header = Native::Remote.header(Native::Remote.shifted(generation.config, -offset))
           length = header.bytesize + generation.config.size.last
           Native.load_chunks(length, chunks_of(generation, header)) { |kind| StoredKind.blank(BloomFilter, kind) }
         end
@@ -65,7 +65,7 @@ class BloomFilter
       private
 
       # Starts again if the filter drops a table meanwhile.
-      def reading
+      def with_generation
         state = @store.refresh(query: true)
         loop do
           catch(:stale) { return yield state.generation }

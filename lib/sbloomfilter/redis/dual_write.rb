@@ -62,7 +62,7 @@ class BloomFilter
         manifest = state.manifest
         return state.view if replacement?(manifest.replacement)
 
-        @store.view_of(manifest.retired, state.reading) if replacement?(manifest.current)
+        @store.view_of(manifest.retired, state.snapshot) if replacement?(manifest.current)
       end
 
       def claim
@@ -76,12 +76,12 @@ class BloomFilter
       end
 
       # The counts are in the replacement's one table, which may answer by now, or be gone.
-      def correct_count(stage)
+      def correct_count(phase)
         state = @first
-        while @job.batch.waits_for?(stage)
+        while @job.batch.waits_for?(phase)
           in_use = state.manifest.generations.except(:retired).values
           generation = in_use.find { _1.tables == @replacement.tables } or return
-          reason = @job.pass(@store.view_of(generation, state.reading), stage)
+          reason = @job.pass(@store.view_of(generation, state.snapshot), phase)
           state = @job.recover(reason, state) if reason
         end
       end

@@ -113,9 +113,9 @@ class BloomFilter
 
     def replace_filter(before, config)
       check_not_frozen
-      Native::Remote.check_same_sort(config, before)
+      Native::Remote.check_same_kind_and_rules(config, before)
       until @store.state.manifest.replacement
-        done = Rebuild.new(@store.root, config).run(@store.state.reading) { |store| yield copy_for(store) }
+        done = Rebuild.new(@store.root, config).run(@store.state.snapshot) { |store| yield copy_for(store) }
         @store.refresh
         return true if done
       end
@@ -124,9 +124,9 @@ class BloomFilter
 
     def filter_config = @store.refresh(query: true).generation.config
 
-    def tally = Contents.new(@store).tally
+    def usage = Contents.new(@store).usage
 
-    def estimated_keys = tally.then { |config, used| config.approximate_count(used) }
+    def estimated_keys = usage.then { |config, used| config.approximate_count(used) }
 
     def marshal_dump = as_json
   end

@@ -38,9 +38,9 @@ class BloomFilter
         @batch.finish
       end
 
-      # Runs one stage for the keys that wait for it. Returns what cut it short, if anything did.
-      def pass(view, stage)
-        start(view, stage)
+      # Runs one phase for the keys that wait for it. Returns what cut it short, if anything did.
+      def pass(view, phase)
+        start(view, phase)
         @store.connection.with_checkout { |checkout| @query ? read(checkout) : write(checkout) while @batch.go_on }
         @batch.retry_reason
       end
@@ -74,8 +74,8 @@ class BloomFilter
         @store.usable_state(query: false) if @batch.waits_for?(Remote::ONLY)
       end
 
-      def start(view, stage)
-        @batch.start(view, @keys, stage, @timed)
+      def start(view, phase)
+        @batch.start(view, @keys, phase, @timed)
       rescue StandardError => e
         @bad_key = e
         @keys = @keys.first(@batch.size)

@@ -10,14 +10,14 @@ class BloomFilter
       include Batches
 
       # Keys that are at hand, in an Array or a file, go in larger slices than those that come one by one.
-      GATHERINGS_PER_SLICE = 32
+      BUFFERS_PER_SLICE = 32
       LARGEST_SLICE = 1 << 20
 
       # A pipeline's next keys, which stay in the pipeline.
       LineKeys = Struct.new(:pipeline, :size) do # rubocop:disable Lint/StructNewOverride
         def first(count) = LineKeys.new(pipeline, count)
       end
-      private_constant :GATHERINGS_PER_SLICE, :LARGEST_SLICE, :LineKeys
+      private_constant :BUFFERS_PER_SLICE, :LARGEST_SLICE, :LineKeys
 
       # How many keys have been passed to this object's adding methods, new or not.
       attr_reader :num_set
@@ -69,9 +69,9 @@ class BloomFilter
 
       def rebuilding? = !@store.state.replacement_view.nil?
 
-      def gathering_size = @store.state.view.slice_size
+      def buffer_size = @store.state.view.slice_size
 
-      def slice_size = [gathering_size * GATHERINGS_PER_SLICE, LARGEST_SLICE].min
+      def slice_size = [buffer_size * BUFFERS_PER_SLICE, LARGEST_SLICE].min
 
       def pick(op, wanted, items, picked, &key_of)
         return super if key_of || !items.is_a?(Array)

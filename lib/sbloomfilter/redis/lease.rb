@@ -5,7 +5,7 @@ require_relative "store"
 
 class BloomFilter
   class Redis
-    # A rebuilder's hold on its replacement. If that is not renewed, the next client drops the
+    # A rebuilder's lease on its replacement. If that is not renewed, the next client drops the
     # replacement, and then nothing that the rebuilder does on waking reaches a shard.
     #
     # The caller's block may be busy elsewhere for long, so a thread renews the lease through a
@@ -72,12 +72,12 @@ class BloomFilter
       end
 
       # It never helps with another change, which could take longer than the lease lasts.
-      def extend_life(root, reading)
-        manifest = reading.manifest
-        return if @has_own_expiry || !populating?(manifest) || reading.uncommitted?
-        return if manifest.expires_at > reading.now + (POPULATING_LIFE / 2)
+      def extend_life(root, snapshot)
+        manifest = snapshot.manifest
+        return if @has_own_expiry || !populating?(manifest) || snapshot.uncommitted?
+        return if manifest.expires_at > snapshot.now + (POPULATING_LIFE / 2)
 
-        root.change(reading, manifest.changed(reading.now, expires_at: reading.now + POPULATING_LIFE))
+        root.change(snapshot, manifest.changed(snapshot.now, expires_at: snapshot.now + POPULATING_LIFE))
       end
 
       def populating?(manifest) = manifest&.replacement&.id == @id && manifest.current.nil?

@@ -13,15 +13,15 @@ class BloomFilter
       # A replaced generation stays this many milliseconds, for adds that are on their way to it.
       RETIREMENT = 60_000
 
-      def initialize(shards, reading)
+      def initialize(shards, snapshot)
         @shards = shards
-        @reading = reading
-        @manifest = reading.manifest
+        @snapshot = snapshot
+        @manifest = snapshot.manifest
       end
 
       def run
         drop
-        return @shards.swap(@reading.text, @manifest.with(committed: true, dropped: [])) if create && advance_epoch
+        return @shards.swap(@snapshot.text, @manifest.with(committed: true, dropped: [])) if create && advance_epoch
         raise evicted if present?
 
         drop_late_shards
@@ -37,8 +37,8 @@ class BloomFilter
       def withdraw
         return unless @manifest.only_adds_tables?
 
-        back = @manifest.withdrawn(@reading.now)
-        @shards.swap(@reading.text, back) ? Migration.new(@shards, @reading.of(back)).run : drop_late_shards
+        back = @manifest.withdrawn(@snapshot.now)
+        @shards.swap(@snapshot.text, back) ? Migration.new(@shards, @snapshot.of(back)).run : drop_late_shards
       end
 
       private
@@ -49,7 +49,7 @@ class BloomFilter
 
       def root = @shards.look([@shards.root]).first
 
-      def present? = root.text == @reading.text
+      def present? = root.text == @snapshot.text
 
       # Returns whether the change is still the present one. Only that shows that a shard in the way
       # is stale, and that a missing one was never made.

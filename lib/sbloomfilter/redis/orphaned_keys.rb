@@ -51,18 +51,18 @@ class BloomFilter
       private
 
       # Others may be creating and destroying. A root comes first and goes last, so it is lost only
-      # if it is missing between two sights of a shard.
+      # if it is missing between two probes of a shard.
       def orphans(ordinals, segments)
-        spots = [0].product([*1..ordinals + segments]) + [*1..ordinals].product([*0...segments])
-        found = sight(spots)
+        positions = [0].product([*1..ordinals + segments]) + [*1..ordinals].product([*0...segments])
+        found = probe(positions)
         return {} if found.empty? || !@shards.look([@shards.root]).first.missing?
 
-        sight(found.keys).select { |spot, shard| shard.id == found[spot].id }
+        probe(found.keys).select { |position, shard| shard.id == found[position].id }
       end
 
-      def sight(spots)
-        shards = @shards.look(spots.map { |spot| @shards.key(*spot) })
-        spots.zip(shards).to_h.reject { |_, shard| shard.missing? }.each_value { Shards.check_ours(_1.head) }
+      def probe(positions)
+        shards = @shards.look(positions.map { |position| @shards.key(*position) })
+        positions.zip(shards).to_h.reject { |_, shard| shard.missing? }.each_value { Shards.check_ours(_1.head) }
       end
     end
     private_constant :OrphanedKeys

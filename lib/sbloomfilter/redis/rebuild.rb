@@ -15,13 +15,13 @@ class BloomFilter
       end
 
       # Yields a Store of the replacement, and returns whether it began: it does not if the root has
-      # changed since +reading+. +blank+ is the manifest to start from if there is no filter yet.
-      def run(reading, blank = nil, &)
-        @replacement = Generation.fresh(@config, reading.now)
+      # changed since +snapshot+. +blank+ is the manifest to start from if there is no filter yet.
+      def run(snapshot, blank = nil, &)
+        @replacement = Generation.fresh(@config, snapshot.now)
         @lease = Lease.new(@root, @replacement.id)
-        before = blank&.with(expires_at: reading.now + first_life) || reading.manifest
-        attempt = before.changed(reading.now, replacement: @replacement)
-        @lease.hold { begin_with(reading, attempt)&.then { fill(_1, &) } }
+        before = blank&.with(expires_at: snapshot.now + first_life) || snapshot.manifest
+        attempt = before.changed(snapshot.now, replacement: @replacement)
+        @lease.hold { begin_with(snapshot, attempt)&.then { fill(_1, &) } }
       ensure
         # A child that is forked in the block unwinds through here too. If the server cannot be
         # reached, the lease runs out.
@@ -38,17 +38,17 @@ class BloomFilter
 
       def ours?(generation) = generation&.id == @replacement.id
 
-      def begin_with(reading, attempt)
-        made = @root.change(reading, attempt)
-        reading = @root.read
-        raise @root.shards.missing if made && !reading.manifest
+      def begin_with(snapshot, attempt)
+        made = @root.change(snapshot, attempt)
+        snapshot = @root.read
+        raise @root.shards.missing if made && !snapshot.manifest
 
-        Store.new(@root, reading, @lease) if made || ours?(reading.manifest&.replacement)
+        Store.new(@root, snapshot, @lease) if made || ours?(snapshot.manifest&.replacement)
       end
 
       def fill(store)
         Reentry.holding(@replacement.id) { yield store }
-        config, used = Contents.new(store).tally
+        config, used = Contents.new(store).usage
         Native::Remote.check_not_overfull(config, used) if store.state.manifest.current
         switch(store)
         @done = true
@@ -59,11 +59,11 @@ class BloomFilter
       # The shards of a new filter stop expiring first, so that none that is ready can lose them.
       def switch(store)
         @lease.stop_extending_life
-        store.update { |manifest, reading| lifetime(manifest, reading.now) if ours?(manifest.replacement) }
-        store.update do |manifest, reading|
+        store.update { |manifest, snapshot| lifetime(manifest, snapshot.now) if ours?(manifest.replacement) }
+        store.update do |manifest, snapshot|
           next unless ours?(manifest.replacement)
 
-          { current: manifest.replacement, replacement: nil, retired: manifest.current&.retired(reading.now) }
+          { current: manifest.replacement, replacement: nil, retired: manifest.current&.retired(snapshot.now) }
         end
       end
 
@@ -75,7 +75,7 @@ class BloomFilter
         return unless ours?(found.manifest&.replacement)
 
         Migration.new(@root.shards, found).withdraw if found.uncommitted?
-        @root.update { |reading| { replacement: nil } if ours?(reading.manifest&.replacement) }
+        @root.update { |snapshot| { replacement: nil } if ours?(snapshot.manifest&.replacement) }
       end
     end
     private_constant :Rebuild

@@ -28,7 +28,7 @@ class BloomFilter
         loop do
           raise Error, "the Redis filter #{@shards.name.inspect} exists; destroy it first" if read_store
 
-          config = Native::Remote.shifted(stored, Contents.clock_offset(@reading))
+          config = Native::Remote.shifted(stored, Contents.clock_offset(@snapshot))
           return if populate(config) { |store| Contents.new(store).upload(bytes, config) }
         end
       end
@@ -52,9 +52,9 @@ class BloomFilter
       # Waits until no one is making the filter. Nil if there is none.
       def read_store
         loop do
-          @reading, query_only = Store.read(@root, query: true)
-          manifest = @reading.manifest or return
-          return Store.new(@root, @reading, query_only:) if manifest.current
+          @snapshot, query_only = Store.read(@root, query: true)
+          manifest = @snapshot.manifest or return
+          return Store.new(@root, @snapshot, query_only:) if manifest.current
 
           wait_for(manifest.replacement&.id)
         end
@@ -72,9 +72,9 @@ class BloomFilter
       end
 
       def create
-        now = @reading.now
+        now = @snapshot.now
         current = Generation.fresh(@request.config, now)
-        @root.change(@reading, blank_manifest.changed(now, current:, expires_at: @ttl && (now + @ttl)))
+        @root.change(@snapshot, blank_manifest.changed(now, current:, expires_at: @ttl && (now + @ttl)))
       end
 
       def create_filled
@@ -82,7 +82,7 @@ class BloomFilter
         nil
       end
 
-      def populate(config, &) = Rebuild.new(@root, config).run(@reading, blank_manifest, &)
+      def populate(config, &) = Rebuild.new(@root, config).run(@snapshot, blank_manifest, &)
 
       def blank_manifest
         raise @shards.missing("vanishes while it is being made") if (@attempts += 1) > ATTEMPTS

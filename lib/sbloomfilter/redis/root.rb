@@ -14,14 +14,14 @@ class BloomFilter
     class Root
       # A manifest as it was read at +now+. +text+ is what the root held, and +heartbeat+ is when its
       # rebuilder was last alive.
-      Reading = Struct.new(:manifest, :text, :now, :heartbeat) do
+      Snapshot = Struct.new(:manifest, :text, :now, :heartbeat) do
         # What the root shows once it has taken +manifest+.
-        def of(manifest) = Reading.new(manifest, manifest.text, now, heartbeat)
+        def of(manifest) = Snapshot.new(manifest, manifest.text, now, heartbeat)
 
         def uncommitted? = manifest && !manifest.committed
 
         # A filter that is still being filled, or is being deleted, counts as none.
-        def of_ready_filter = manifest&.current ? self : Reading.new(nil, "", now)
+        def of_ready_filter = manifest&.current ? self : Snapshot.new(nil, "", now)
       end
 
       attr_reader :shards
@@ -33,72 +33,74 @@ class BloomFilter
       # The manifest as it is, which is nil if there is no filter. This writes nothing.
       def look
         root, = shards.look([shards.root])
-        return Reading.new(nil, "", root.now) if root.missing?
+        return Snapshot.new(nil, "", root.now) if root.missing?
 
         Shards.check_ours(root.head)
         return format1(root) if root.version == 1
 
-        Reading.new(Manifest.parse(root.text), root.text, root.now, root.number_at(Layout::HEARTBEAT_AT))
+        Snapshot.new(Manifest.parse(root.text), root.text, root.now, root.number_at(Layout::HEARTBEAT_AT))
       end
 
       # The committed manifest.
       def read
-        reading = look
-        reading = help(reading) while reading.uncommitted?
-        reading
+        snapshot = look
+        snapshot = help(snapshot) while snapshot.uncommitted?
+        snapshot
       end
 
-      # Makes the changes that the block gives for a reading, if any. The block is asked again if
-      # another client is quicker. Returns a reading from afterwards.
-      def update(reading = read)
+      # Makes the changes that the block gives for a snapshot, if any. The block is asked again if
+      # another client is quicker. Returns a snapshot from afterwards.
+      def update(snapshot = read)
         loop do
-          changes = yield(reading) or return reading
-          attempt = reading.manifest.changed(reading.now, **changes)
-          made = change(reading, attempt)
-          reading = read
-          return reading if made || reading.manifest&.nonce == attempt.nonce
+          changes = yield(snapshot) or return snapshot
+          attempt = snapshot.manifest.changed(snapshot.now, **changes)
+          made = change(snapshot, attempt)
+          snapshot = read
+          return snapshot if made || snapshot.manifest&.nonce == attempt.nonce
         end
       end
 
-      # Returns whether +attempt+ has taken the place of the reading's manifest.
-      def change(reading, attempt)
-        shards.swap(reading.text, attempt).tap { |made| Migration.new(shards, reading.of(attempt)).run if made }
+      # Returns whether +attempt+ has taken the place of the snapshot's manifest.
+      def change(snapshot, attempt)
+        shards.swap(snapshot.text, attempt).tap { |made| Migration.new(shards, snapshot.of(attempt)).run if made }
       end
 
       # A failover can lose a node's part of the last change, and leave shards behind the root or
       # ahead of it. This brings them all to one new epoch, and returns whether any had another.
-      def repair(reading)
-        manifest = reading.manifest
+      def repair(snapshot)
+        manifest = snapshot.manifest
         epochs = manifest.live_generations.flat_map(&:tables).flat_map { |table| shards.epochs_of(table) }
         return false if epochs.all?(manifest.epoch)
 
-        Migration.new(shards, reading).advance_epoch
-        change(reading, manifest.changed([reading.now, epochs.max + 1].max))
+        Migration.new(shards, snapshot).advance_epoch
+        change(snapshot, manifest.changed([snapshot.now, epochs.max + 1].max))
         true
       end
 
       # Deletes the filter, if the block approves of its manifest.
       def destroy
         loop do
-          reading = look
-          return unless reading.manifest && yield(reading.manifest)
-          return if change(reading, reading.manifest.changed(reading.now, current: nil, replacement: nil, retired: nil))
+          snapshot = look
+          return unless snapshot.manifest && yield(snapshot.manifest)
+
+          nothing = snapshot.manifest.changed(snapshot.now, current: nil, replacement: nil, retired: nil)
+          return if change(snapshot, nothing)
         end
       end
 
       private
 
       # Another client's change that is withdrawn for want of memory is no error of this one's.
-      def help(reading)
-        Migration.new(shards, reading).run
+      def help(snapshot)
+        Migration.new(shards, snapshot).run
         look
       rescue StandardError => e
         raise unless Clients.out_of_memory?(e)
 
-        look.tap { |after| raise e if after.text == reading.text }
+        look.tap { |after| raise e if after.text == snapshot.text }
       end
 
-      def format1(root) = Reading.new(Manifest.from_format1(root.text, root.expires_at), root.text, root.now, 0)
+      def format1(root) = Snapshot.new(Manifest.from_format1(root.text, root.expires_at), root.text, root.now, 0)
     end
     private_constant :Root
   end

@@ -9,45 +9,45 @@ class BloomFilter
       # Milliseconds after which a silent rebuilder counts as dead.
       LEASE_TIMEOUT = 5000
 
-      # One reading. +view+ is that of the +generation+ that answers. While that is being
+      # One snapshot. +view+ is that of the +generation+ that answers. While that is being
       # rebuilt, there is a +replacement_view+ too. A +query_only+ state lasts for one call.
-      State = Struct.new(:reading, :generation, :view, :replacement_view, :one_server, :query_only) do
-        def manifest = reading.manifest
+      State = Struct.new(:snapshot, :generation, :view, :replacement_view, :one_server, :query_only) do
+        def manifest = snapshot.manifest
       end
 
       attr_reader :root, :connection
 
-      # A reading from after the changes that are due, and false. If the server refuses to write
-      # those for a +query+, a reading of the filter as it is, and true.
+      # A snapshot from after the changes that are due, and false. If the server refuses to write
+      # those for a +query+, a snapshot of the filter as it is, and true.
       def self.read(root, building = nil, query: false)
-        [root.update { |reading| maintenance(reading, building) if reading.manifest }, false]
+        [root.update { |snapshot| maintenance(snapshot, building) if snapshot.manifest }, false]
       rescue StandardError => e
         raise unless query && !building && Clients.refused?(e)
 
         [root.look.of_ready_filter, true]
       end
 
-      # What has fallen due by the time of a reading: a dead rebuilder's end, and new periods.
+      # The changes that are due at a snapshot: dropping a dead rebuilder's replacement, and new periods.
       # The caller is not dead if it is +building+ the replacement itself.
-      def self.maintenance(reading, building)
-        generations = reading.manifest.generations.except(:retired)
-        due = generations.transform_values { |generation| generation.at(reading.now) }
+      def self.maintenance(snapshot, building)
+        generations = snapshot.manifest.generations.except(:retired)
+        due = generations.transform_values { |generation| generation.at(snapshot.now) }
         replacement = generations[:replacement]
-        due[:replacement] = nil if replacement && replacement.id != building && reading.now >= lease_end(reading)
+        due[:replacement] = nil if replacement && replacement.id != building && snapshot.now >= lease_end(snapshot)
         due unless due == generations
       end
 
-      def self.lease_end(reading) = [reading.heartbeat, reading.manifest.replacement.since].max + LEASE_TIMEOUT
+      def self.lease_end(snapshot) = [snapshot.heartbeat, snapshot.manifest.replacement.since].max + LEASE_TIMEOUT
 
       # With a +lease+, it stands for that replacement, until it is closed.
-      def initialize(root, reading, lease = nil, query_only: false)
+      def initialize(root, snapshot, lease = nil, query_only: false)
         @root = root
         @connection = root.shards.connection
-        @id = reading.manifest.id
+        @id = snapshot.manifest.id
         @lease = lease
         @building = lease&.id
         @one_server = !connection.cluster?
-        keep(reading, query_only:)
+        keep(snapshot, query_only:)
       end
 
       def shards = root.shards
@@ -72,19 +72,19 @@ class BloomFilter
 
       # Makes the changes that the block gives for a manifest, and returns the new state.
       def update(known = state && root.read)
-        keep(root.update(known) { |reading| yield ours(reading), reading })
+        keep(root.update(known) { |snapshot| yield ours(snapshot), snapshot })
       end
 
       def refresh(query: false)
-        reading, query_only = state && Store.read(root, @building, query:)
-        keep(reading, query_only:)
+        snapshot, query_only = state && Store.read(root, @building, query:)
+        keep(snapshot, query_only:)
       end
 
       # Changes the generation that answers, by what the block gives for its config. With +with_replacement+, a
       # replacement that is being filled changes with it.
       def migrate(with_replacement: false)
-        update(refresh.reading) do |manifest, reading|
-          change = ->(role) { yield(manifest[role].config)&.then { manifest[role].migrated(_1).at(reading.now) } }
+        update(refresh.snapshot) do |manifest, snapshot|
+          change = ->(role) { yield(manifest[role].config)&.then { manifest[role].migrated(_1).at(snapshot.now) } }
           role = role_in(manifest)
           generation = change.call(role) or next
           replacement = change.call(:replacement) if with_replacement && manifest.replacement
@@ -97,11 +97,11 @@ class BloomFilter
         raise shards.damaged if reason == :damaged
 
         fresh = refresh(query:)
-        return fresh if reason == :expired || fresh.reading.text != state.reading.text
+        return fresh if reason == :expired || fresh.snapshot.text != state.snapshot.text
         return grow(state.manifest, role) if reason == :needs_room
         raise shards.missing if state.query_only
 
-        repair(fresh.reading, query)
+        repair(fresh.snapshot, query)
       end
 
       # A proxy can hide that it stands for a cluster.
@@ -109,9 +109,9 @@ class BloomFilter
         @one_server = false
       end
 
-      def view_of(generation, reading, epoch = generation.last_epoch || reading.manifest.epoch)
+      def view_of(generation, snapshot, epoch = generation.last_epoch || snapshot.manifest.epoch)
         ends = [Native::Remote.period_end(generation.config) * 1e3]
-        ends << Store.lease_end(reading).to_f if reading.manifest.replacement && epoch != Native::Remote::ANY_EPOCH
+        ends << Store.lease_end(snapshot).to_f if snapshot.manifest.replacement && epoch != Native::Remote::ANY_EPOCH
         ordinals = generation.tables.map { |table| table && [table.ordinal, table.stamp(epoch)] }
         Native::Remote::View.new(generation.config, shards.escaped_name, ordinals, ends.min, @one_server)
       end
@@ -130,13 +130,13 @@ class BloomFilter
         update { |manifest, _| { role => grown } if manifest.epoch == full.epoch }
       end
 
-      def repair(reading, query)
-        root.repair(reading) ? refresh(query:) : raise(shards.missing)
+      def repair(snapshot, query)
+        root.repair(snapshot) ? refresh(query:) : raise(shards.missing)
       rescue StandardError => e
-        query && Clients.refused?(e) ? keep(reading, query_only: true) : raise
+        query && Clients.refused?(e) ? keep(snapshot, query_only: true) : raise
       end
 
-      def ours(reading) = reading.manifest&.id == @id ? reading.manifest : raise(shards.missing)
+      def ours(snapshot) = snapshot.manifest&.id == @id ? snapshot.manifest : raise(shards.missing)
 
       def role_in(manifest)
         return :current unless @building
@@ -147,20 +147,23 @@ class BloomFilter
                        "second connection, which gets only the settings that the client was made with"
       end
 
-      def keep(reading, query_only: false)
-        manifest = ours(reading)
+      def keep(snapshot, query_only: false)
+        manifest = ours(snapshot)
         generation = manifest[role_in(manifest)]
-        return @state = query_only_state(reading, generation) if query_only
+        return @state = query_only_state(snapshot, generation) if query_only
 
         replacement = manifest.replacement unless manifest.replacement.equal?(generation)
-        views = [view_of(generation, reading), replacement && view_of(replacement, reading)]
-        @state = State.new(reading, generation, *views, @one_server)
+        views = [view_of(generation, snapshot), replacement && view_of(replacement, snapshot)]
+        @state = State.new(snapshot, generation, *views, @one_server)
       end
 
       # No key is in a table before its change is committed. The others may be in any epoch.
-      def query_only_state(reading, generation)
-        generation = generation.at(reading.now).without { |table| reading.uncommitted? && reading.manifest.new?(table) }
-        State.new(reading, generation, view_of(generation, reading, Native::Remote::ANY_EPOCH), nil, @one_server, true)
+      def query_only_state(snapshot, generation)
+        generation = generation.at(snapshot.now).without do |table|
+          snapshot.uncommitted? && snapshot.manifest.new?(table)
+        end
+        view = view_of(generation, snapshot, Native::Remote::ANY_EPOCH)
+        State.new(snapshot, generation, view, nil, @one_server, true)
       end
     end
     private_constant :Store

@@ -27,12 +27,12 @@ module Syscalls
 
   # from::       the steps that come before it.
   # alone::      no other writer has the file open when it starts.
-  # needs_turn:: it changes the layers or the period, so the adds of others may wait for it.
+  # migrates:: it changes the layers or the period, so the adds of others may wait for it.
   # no_rebuild:: another process must not rebuild the filter meanwhile.
   # populated::  its file is opened with `populate:`.
   # refusable::  what another process does meanwhile can make it raise.
   Operation = Struct.new(:name, :from, :perform, :kinds, :sizes,
-                         :alone, :needs_turn, :no_rebuild, :refusable, :populated, keyword_init: true) do
+                         :alone, :migrates, :no_rebuild, :refusable, :populated, keyword_init: true) do
     # The examples share a seed's plan, so that its steps are found once.
     def plan(seed) = (@plans ||= {})[seed] ||= new_plan(Random.new(seed + name.sum))
 

@@ -58,18 +58,18 @@ Syscalls.operation("delete", from: %i[open fill fill flush], kinds: [BloomFilter
   flush
 end
 
-Syscalls.operation("growth", from: in_use, kinds: growing, needs_turn: true) do
+Syscalls.operation("growth", from: in_use, kinds: growing, migrates: true) do
   grow
   flush
 end
 
 Syscalls.operation("a batch that adds many layers", from: in_use, kinds: [BloomFilter::Scalable],
-                                                    sizes: [[100, 1e-6]], needs_turn: true) do
+                                                    sizes: [[100, 1e-6]], migrates: true) do
   add(15_000)
   flush
 end
 
-Syscalls.operation("change of period", from: in_use, kinds: expiring, needs_turn: true) do
+Syscalls.operation("change of period", from: in_use, kinds: expiring, migrates: true) do
   4.times do |period|
     wait(0.5)
     fill
@@ -77,18 +77,18 @@ Syscalls.operation("change of period", from: in_use, kinds: expiring, needs_turn
   end
 end
 
-Syscalls.operation("expiry of layers", from: grown, kinds: expiring, needs_turn: true) do
+Syscalls.operation("expiry of layers", from: grown, kinds: expiring, migrates: true) do
   wait(2)
   add
   flush
 end
 
-Syscalls.operation("reuse of expired layers", from: [*grown, [:wait, 2], :add], kinds: expiring, needs_turn: true) do
+Syscalls.operation("reuse of expired layers", from: [*grown, [:wait, 2], :add], kinds: expiring, migrates: true) do
   grow
   flush
 end
 
-Syscalls.operation("reuse of cleared layers", from: [*grown, :clear], kinds: growing, needs_turn: true) do
+Syscalls.operation("reuse of cleared layers", from: [*grown, :clear], kinds: growing, migrates: true) do
   grow
   flush
 end
@@ -104,7 +104,7 @@ Syscalls.operation("clear of one table", from: in_use) do
   flush
 end
 
-Syscalls.operation("clear of layers", from: grown, kinds: growing, needs_turn: true) do
+Syscalls.operation("clear of layers", from: grown, kinds: growing, migrates: true) do
   clear
   add
   flush
@@ -116,7 +116,7 @@ Syscalls.operation("merge of one table", from: in_use, kinds: Syscalls::KINDS - 
 end
 
 Syscalls.operation("merge of layers", from: in_use, kinds: [BloomFilter::Scalable],
-                                      needs_turn: true, refusable: true) do
+                                      migrates: true, refusable: true) do
   merge(filter.capacity * 2)
   flush
 end

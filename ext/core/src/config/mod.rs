@@ -204,7 +204,7 @@ impl Config {
 
     /// Whether one can take in the keys of the other. If not, the error says what differs.
     pub fn check_unites_with(&self, other: &Self) -> Result<()> {
-        self.check_same_sort(other)?;
+        self.check_same_kind_and_rules(other)?;
         self.kind.require(Feature::Merge)?;
         let (ours, theirs) = (self.params.hasher, other.params.hasher);
         let cause = if self.tables[0].shape != other.tables[0].shape {
@@ -232,13 +232,13 @@ impl Config {
     /// Whether each key has the same cells in both.
     pub fn is_alike(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.params, &other.params);
-        self.check_same_sort(other).is_ok()
+        self.check_same_kind_and_rules(other).is_ok()
             && (ours.hasher, ours.window) == (theirs.hasher, theirs.window)
             && self.shapes().eq(other.shapes())
     }
 
     /// Whether one can replace the other while keys are on their way to it.
-    pub fn check_same_sort(&self, other: &Self) -> Result<()> {
+    pub fn check_same_kind_and_rules(&self, other: &Self) -> Result<()> {
         let differ = |cause| Error::Incompatible(cause);
         require(
             self.kind == other.kind,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 
 use crate::config::Span;
-use crate::format::{Header, RECORD, Room, Verifier};
+use crate::format::{Header, RECORD, SpanBuffer, Verifier};
 use crate::machine::{Stop, disk, memory};
 use crate::{Error, Result, kind};
 
@@ -20,13 +20,13 @@ pub fn header(file: &File) -> Result<Header> {
 }
 
 /// Checks the cells against the header, and puts them into a new `R`.
-pub fn read<R: Room + Default>(file: &File, stop: &Stop) -> Result<(Header, Verifier, R)> {
+pub fn read<R: SpanBuffer + Default>(file: &File, stop: &Stop) -> Result<(Header, Verifier, R)> {
     despite_writers(file, || {
-        let (mut header, mut room) = (header_of(file)?, R::default());
+        let (mut header, mut buffer) = (header_of(file)?, R::default());
         let mut read_at =
             |at, into: &mut [u8]| stop.check().and_then(|()| disk::read_at(file, at, into));
-        let verifier = Verifier::read(&mut header, None, &mut read_at, &mut room)?;
-        Ok((header, verifier, room))
+        let verifier = Verifier::read(&mut header, None, &mut read_at, &mut buffer)?;
+        Ok((header, verifier, buffer))
     })
 }
 
@@ -37,7 +37,7 @@ pub fn verify(file: &File, stop: &Stop) -> Result<(Header, Verifier)> {
 #[derive(Default)]
 struct OneSpan(Vec<u64>);
 
-impl Room for OneSpan {
+impl SpanBuffer for OneSpan {
     fn for_span(&mut self, _: &Header, span: &Span) -> Result<&mut [u64]> {
         memory::lengthen(&mut self.0, span.words.len())?;
         Ok(&mut self.0[..span.words.len()])

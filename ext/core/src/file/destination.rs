@@ -92,7 +92,7 @@ impl Destination {
     }
 }
 
-/// Another exclusive holder is only `Busy`, but a writer may never leave.
+/// Another exclusive holder makes it `Busy`. A writer may stay for good, so that is an error.
 fn lock_out_writers(file: &File) -> Result<()> {
     for look in 0..LOOKS {
         match locks::set(file, Lock::Exclusive) {

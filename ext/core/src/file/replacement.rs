@@ -17,7 +17,7 @@ use crate::store::Origin;
 pub fn create(path: &Path, config: &Config) -> Result<()> {
     let destination = Destination::find(path)?;
     if !destination.exists() {
-        require(ReplacementFile::clear_away(path)?, Retry::Busy)?;
+        require(ReplacementFile::remove_if_abandoned(path)?, Retry::Busy)?;
         empty_temp_file(&destination, config)?.publish(&destination)?;
     }
     Ok(())
@@ -45,7 +45,7 @@ pub struct ReplacementFile {
 impl ReplacementFile {
     /// `None` if another is being filled. `path` must lead through no link.
     pub fn new(path: &Path, config: &Config) -> Result<Option<Self>> {
-        if !Self::clear_away(path)? {
+        if !Self::remove_if_abandoned(path)? {
             return Ok(None);
         }
         let (old, next) = (
@@ -57,7 +57,7 @@ impl ReplacementFile {
         locks::lock_as_builder(&file)?;
         let replacement = Self { file, path };
         old.metadata()?
-            .map_or(Ok(()), |old| temp_file.take_on(&old))?;
+            .map_or(Ok(()), |old| temp_file.copy_permissions(&old))?;
         Ok(temp_file.publish(&next)?.then_some(replacement))
     }
 
@@ -67,7 +67,7 @@ impl ReplacementFile {
     }
 
     /// Removes what a dead process left. Returns false if a live one is at work.
-    pub(crate) fn clear_away(path: &Path) -> Result<bool> {
+    pub(crate) fn remove_if_abandoned(path: &Path) -> Result<bool> {
         let next = Origin::replacement_of(path);
         let Some(file) = disk::if_found(disk::open_to_lock(&next))? else {
             return Ok(true);
@@ -88,7 +88,7 @@ impl ReplacementFile {
     }
 
     /// Takes a path that has no file. Returns false if one has come meanwhile.
-    pub fn fill_vacancy(&self) -> Result<bool> {
+    pub fn take_free_path(&self) -> Result<bool> {
         let next = self.hidden_path()?;
         system::sync(self.file.get()?)?;
         let filled = Destination::missing(self.path.clone()).replace_with(&next)?;

@@ -85,7 +85,7 @@ impl TempFile {
     /// destination is no longer as it was found. Writers wait for the file until `self` is dropped.
     pub fn publish(&self, destination: &Destination) -> Result<bool> {
         if let Some(old) = destination.metadata()? {
-            self.take_on(&old)?;
+            self.copy_permissions(&old)?;
         }
         system::sync(self.file.get()?)?;
         let published = destination.replace_with(&self.path)?;
@@ -95,7 +95,7 @@ impl TempFile {
         Ok(published)
     }
 
-    pub(super) fn take_on(&self, old: &Metadata) -> Result<()> {
+    pub(super) fn copy_permissions(&self, old: &Metadata) -> Result<()> {
         let file = self.file.get()?;
         for (owner, group) in [(None, Some(old.gid())), (Some(old.uid()), None)] {
             match fchown(file, owner, group).map_err(Error::from) {

@@ -30,7 +30,7 @@ pub struct Writer {
     /// A mapping can keep its descriptor's lock alive, so the lock has a descriptor of its own.
     lock: InheritedFile,
     pin: ForkSafe<Option<MmapRaw>>,
-    /// Stands for the last look at the path and at the lock.
+    /// Valid while the last check of the path and the lock still counts.
     lease: Lease,
     view: Arc<View>,
     has_durable_name: AtomicBool,
@@ -101,7 +101,7 @@ impl Writer {
         view.check_intact()?;
         let _ = open.checked.set(Vec::new());
         TempFile::remove_abandoned(&open.origin.path);
-        let _ = ReplacementFile::clear_away(&open.origin.path);
+        let _ = ReplacementFile::remove_if_abandoned(&open.origin.path);
         if stored.state.sealed || stored.control.is_none() {
             sealing::unseal(view, &open.lock()?, &verifier)?;
         } else {
@@ -118,7 +118,7 @@ impl Writer {
         parts.try_for_each(|bytes| system::reserve(file, bytes))?;
         open.prepared.store(true, Relaxed);
         match stored.state.sealed {
-            true => self.mark_flushed(),
+            true => self.flag_as_flushed(),
             false => Ok(()),
         }
     }
@@ -142,13 +142,13 @@ impl Writer {
             disk::sync_folder_of(&origin.path)?;
             self.has_durable_name.store(has_name, Relaxed);
         }
-        self.mark_flushed()?;
+        self.flag_as_flushed()?;
         view.check_linked()
     }
 
-    /// Marks the tables that now have bits in every page, so that a later check can miss one. No table
+    /// Flags the tables that now have bits in every page, so that a later check can miss one. No table
     /// can be emptied under the lock. If another process has that, a later flush sees to this.
-    fn mark_flushed(&self) -> Result<()> {
+    fn flag_as_flushed(&self) -> Result<()> {
         let open = &self.view.file;
         let due = || -> Result<Vec<Mapped>> {
             let view = renewed(&self.view)?;
@@ -169,7 +169,7 @@ impl Writer {
         let tables = due()?;
         system::sync(&*open.get()?)?;
         self.view.check_intact()?;
-        tables.iter().for_each(|it| it.mark_flushed(&lock));
+        tables.iter().for_each(|it| it.flag_as_flushed(&lock));
         Ok(())
     }
 

@@ -77,7 +77,7 @@ impl Delayed {
 }
 
 impl Filter {
-    /// How many keys can be added later without anyone being able to tell.
+    /// How many keys can be delayed with no change in any result.
     #[cold]
     fn sure_room(&self) -> usize {
         let is_plain = matches!(self.place, Place::Memory)

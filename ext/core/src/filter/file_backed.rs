@@ -21,11 +21,11 @@ pub(super) struct Backing {
     pub writer: Option<Arc<Writer>>,
     /// The replacement that a rebuild is filling, once this process has had a key for it.
     pub replacement: Option<Filter>,
-    /// Stands for the last look at whether the replacement's process lives.
+    /// Valid while the last check that the rebuilder is alive still counts.
     pub builder: Lease,
-    /// Keys whose adds were the first in the replacement, and then had to wait for this file.
+    /// Keys that were new in the replacement, and whose add to this file has to be retried.
     pub undecided: Vec<Vec<u8>>,
-    /// Those keys of the file before this one that were won there. Their callers have yet to hear.
+    /// Keys that were undecided at the switch, and won. The retry of each add reports that.
     pub unreported: Vec<Vec<u8>>,
     newer: ForkSafe<Option<Arc<Filter>>>,
 }
@@ -91,13 +91,14 @@ impl Filter {
     /// A filter that is to take this one's place.
     pub(super) fn reopened(&self, opened: Opened) -> Result<Self> {
         let mut reopened = Self::in_file(opened);
-        self.pass_on_to(&mut reopened).map(|()| reopened)
+        self.hand_over_to(&mut reopened).map(|()| reopened)
     }
 
-    fn pass_on_to(&self, reopened: &mut Self) -> Result<()> {
+    fn hand_over_to(&self, reopened: &mut Self) -> Result<()> {
         let other = "the file at the filter's path now has another kind of filter, or other key \
                      rules; open it again";
-        (self.config.check_same_sort(&reopened.config)).map_err(|_| Error::Incompatible(other))?;
+        (self.config.check_same_kind_and_rules(&reopened.config))
+            .map_err(|_| Error::Incompatible(other))?;
         reopened.keep_time_with(self)
     }
 
@@ -214,8 +215,8 @@ impl Filter {
         }
     }
 
-    /// Whether it is being filled, has taken the path, or has had that and been rebuilt in its turn.
-    /// It can move on between the looks, so they are in that order.
+    /// A replacement is first at its hidden name, then at the path, and then may be rebuilt itself.
+    /// It can move on between these checks, so they are in that order.
     fn is_replacement_of(&self, origin: &Origin) -> bool {
         self.is_at(&origin.replacement_path())
             || self.is_at(&origin.path)
@@ -241,9 +242,9 @@ impl Filter {
     }
 
     /// Becomes `reopened`, which was opened at the same path, and returns the filter that it was.
-    pub fn make_way_for(&mut self, mut reopened: Self) -> Result<Self> {
-        self.pass_on_to(&mut reopened)?;
-        reopened.epoch = self.epoch + 1;
+    pub fn replace_with(&mut self, mut reopened: Self) -> Result<Self> {
+        self.hand_over_to(&mut reopened)?;
+        reopened.dropped_tables = self.dropped_tables + 1;
         Ok(std::mem::replace(self, reopened))
     }
 

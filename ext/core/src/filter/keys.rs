@@ -61,7 +61,7 @@ impl Filter {
 
     /// Sets each answer to whether its key may be present.
     pub fn contains_each(&self, keys: Keys, answers: &mut [bool]) -> Progress {
-        let outcome = self.ask_current(|filter| {
+        let outcome = self.query_current(|filter| {
             let mut done = 0;
             loop {
                 let progress = keys.with_items(done, filter.params().hasher, |items| {
@@ -107,7 +107,7 @@ impl Filter {
 
     /// At least how often `key` was added and not deleted, up to the counters' maximum.
     pub fn count(&self, key: &[u8]) -> Result<u64> {
-        self.ask_current(|filter| filter.calls.count(key))
+        self.query_current(|filter| filter.calls.count(key))
     }
 
     /// Undoes one add of `key`, unless it is absent. Returns whether it was present.
@@ -121,9 +121,9 @@ impl Filter {
     }
 
     #[inline(always)]
-    fn ask_current<R>(&self, mut ask: impl FnMut(&Self) -> Result<R>) -> Result<R> {
+    fn query_current<R>(&self, mut query: impl FnMut(&Self) -> Result<R>) -> Result<R> {
         loop {
-            match ask(&*self.current()?) {
+            match query(&*self.current()?) {
                 Err(Error::Retry(Retry::Stale)) => {}
                 outcome => return outcome,
             }

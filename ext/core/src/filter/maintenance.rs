@@ -60,7 +60,7 @@ impl Filter {
         let lacks_boot_time = self.timeline().is_some_and(|it| it.lacks_boot_time());
         if self.is_changing() || lacks_boot_time || self.has_lost_rebuilder()? {
             let lock = self.lock()?;
-            let over = self.is_rebuilding() && ReplacementFile::clear_away(&self.path()?)?;
+            let over = self.is_rebuilding() && ReplacementFile::remove_if_abandoned(&self.path()?)?;
             let rebuild = if over {
                 Rebuild::None
             } else {
@@ -156,7 +156,7 @@ impl Filter {
         }
         let kept = change.sources.len() - change.new_tables();
         let Migration { config, sources } = change;
-        self.epoch += u64::from(kept < self.config.tables().len());
+        self.dropped_tables += u64::from(kept < self.config.tables().len());
         let stores = self.stores_for(&config, &sources)?;
         self.take_tables(Self::in_memory(config, stores, self.cpu))
     }

@@ -38,8 +38,8 @@ pub struct Filter {
     /// As it was when `calls` was made, and so without the time since.
     config: Config,
     cpu: Cpu,
-    /// Changes when a table in memory is dropped, so that the indices of others may shift.
-    epoch: u64,
+    /// Counts the times that tables in memory were dropped, which may shift the indices of others.
+    dropped_tables: u64,
 }
 
 enum Place {
@@ -69,7 +69,7 @@ impl Filter {
             place,
             config,
             cpu,
-            epoch: 0,
+            dropped_tables: 0,
         }
     }
 
@@ -85,8 +85,8 @@ impl Filter {
         &self.config.params
     }
 
-    /// The config without the time: enough for all but storing the filter and telling what is live.
-    pub fn outline(&self) -> &Config {
+    /// Enough for all but storing the filter, and telling which tables are live.
+    pub fn config_without_time(&self) -> &Config {
         &self.config
     }
 

@@ -111,7 +111,7 @@ impl Filter {
         choice.map_or(Ok(()), |it| replacement.set_on_full(it, &Stop::default()))?;
         self.pass_keys_to(&mut replacement)?;
         replacement.check_not_overfull()?;
-        self.make_way_for(replacement)
+        self.replace_with(replacement)
     }
 
     /// The rename is the moment of the switch. A state that tells everyone to watch for it comes
@@ -211,7 +211,7 @@ impl Filter {
     /// Adds a key that is in the replacement to the old file, even if that has been replaced.
     fn decide(&mut self, key: &[u8], only_if_new: bool, is_first: bool) -> Result<bool> {
         if !is_first && self.is_replaced()? {
-            // A replacement that was given up has nothing to say.
+            // If that rebuild was given up, the add starts again.
             self.follow()?;
             return self.check_has_replacement().map(|()| false);
         }
@@ -290,7 +290,7 @@ impl Filter {
             .ok_or(Error::Retry(Retry::Stale))
     }
 
-    /// A full replacement takes others' keys all the same, and it is the rebuild that fails.
+    /// A full replacement still takes other writers' keys. The rebuild fails for that, and not their adds.
     fn take_passed_key(&mut self, key: &[u8], only_if_new: bool) -> Result<bool> {
         if self.calls.needs_room(key) {
             (self.find_room()).or_else(|it| require(matches!(it, Error::Full { .. }), it))?;

@@ -28,7 +28,7 @@ impl Filter {
         let rebuilding = "a filter that is being rebuilt cannot take in another filter, whose keys \
                           would miss the new one; merge afterwards, or add the keys themselves";
         require(!self.is_rebuilding(), Error::Unsupported(rebuilding))?;
-        let before = self.tally();
+        let before = self.usage();
         for (index, theirs) in self.make_room_for(other, stop)? {
             let is_adopted = self
                 .kind()
@@ -45,7 +45,7 @@ impl Filter {
                 NO_ROOM,
             )?;
         }
-        let overlap = Overlap::new(before, other.tally(), self.tally().used);
+        let overlap = Overlap::new(before, other.usage(), self.usage().used);
         self.set_bias(overlap.bias_of_union())
     }
 
@@ -97,11 +97,11 @@ impl Filter {
         self.config.check_compares_with(&other.config)?;
         let no_counts = Error::Incompatible("counting filters cannot be intersected");
         require(self.config.kind.cell == Cell::Bit, no_counts)?;
-        let before = self.tally();
+        let before = self.usage();
         let ours = self.calls.kind_mut().table_mut(0).store.as_memory_mut();
         let ours = ours.ok_or(Error::Unsupported("the filter is shared"))?;
         ours.join(theirs, || Cell::Bit, |_, ours, theirs| ours & theirs);
-        let overlap = Overlap::new(before, other.tally(), before.used + theirs.used - ours.used);
+        let overlap = Overlap::new(before, other.usage(), before.used + theirs.used - ours.used);
         let keys = keys_behind(&before.shape, ours.used);
         self.set_bias(keys - overlap.real_keys_in_both())
     }
@@ -154,9 +154,9 @@ impl Filter {
         Ok(true)
     }
 
-    fn tally(&self) -> Tally {
+    fn usage(&self) -> Usage {
         let first = self.kind().table(0).expect("every filter has a table");
-        Tally {
+        Usage {
             shape: first.shape,
             used: first.store.used(),
             bias: self.config.bias as f64,
@@ -178,7 +178,7 @@ fn keys_behind(shape: &Shape, used: u64) -> f64 {
 
 /// The bits of a first table, and the bias of the estimate that they give.
 #[derive(Clone, Copy)]
-struct Tally {
+struct Usage {
     shape: Shape,
     used: u64,
     bias: f64,
@@ -193,10 +193,10 @@ struct Overlap {
 }
 
 impl Overlap {
-    fn new(ours: Tally, theirs: Tally, used_in_either: u64) -> Self {
+    fn new(ours: Usage, theirs: Usage, used_in_either: u64) -> Self {
         let shape = &ours.shape;
-        let keys = |tally: Tally| keys_behind(shape, tally.used);
-        let share = |tally: Tally| (tally.bias / keys(tally).max(1.0)).min(1.0);
+        let keys = |usage: Usage| keys_behind(shape, usage.used);
+        let share = |usage: Usage| (usage.bias / keys(usage).max(1.0)).min(1.0);
         Self {
             in_both: (keys(ours) + keys(theirs) - keys_behind(shape, used_in_either)).max(0.0),
             bias: ours.bias + theirs.bias,

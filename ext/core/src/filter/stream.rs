@@ -7,7 +7,7 @@ use crate::Retry;
 use crate::config::Span;
 use crate::error::{Error, Result, require};
 use crate::file::contents;
-use crate::format::{Header, Room, Verifier, forwards};
+use crate::format::{Header, SpanBuffer, Verifier, forwards};
 use crate::kind;
 use crate::machine::{Cpu, Stop, disk, memory};
 use crate::store::Memory;
@@ -22,7 +22,7 @@ pub struct Dump {
     scratch: Vec<u64>,
     /// A file's tables as they were at the start.
     pinned: Option<Filter>,
-    epoch: u64,
+    dropped_tables: u64,
 }
 
 impl Dump {
@@ -35,7 +35,7 @@ impl Dump {
             unsealed: Header::unsealed(config),
             scratch: Vec::new(),
             pinned,
-            epoch: filter.epoch,
+            dropped_tables: filter.dropped_tables,
         })
     }
 
@@ -43,7 +43,7 @@ impl Dump {
     /// the filter has lost tables since the start, and then a new dump has to begin.
     pub fn take(&mut self, filter: &Filter, out: &mut Vec<u8>, len: usize) -> Result<()> {
         require(
-            self.pinned.is_some() || filter.epoch == self.epoch,
+            self.pinned.is_some() || filter.dropped_tables == self.dropped_tables,
             Retry::Stale,
         )?;
         let filter = self.pinned.as_ref().unwrap_or(filter);
@@ -66,7 +66,7 @@ impl Dump {
 #[derive(Default)]
 struct Tables(Vec<Memory>);
 
-impl Room for Tables {
+impl SpanBuffer for Tables {
     fn for_span(&mut self, header: &Header, span: &Span) -> Result<&mut [u64]> {
         if span.table == self.0.len() {
             let config = header.config();

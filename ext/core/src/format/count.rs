@@ -1,4 +1,4 @@
-//! A table's count of cells in use, as the writers of a file keep it: a number, plus marks.
+//! A table's count of cells in use, as the writers of a file keep it: a number, plus flags.
 
 /// A merge or a clear is changing the table, or died while it did. This is past every limit, so an
 /// add notices it at no cost.
@@ -17,6 +17,6 @@ pub fn value(word: u64) -> u64 {
     signed_value(word).max(0) as u64
 }
 
-pub fn has_mark(word: u64, mark: u64) -> bool {
-    word.wrapping_sub(signed_value(word) as u64) & mark != 0
+pub fn has_flag(word: u64, flag: u64) -> bool {
+    word.wrapping_sub(signed_value(word) as u64) & flag != 0
 }

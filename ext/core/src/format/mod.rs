@@ -10,4 +10,4 @@ pub use decode::{ReadAt, forwards};
 pub use header::{
     CLAIM_SLOTS, Control, Header, MAGIC, PAGE_WORDS, RECORD, Rebuild, Slot, State, word_at,
 };
-pub use verifier::{Room, Verifier};
+pub use verifier::{SpanBuffer, Verifier};

@@ -1,6 +1,6 @@
 //! What a filter's cells say of themselves, against what its header says of them.
 
-use super::count::{FLUSHED, has_mark};
+use super::count::{FLUSHED, has_flag};
 use super::{Header, PAGE_WORDS, ReadAt, word_at};
 use crate::config::{Span, span_ranges};
 use crate::error::{Error, Result, require};
@@ -21,7 +21,7 @@ struct TableStats {
 }
 
 /// Where a verifier puts the cells that it reads.
-pub trait Room {
+pub trait SpanBuffer {
     fn for_span(&mut self, header: &Header, span: &Span) -> Result<&mut [u64]>;
 }
 
@@ -32,7 +32,7 @@ impl Verifier {
         header: &mut Header,
         len: Option<u64>,
         read_at: &mut impl ReadAt<E>,
-        room: &mut impl Room,
+        buffer: &mut impl SpanBuffer,
     ) -> std::result::Result<Self, E> {
         let (mut verifier, mut slots_read, mut end) = (Self::default(), 0, 0);
         loop {
@@ -51,7 +51,7 @@ impl Verifier {
                 for words in span_ranges(slot.spec.shape.words()) {
                     let at = slot.cells_at + words.start as u64 * 8;
                     let span = Span { table, words };
-                    let words = room.for_span(header, &span)?;
+                    let words = buffer.for_span(header, &span)?;
                     end = read(at, bytemuck::cast_slice_mut(words))?;
                     verifier.take(header, &span, words);
                 }
@@ -109,7 +109,7 @@ impl Verifier {
         let order = stored.config().probe_order();
         let tables = stored.tables().zip(&self.tables);
         for (slot, found) in tables.filter(|(slot, _)| order.is_live(slot.spec.period)) {
-            let is_flushed = stored.control.is_some() && has_mark(slot.used, FLUSHED);
+            let is_flushed = stored.control.is_some() && has_flag(slot.used, FLUSHED);
             let empty = Error::Damaged("a page of its bits is empty, so keys would test absent");
             require(!(is_flushed && found.has_empty_page), empty)?;
         }

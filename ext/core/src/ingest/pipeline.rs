@@ -40,7 +40,7 @@ impl Pipeline {
     }
 
     /// Takes the header of an earlier pipeline as printed, and prints records to fit under it.
-    pub fn follow(&mut self, earlier: &Self) {
+    pub fn continue_after(&mut self, earlier: &Self) {
         self.queue
             .splitter
             .first
@@ -114,7 +114,7 @@ impl Pipeline {
         self.queue.splitter.lines_split = lines_used;
     }
 
-    /// Frees all but what `follow` needs.
+    /// Frees all but what `continue_after` needs.
     pub fn close(&mut self) {
         self.overlay = Vec::new();
         self.queue = Queue::new(self.queue.splitter.for_next_file());

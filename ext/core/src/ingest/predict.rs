@@ -6,7 +6,7 @@
 
 use super::chunk::Chunk;
 use super::pipeline::Pipeline;
-use super::rounds::look;
+use super::rounds::look_up;
 use crate::Result;
 use crate::config::{Config, Span};
 use crate::filter::{BATCH, Filter};
@@ -57,7 +57,7 @@ fn predict(
     let end = start + count.min(chunk.unanswered().len());
     for index in start..end {
         if index == chunk.answered {
-            look(filter, chunk, hasher, BATCH.min(end - index))?;
+            look_up(filter, chunk, hasher, BATCH.min(end - index))?;
         }
         let is_absent = !chunk.answers[index];
         chunk.answers[index] = is_absent;

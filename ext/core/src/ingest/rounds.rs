@@ -38,26 +38,26 @@ impl Pipeline {
         if let Some(step) = by_lanes {
             return step;
         }
-        let mut asked = Ok(());
-        let ask = stage(&mut asked, |chunk| {
+        let mut answered = Ok(());
+        let answer_keys = stage(&mut answered, |chunk| {
             filter.tick();
             let count = chunk.unanswered().len();
             let add = |keys: Keys, new: &mut _| filter.add_each(keys, Op::Add, new);
             answer(chunk, hasher, count, add).map(|()| true)
         });
-        let step = self.run_and_consume(vec![ask], sink, stop);
-        asked.map_err(Into::into).and(step)
+        let step = self.run_and_consume(vec![answer_keys], sink, stop);
+        answered.map_err(Into::into).and(step)
     }
 
     /// As `add`, but only looks for the keys.
-    pub fn look(&mut self, filter: &Filter, sink: &mut Sink, stop: &Stop) -> Outcome<Step> {
-        let (hasher, mut asked) = (self.keying().hasher, Ok(()));
-        let ask = stage(&mut asked, |chunk| {
+    pub fn look_up(&mut self, filter: &Filter, sink: &mut Sink, stop: &Stop) -> Outcome<Step> {
+        let (hasher, mut answered) = (self.keying().hasher, Ok(()));
+        let answer_keys = stage(&mut answered, |chunk| {
             filter.tick();
-            look(filter, chunk, hasher, chunk.unanswered().len()).map(|()| true)
+            look_up(filter, chunk, hasher, chunk.unanswered().len()).map(|()| true)
         });
-        let step = self.run_and_consume(vec![ask], sink, stop);
-        asked.map_err(Into::into).and(step)
+        let step = self.run_and_consume(vec![answer_keys], sink, stop);
+        answered.map_err(Into::into).and(step)
     }
 
     pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
@@ -81,7 +81,7 @@ impl Pipeline {
     pub fn look_ahead(&mut self, filter: &Filter, count: usize) -> Result<()> {
         let hasher = self.keying().hasher;
         self.front().map_or(Ok(()), |chunk| {
-            look(filter, chunk, hasher, count.min(chunk.unanswered().len()))
+            look_up(filter, chunk, hasher, count.min(chunk.unanswered().len()))
         })
     }
 
@@ -141,7 +141,12 @@ fn lane_stage<'a>(lane: &'a mut Lane, mut room: Option<usize>) -> Stage<'a> {
 }
 
 /// Answers the next `count` keys with whether they are found.
-pub(super) fn look(filter: &Filter, chunk: &mut Chunk, hasher: Hasher, count: usize) -> Result<()> {
+pub(super) fn look_up(
+    filter: &Filter,
+    chunk: &mut Chunk,
+    hasher: Hasher,
+    count: usize,
+) -> Result<()> {
     answer(chunk, hasher, count, |keys, found| {
         filter.contains_each(keys, found)
     })

@@ -64,7 +64,7 @@ impl<S: Store> PerKey for Counting<S> {
                 _ => {}
             }
         }
-        Some(self.table.store.raise(cpu, &self.table.shape, digest))
+        Some(self.table.store.increment(cpu, &self.table.shape, digest))
     }
 
     #[inline(always)]
@@ -79,11 +79,11 @@ impl<S: Store> PerKey for Counting<S> {
 
     #[inline(always)]
     fn insert(&mut self, cpu: Cpu, digest: Digest) {
-        self.table.store.raise(cpu, &self.table.shape, digest);
+        self.table.store.increment(cpu, &self.table.shape, digest);
     }
 
     fn retract(&mut self, cpu: Cpu, digest: Digest) {
-        self.table.store.lower(cpu, &self.table.shape, digest);
+        self.table.store.decrement(cpu, &self.table.shape, digest);
     }
 
     #[inline(always)]
@@ -93,7 +93,7 @@ impl<S: Store> PerKey for Counting<S> {
 
     #[inline(always)]
     fn delete(&mut self, cpu: Cpu, digest: Digest) -> Result<bool> {
-        Ok(self.table.store.lower(cpu, &self.table.shape, digest))
+        Ok(self.table.store.decrement(cpu, &self.table.shape, digest))
     }
 }
 

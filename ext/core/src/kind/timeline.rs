@@ -22,9 +22,10 @@ pub struct Timeline {
     window: Window,
     /// Atomic because queries, which may run in parallel, also move time forward.
     latest: AtomicI64,
-    /// The latest period by the config, and whether `latest` is past that only by a reading from
-    /// before the config. Another process may have started the time afresh since that reading.
+    /// The latest period by the config.
     stored: i64,
+    /// Whether `latest` rests on a reading from before the config. The next reading overrides that
+    /// one, as another process may have restarted the time since.
     is_inherited: AtomicBool,
     offset: f64,
     /// The offset from the steady clock that the config asks for.

@@ -30,29 +30,29 @@ impl Shape {
 
     /// Returns how many of the counters were zero.
     #[inline(always)]
-    pub fn raise_counters(&self, cpu: Cpu, words: &mut [u64], digest: Digest) -> u64 {
+    pub fn increment_counters(&self, cpu: Cpu, words: &mut [u64], digest: Digest) -> u64 {
         match self {
             Self::Blocked(blocked) if blocked.has_line_blocks() => blocked.change_lines(
                 words,
                 digest,
                 #[inline(always)]
-                |block, pattern| line::raise_counters(cpu, block, pattern),
+                |block, pattern| line::increment_counters(cpu, block, pattern),
             ),
-            _ => self.change_counters(words, digest, line::raise_counter),
+            _ => self.change_counters(words, digest, line::increment_counter),
         }
     }
 
     /// Returns how many of the counters became zero.
     #[inline(always)]
-    pub fn lower_counters(&self, cpu: Cpu, words: &mut [u64], digest: Digest) -> u64 {
+    pub fn decrement_counters(&self, cpu: Cpu, words: &mut [u64], digest: Digest) -> u64 {
         match self {
             Self::Blocked(blocked) if blocked.has_line_blocks() => blocked.change_lines(
                 words,
                 digest,
                 #[inline(always)]
-                |block, pattern| line::lower_counters(cpu, block, pattern),
+                |block, pattern| line::decrement_counters(cpu, block, pattern),
             ),
-            _ => self.change_counters(words, digest, line::lower_counter),
+            _ => self.change_counters(words, digest, line::decrement_counter),
         }
     }
 

@@ -12,7 +12,7 @@ pub mod sizing;
 pub use blocked::{Blocked, SingleBlock};
 pub use cell::Cell;
 pub use classic::{Classic, ClassicCrc32, ClassicCustom};
-pub use line::{Line, counter, lower_counter, raise_counter, set_bits};
+pub use line::{Line, counter, decrement_counter, increment_counter, set_bits};
 pub use shape::{MAX_K, Shape};
 
 use crate::hash::HashedKey;

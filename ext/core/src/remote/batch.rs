@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::pass::{Pass, Terms};
-use super::progress::Progress;
-use super::{Call, Stage, View};
+use super::key_state::KeyState;
+use super::pass::{Pass, Settings};
+use super::{Call, Phase, View};
 use crate::hash::{Digest, DigestSet};
 use crate::machine::memory;
 use crate::{Op, Result};
@@ -20,74 +20,74 @@ pub struct Claim {
 
 pub struct Batch {
     op: Op,
-    progress: Vec<Progress>,
+    states: Vec<KeyState>,
     pass: Option<Pass>,
 }
 
 impl Batch {
     pub fn new(op: Op, len: usize) -> Result<Self> {
-        let mut progress = Vec::new();
-        memory::reserve(&mut progress, len)?;
-        progress.resize(len, Progress::Pending);
+        let mut states = Vec::new();
+        memory::reserve(&mut states, len)?;
+        states.resize(len, KeyState::Pending);
         Ok(Self {
             op,
-            progress,
+            states,
             pass: None,
         })
     }
 
-    pub fn waits_for(&self, stage: Stage) -> bool {
-        self.progress.iter().any(|it| it.waits_for(stage))
+    pub fn waits_for(&self, phase: Phase) -> bool {
+        self.states.iter().any(|it| it.waits_for(phase))
     }
 
-    /// Begins a pass over the keys that wait for `stage`. Those with no digest are dropped.
+    /// Begins a pass over the keys that wait for `phase`. Those with no digest are dropped.
     /// Unless it is `timed`, the view's deadline does not count.
-    pub fn start(&mut self, view: Arc<View>, digests: Vec<Digest>, stage: Stage, timed: bool) {
-        self.progress.truncate(digests.len());
-        match stage {
+    pub fn start(&mut self, view: Arc<View>, digests: Vec<Digest>, phase: Phase, timed: bool) {
+        self.states.truncate(digests.len());
+        match phase {
             // An answer rests on the cells of the keys before it, which no earlier pass has set.
-            _ if self.op == Op::Predict => self.progress.fill(Progress::Pending),
-            Stage::Trial => (self.progress.iter_mut()).for_each(|it| *it = it.finished()),
-            Stage::MirrorNew if view.counts => self.demote_repeats(&digests),
+            _ if self.op == Op::Predict => self.states.fill(KeyState::Pending),
+            Phase::Trial => (self.states.iter_mut()).for_each(|it| *it = it.finished()),
+            Phase::MirrorNew if view.counts => self.demote_repeats(&digests),
             _ => {}
         }
-        let keys = (0..self.progress.len()).filter(|&key| self.progress[key].waits_for(stage));
-        let mirrors = matches!(stage, Stage::MirrorNew | Stage::MirrorRest);
-        let may_refuse = mirrors || matches!(stage, Stage::Only | Stage::Trial);
-        let terms = Terms {
-            op: match stage {
-                Stage::MirrorNew | Stage::CountWinners => Op::Add,
-                Stage::UncountLosers => Op::Delete,
+        let keys = (0..self.states.len()).filter(|&key| self.states[key].waits_for(phase));
+        let mirrors = matches!(phase, Phase::MirrorNew | Phase::MirrorRest);
+        let may_refuse = mirrors || matches!(phase, Phase::Only | Phase::Trial);
+        let settings = Settings {
+            op: match phase {
+                Phase::MirrorNew | Phase::CountWinners => Op::Add,
+                Phase::UncountLosers => Op::Delete,
                 _ => self.op,
             },
-            stage,
+            phase,
             limited: may_refuse && (view.grows || !mirrors),
             timed: may_refuse && timed,
         };
-        self.pass = Some(Pass::new(view, digests, keys.collect(), terms));
+        self.pass = Some(Pass::new(view, digests, keys.collect(), settings));
     }
 
     /// A trial writes nothing, so a new key's repeat in a later read seems new too. Counting them all
     /// could take a counter to where it sticks.
     fn demote_repeats(&mut self, digests: &[Digest]) {
         let mut seen = DigestSet::default();
-        for (progress, digest) in self.progress.iter_mut().zip(digests) {
-            if let Progress::Admitted { seemed_new } = progress {
+        for (state, digest) in self.states.iter_mut().zip(digests) {
+            if let KeyState::Admitted { seemed_new } = state {
                 *seemed_new &= seen.insert(*digest);
             }
         }
     }
 
-    /// The claims to make once the `Last` stage has ended.
+    /// The claims to make once the `Last` phase has ended.
     ///
     /// A key that is still unanswered then has lost its old filter. It is new if it was first in
     /// the replacement, unless a racer who came second there has won in the old filter.
     pub fn claims(&self) -> Vec<Claim> {
         let digests = self.pass.iter().flat_map(|pass| &pass.digests);
-        let claim = |(key, (progress, &digest)): (usize, (&Progress, &Digest))| {
-            let by_old_filter = match *progress {
-                Progress::Decided { mirroring, won } if won && !mirroring.first => true,
-                Progress::Mirrored(mirroring) if mirroring.seemed_new && mirroring.first => false,
+        let claim = |(key, (state, &digest)): (usize, (&KeyState, &Digest))| {
+            let by_old_filter = match *state {
+                KeyState::Decided { mirroring, won } if won && !mirroring.first => true,
+                KeyState::Mirrored(mirroring) if mirroring.seemed_new && mirroring.first => false,
                 _ => return None,
             };
             Some(Claim {
@@ -96,25 +96,25 @@ impl Batch {
                 by_old_filter,
             })
         };
-        let keys = self.progress.iter().zip(digests).enumerate();
+        let keys = self.states.iter().zip(digests).enumerate();
         keys.filter_map(claim).collect()
     }
 
     /// Takes the result of each claim, in order. The other keys that were mirrored are not new.
     pub fn decide(&mut self, results: &[bool]) {
         for (claim, &won) in self.claims().iter().zip(results) {
-            let progress = &mut self.progress[claim.key];
-            if let Progress::Mirrored(mirroring) | Progress::Decided { mirroring, .. } = *progress {
-                *progress = Progress::Decided { mirroring, won };
+            let state = &mut self.states[claim.key];
+            if let KeyState::Mirrored(mirroring) | KeyState::Decided { mirroring, .. } = *state {
+                *state = KeyState::Decided { mirroring, won };
             }
         }
-        let unanswered = (self.progress.iter_mut()).filter(|it| it.waits_for(Stage::Last));
-        unanswered.for_each(|it| it.advance(Stage::Last, 0));
+        let unanswered = (self.states.iter_mut()).filter(|it| it.waits_for(Phase::Last));
+        unanswered.for_each(|it| it.advance(Phase::Last, 0));
     }
 
     /// Returns whether the pass has more calls to make. Each earlier one must have had its reply.
     pub fn go_on(&mut self) -> bool {
-        (self.pass.as_mut()).is_some_and(|pass| pass.go_on(&mut self.progress))
+        (self.pass.as_mut()).is_some_and(|pass| pass.go_on(&mut self.states))
     }
 
     /// The calls that can go out together now.
@@ -125,7 +125,7 @@ impl Batch {
 
     /// Takes the reply to one of those calls, unless it has one already.
     pub fn take(&mut self, call: usize, reply: &[u8]) -> Result<()> {
-        let take = |pass: &mut Pass| pass.take(call, reply, &mut self.progress);
+        let take = |pass: &mut Pass| pass.take(call, reply, &mut self.states);
         self.pass.as_mut().map_or(Ok(()), take)
     }
 
@@ -141,6 +141,6 @@ impl Batch {
 
     /// For each key, its answer if it has one.
     pub fn answers(&self) -> impl Iterator<Item = Option<u8>> {
-        self.progress.iter().map(|it| it.answer())
+        self.states.iter().map(|it| it.answer())
     }
 }

@@ -1,4 +1,4 @@
-//! The changes to a config that only a filter on a server needs.
+//! The migrations that only a filter on a server needs.
 
 use crate::config::{Config, Feature, Migration, Source, Window};
 use crate::error::{Error, Result, require};

@@ -7,16 +7,16 @@
 
 mod batch;
 mod call;
+mod key_state;
 mod maintenance;
 mod pass;
-mod progress;
 mod segment;
 mod view;
 
 pub use batch::{Batch, Claim};
 pub use call::{Call, Script};
+pub use key_state::Phase;
 pub use maintenance::{advanced, cleared, period_end, shifted, shrunk, storable};
-pub use progress::Stage;
 pub use segment::count_united;
 pub use view::{ANY_EPOCH, View, shard_key};
 

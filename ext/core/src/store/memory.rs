@@ -235,16 +235,16 @@ impl Store for Memory {
     }
 
     #[inline(always)]
-    fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
-        let raised = shape.raise_counters(cpu, self.words_mut(), digest);
+    fn increment(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
+        let raised = shape.increment_counters(cpu, self.words_mut(), digest);
         self.gain(raised)
     }
 
     #[inline(always)]
-    fn lower(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
+    fn decrement(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool {
         let present = shape.least_counter(cpu, self, digest) > 0;
         if present {
-            self.used -= shape.lower_counters(cpu, self.words_mut(), digest);
+            self.used -= shape.decrement_counters(cpu, self.words_mut(), digest);
         }
         present
     }

@@ -51,10 +51,10 @@ pub trait Store: Cells + Words + 'static {
     fn mark<L: Layout>(&mut self, cpu: Cpu, layout: &L, key: L::Key<'_>) -> bool;
 
     /// Counts a key once more, and returns whether any of its counters was zero.
-    fn raise(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
+    fn increment(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
 
     /// Counts a key once less, unless it is absent. Returns whether it was present.
-    fn lower(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
+    fn decrement(&mut self, cpu: Cpu, shape: &Shape, digest: Digest) -> bool;
 
     /// Reads one of the filter's claim slots.
     fn load_slot(&self, _slot: u8) -> SlotValue {

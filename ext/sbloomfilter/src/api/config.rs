@@ -23,10 +23,10 @@ const ON_FULL: [(&str, OnFull); 3] = [
 ];
 
 /// A target's capacity, error rate and `on_full`.
-type Terms = (u64, f64, Symbol);
+type TargetFields = (u64, f64, Symbol);
 
 /// A window's seconds, and whether it renews keys.
-type Life = (f64, bool);
+type WindowFields = (f64, bool);
 
 /// Whether to ignore case, and whether to trim.
 type Rules = (bool, bool);
@@ -68,18 +68,18 @@ impl Config {
 
     fn sized(
         kind: Symbol,
-        terms: Terms,
+        target: TargetFields,
         seed: u64,
-        life: Option<Life>,
+        window: Option<WindowFields>,
         rules: Rules,
     ) -> Result<Self> {
-        let (capacity, error_rate, on_full) = terms;
+        let (capacity, error_rate, on_full) = target;
         let target = Target {
             capacity,
             error_rate,
             on_full: on_full_named(on_full)?,
         };
-        let window = life.map(|(seconds, renews)| Window { seconds, renews });
+        let window = window.map(|(seconds, renews)| Window { seconds, renews });
         let name = kind.name()?;
         let kind = kind::ALL.iter().find(|it| it.name == name).ok_or(UNKNOWN)?;
         Ok(Self::with_rules(
@@ -102,9 +102,16 @@ impl Config {
     fn params(
         ruby: &Ruby,
         this: &Self,
-    ) -> (Symbol, Symbol, u64, Option<Terms>, Option<Life>, Rules) {
+    ) -> (
+        Symbol,
+        Symbol,
+        u64,
+        Option<TargetFields>,
+        Option<WindowFields>,
+        Rules,
+    ) {
         let params = this.0.params;
-        let terms = |it: Target| {
+        let target = |it: Target| {
             (
                 it.capacity,
                 it.error_rate,
@@ -115,7 +122,7 @@ impl Config {
             ruby.to_symbol(this.0.kind.name),
             name_of(ruby, &HASHES, params.hasher.hash),
             params.hasher.seed,
-            params.target.map(terms),
+            params.target.map(target),
             params.window.map(|it| (it.seconds, it.renews)),
             (params.rules.ignore_case, params.rules.trim),
         )

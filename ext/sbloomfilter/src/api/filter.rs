@@ -23,7 +23,7 @@ fn config(this: FilterObject) -> Result<Config> {
 }
 
 /// The config and the cells in use in each of its tables, at one moment.
-fn tally(this: FilterObject) -> Result<(Config, Vec<u64>)> {
+fn usage(this: FilterObject) -> Result<(Config, Vec<u64>)> {
     this.read_own_clock()?;
     this.read(|filter| Ok((Config(filter.config()), filter.used()?)))
 }
@@ -106,7 +106,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("create", function!(create, 2))?;
     native.define_singleton_method("copy", function!(copy, 2))?;
     native.define_singleton_method("config", function!(config, 1))?;
-    native.define_singleton_method("tally", function!(tally, 1))?;
+    native.define_singleton_method("usage", function!(usage, 1))?;
     native.define_singleton_method("approximate_count", function!(approximate_count, 1))?;
     native.define_singleton_method("clear", function!(clear, 1))?;
     native.define_singleton_method("set_on_full", function!(set_on_full, 2))?;

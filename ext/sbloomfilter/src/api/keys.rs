@@ -5,7 +5,7 @@ use sbloomfilter_core::Op;
 
 use crate::runtime::Returned::{False, Nil, Number, Receiver, True};
 use crate::runtime::{
-    Answering, Failure, FilterObject, KeyMethod, Result, Returned, define_key_method, held,
+    Answering, Failure, FilterObject, KeyMethod, Result, Returned, define_key_method, frozen_key,
 };
 
 fn answer(this: FilterObject, key: Value, op: Op) -> Result<u8> {
@@ -20,7 +20,7 @@ fn answer(this: FilterObject, key: Value, op: Op) -> Result<u8> {
 
 /// `None` for what cannot be a key.
 fn as_key(ruby: &Ruby, object: Value) -> Result<Option<Value>> {
-    match held(object) {
+    match frozen_key(object) {
         Err(Failure::Ruby(error)) if error.is_kind_of(ruby.exception_type_error()) => Ok(None),
         outcome => outcome.map(Some),
     }
@@ -84,5 +84,5 @@ pub fn define(class: RClass, native: RModule) -> std::result::Result<(), Error> 
     define_key_method::<DeleteIfPresent>(counting, c"delete?");
 
     native.define_singleton_method("as_key", function!(as_key, 1))?;
-    native.define_singleton_method("held", function!(held, 1))
+    native.define_singleton_method("frozen_key", function!(frozen_key, 1))
 }

@@ -16,10 +16,10 @@ use crate::runtime::{FilterObject, Result, blocking};
 
 #[derive(Default)]
 #[magnus::wrap(class = "BloomFilter::Native::Rebuild", free_immediately)]
-struct Rebuild(Mutex<Stage>);
+struct Rebuild(Mutex<State>);
 
 #[derive(Clone, Default)]
-enum Stage {
+enum State {
     #[default]
     Idle,
     InMemory(#[expect(dead_code, reason = "the journal ends when it is dropped")] Arc<u32>),
@@ -27,15 +27,15 @@ enum Stage {
 }
 
 impl Rebuild {
-    fn stage(&self) -> Stage {
+    fn state(&self) -> State {
         self.0
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone()
     }
 
-    fn enter(&self, stage: Stage) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = stage;
+    fn enter(&self, state: State) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = state;
     }
 
     /// Returns false if another is under way.
@@ -48,13 +48,15 @@ impl Rebuild {
     ) -> Result<bool> {
         this.read_own_clock()?;
         let path = this.write(|filter| {
-            filter.outline().check_same_sort(&config.0)?;
+            filter
+                .config_without_time()
+                .check_same_kind_and_rules(&config.0)?;
             filter.is_mapped().then(|| filter.path()).transpose()
         })?;
         let Some(path) = path else {
             replacement.install(Filter::empty(&config.0)?)?;
             let token = this.start_journal(replacement)?;
-            return Ok(token.map(|it| job.enter(Stage::InMemory(it))).is_some());
+            return Ok(token.map(|it| job.enter(State::InMemory(it))).is_some());
         };
         let started = job.start_file(ruby, &path, &path, config, replacement)?;
         (started.then(|| this.change(None, |filter, _, stop| filter.begin_rebuild(stop))))
@@ -86,7 +88,7 @@ impl Rebuild {
         else {
             return Ok(false);
         };
-        self.enter(Stage::InFile(replacement_file.clone()));
+        self.enter(State::InFile(replacement_file.clone()));
         replacement.install(blocking(ruby, |stop| {
             Filter::open_replacement(&replacement_file, given, stop)
         })?)?;
@@ -103,7 +105,7 @@ impl Rebuild {
     ) -> Result<()> {
         this.read_own_clock()?;
         let before = before.0.params.on_full();
-        let Stage::InFile(replacement_file) = job.stage() else {
+        let State::InFile(replacement_file) = job.state() else {
             let replacement = replacement.take()?;
             return release(
                 ruby,
@@ -118,17 +120,19 @@ impl Rebuild {
 
     /// Returns false if another file has come to the path meanwhile.
     fn finish_missing(ruby: &Ruby, job: &Self) -> Result<bool> {
-        match job.stage() {
-            Stage::InFile(replacement_file) => blocking(ruby, |_| replacement_file.fill_vacancy()),
+        match job.state() {
+            State::InFile(replacement_file) => {
+                blocking(ruby, |_| replacement_file.take_free_path())
+            }
             _ => Ok(false),
         }
     }
 
     /// Ends it, finished or not. `this` is then on the file at its path, with no replacement.
     fn stop(&self, this: Option<FilterObject>, replacement: Option<FilterObject>) -> Result<()> {
-        let in_memory = matches!(self.stage(), Stage::InMemory(_));
-        let in_file = matches!(self.stage(), Stage::InFile(_));
-        self.enter(Stage::Idle);
+        let in_memory = matches!(self.state(), State::InMemory(_));
+        let in_file = matches!(self.state(), State::InFile(_));
+        self.enter(State::Idle);
         if let Some(this) = this.filter(|_| in_memory) {
             this.pass_keys_on();
         }

@@ -19,7 +19,8 @@ use crate::runtime::{
 };
 
 fn adopt(ruby: &Ruby, filter: Filter) -> Result<FilterObject> {
-    let this: FilterObject = ruby.yield_value(ruby.to_symbol(filter.outline().kind.name))?;
+    let this: FilterObject =
+        ruby.yield_value(ruby.to_symbol(filter.config_without_time().kind.name))?;
     this.install(filter).map(|()| this)
 }
 
@@ -125,7 +126,7 @@ fn reload(ruby: &Ruby, this: FilterObject) -> Result<bool> {
             .transpose()?;
         Ok(reopened)
     })?;
-    release(ruby, this.write(|filter| filter.make_way_for(reopened))?)?;
+    release(ruby, this.write(|filter| filter.replace_with(reopened))?)?;
     (writable && checks).then(|| verify(this)).transpose()?;
     Ok(true)
 }

@@ -1,5 +1,6 @@
 //! Rust ends the process when an allocation fails. Large ones are made so that they can fail,
 //! and small ones live on a reserve until the next check can raise `NoMemoryError`.
+//! Without that, a program that makes many small filters under `ulimit -v` aborts.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;

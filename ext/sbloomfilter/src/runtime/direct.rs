@@ -136,9 +136,9 @@ unsafe fn attempt<M: KeyMethod>(handle: &Handle, key: &[u8]) -> Option<u8> {
         let new = match M::OP {
             Op::Contains => return handle.filter()?.try_contains(key).map(u8::from),
             Op::Count => return handle.filter()?.try_count(key),
-            Op::Delete => return handle.slot().as_mut()?.try_delete(key).map(u8::from),
+            Op::Delete => return handle.filter_mut().as_mut()?.try_delete(key).map(u8::from),
             _ if M::ANSWERING != Answering::Now && handle.add_later(key, tallies) => false,
-            op => handle.slot().as_mut()?.try_add(key, op)?,
+            op => handle.filter_mut().as_mut()?.try_add(key, op)?,
         };
         handle.count_inserts(1);
         Some(new.into())

@@ -28,12 +28,12 @@ pub(super) fn sleep(ruby: &Ruby, seconds: f64) -> Result<()> {
     Ok(())
 }
 
-/// Runs `work` without the GVL, as often as `persist` says.
+/// Runs `work` without the GVL, as often as `with_backoff` says.
 pub fn blocking<R: Send>(
     ruby: &Ruby,
     mut work: impl FnMut(&Stop) -> core::Result<R> + Send,
 ) -> Result<R> {
-    persist(ruby, |attempt| Ok(attempt.without_gvl(&mut work)?))
+    with_backoff(ruby, |attempt| Ok(attempt.without_gvl(&mut work)?))
 }
 
 /// Makes an attempt until it needs no retry. `recover` removes the cause of each, and may run any
@@ -53,7 +53,10 @@ pub fn retry<R>(
 
 /// Retries work without the GVL: after an interrupt that raised nothing, after collecting files that
 /// no one closed, or else after waiting for another process.
-pub(super) fn persist<R>(ruby: &Ruby, mut work: impl FnMut(Attempt) -> Result<R>) -> Result<R> {
+pub(super) fn with_backoff<R>(
+    ruby: &Ruby,
+    mut work: impl FnMut(Attempt) -> Result<R>,
+) -> Result<R> {
     check_memory(ruby)?;
     let (heeds_interrupts, mut collected, mut wait) = (Cell::new(true), false, FIRST_WAIT);
     let attempt = || {

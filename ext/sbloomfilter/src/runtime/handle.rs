@@ -66,7 +66,7 @@ pub struct Handle {
     /// Until this time a thread is waiting for the guards to end, and goes before any new one.
     wanted_until: AtomicU64,
     pub inserts: AtomicU64,
-    /// What the GC has been told of.
+    /// The memory that has been reported to the GC.
     bytes: AtomicIsize,
     /// The fork generation of the process that is filling a replacement in memory, while it does.
     pub rebuilder: Mutex<Weak<u32>>,
@@ -94,7 +94,7 @@ impl Default for Handle {
 
 impl DataTypeFunctions for Handle {
     fn free(self: Box<Self>) {
-        self.report(0);
+        self.report_memory(0);
     }
 
     fn size(&self) -> usize {
@@ -124,11 +124,11 @@ impl Handle {
         self.flags.load(Acquire) & flags != 0
     }
 
-    pub fn raise(&self, flags: u16) {
+    pub fn set_flags(&self, flags: u16) {
         self.flags.fetch_or(flags, AcqRel);
     }
 
-    pub fn lower(&self, flags: u16) {
+    pub fn clear_flags(&self, flags: u16) {
         self.flags.fetch_and(!flags, AcqRel);
     }
 
@@ -140,7 +140,7 @@ impl Handle {
         }
     }
 
-    pub fn report(&self, bytes: u64) {
+    pub fn report_memory(&self, bytes: u64) {
         let change = bytes as isize - self.bytes.load(Relaxed);
         if change != 0 {
             self.bytes.store(bytes as isize, Relaxed);
@@ -170,7 +170,7 @@ impl Handle {
     /// must have no other borrow of it.
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "the caller keeps the rule")]
-    pub unsafe fn slot(&self) -> &mut Option<Filter> {
+    pub unsafe fn filter_mut(&self) -> &mut Option<Filter> {
         self.add_delayed();
         // SAFETY: the caller rules out every other borrow.
         unsafe { &mut *self.filter.get() }
@@ -179,7 +179,7 @@ impl Handle {
     /// Returns whether it took the key, to add it before the next borrow.
     ///
     /// # Safety
-    /// As for `slot`.
+    /// As for `filter_mut`.
     #[inline(always)]
     pub unsafe fn add_later(&self, key: &[u8], tallies: bool) -> bool {
         // SAFETY: the caller rules out every other borrow.
@@ -188,7 +188,7 @@ impl Handle {
             .as_mut()
             .is_some_and(|it| delayed.add(it, key, tallies));
         if taken && !self.has(flag::DELAYING) {
-            self.raise(flag::DELAYING);
+            self.set_flags(flag::DELAYING);
         }
         taken
     }
@@ -228,7 +228,7 @@ impl Handle {
                 (*self.delayed.get()).finish(filter);
             }
         }
-        self.lower(flag::DELAYING);
+        self.clear_flags(flag::DELAYING);
     }
 
     /// Whether a guard rules out `access`. Those of a parent process ended at the fork.
@@ -236,13 +236,13 @@ impl Handle {
         let borrows = Access::Write.barred_by();
         if self.has(borrows) && self.borrower.load(Relaxed) != fork::generation() {
             self.readers.store(0, Relaxed);
-            self.lower(borrows);
+            self.clear_flags(borrows);
         }
         self.has(access.barred_by())
     }
 
-    /// Says that the caller has begun, goes on or has ceased to wait for the guards. A fiber that is
-    /// abandoned, or a fork, can leave that unsaid, so it lapses after a few of Ruby's time slices.
+    /// Records whether a thread is waiting for the guards. An abandoned fiber or a fork would leave it
+    /// set, so it lapses after a few of Ruby's time slices.
     pub fn set_wanted(&self, is_waiting: bool) {
         const SECONDS: f64 = 0.3;
         let until = is_waiting.then(|| steady_time() + SECONDS);
@@ -261,7 +261,7 @@ impl Handle {
         if access == Access::Read {
             self.readers.fetch_add(1, Relaxed);
         }
-        self.raise(BorrowGuard::flag_for(access));
+        self.set_flags(BorrowGuard::flag_for(access));
         BorrowGuard(self, access)
     }
 }
@@ -281,7 +281,7 @@ impl Drop for BorrowGuard<'_> {
     fn drop(&mut self) {
         let Self(handle, access) = *self;
         if access == Access::Write || handle.readers.fetch_sub(1, Relaxed) == 1 {
-            handle.lower(Self::flag_for(access));
+            handle.clear_flags(Self::flag_for(access));
         }
     }
 }

@@ -150,13 +150,13 @@ pub(super) fn is_plain_part(key: Value) -> bool {
 pub(super) fn plain(key: Value) -> Result<Value> {
     match all_parts(key, is_plain_part) {
         true => Ok(key),
-        false => held(key),
+        false => frozen_key(key),
     }
 }
 
 /// As `plain`, and no later change to the key reaches it.
-pub fn held(key: Value) -> Result<Value> {
-    fn hold(key: Value, depth: u32) -> Result<Value> {
+pub fn frozen_key(key: Value) -> Result<Value> {
+    fn freeze(key: Value, depth: u32) -> Result<Value> {
         let Some(array) = RArray::from_value(key) else {
             let is_small = macros::FIXNUM_P(key.as_raw());
             return Ok(if is_small {
@@ -170,11 +170,11 @@ pub fn held(key: Value) -> Result<Value> {
         }
         let parts = Ruby::get_with(key).ary_new();
         for at in 0..array.len() {
-            parts.push(hold(array.entry(at as isize)?, depth + 1)?)?;
+            parts.push(freeze(array.entry(at as isize)?, depth + 1)?)?;
         }
         Ok(parts.as_value())
     }
-    hold(key, 0)
+    freeze(key, 0)
 }
 
 fn key_text(key: Value) -> Result<RString> {

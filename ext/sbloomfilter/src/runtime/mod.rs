@@ -23,7 +23,7 @@ pub use errors::{Failure, Result};
 pub use filter_object::FilterObject;
 pub use gvl::{blocking, pause, retry};
 pub use key_batch::KeyBatch;
-pub use keys::{held, with_key_bytes};
+pub use keys::{frozen_key, with_key_bytes};
 pub use strings::{append, duplicate_file, empty_string, with_bytes};
 
 pub fn start() {

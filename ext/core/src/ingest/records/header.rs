@@ -42,7 +42,7 @@ pub struct Row {
 }
 
 /// The first rows, as one delimiter splits them.
-struct Table {
+struct Candidate {
     dialect: Dialect,
     rows: Vec<Row>,
     /// More text would add no row.
@@ -64,9 +64,9 @@ pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>
         (None, Format::Tsv) => b"\t,;".to_vec(),
         (None, _) => b",;\t|".to_vec(),
     };
-    let tables = read_tables(&delimiters, sample, start)?;
+    let candidates = read_candidates(&delimiters, sample, start)?;
     let has_come = |row: usize| {
-        tables
+        candidates
             .iter()
             .all(|it| it.is_complete || row < it.rows.len())
     };
@@ -76,7 +76,7 @@ pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>
         .filter(|it| matches!(it, Column::Name(_)));
     let names: Vec<_> = names.map(|it| folded(&it.text())).collect();
     let heading = |row: usize| -> Vec<_> {
-        tables
+        candidates
             .iter()
             .filter(|it| it.may_be_header(row, &names))
             .collect()
@@ -86,12 +86,14 @@ pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>
     let Some(mut row) = (0..SAMPLED_ROWS).find(|&it| !heading(it).is_empty()) else {
         // The caller lists this row's names in its error.
         let wide = |it: usize| {
-            tables
+            candidates
                 .iter()
                 .find_map(|all| all.rows.get(it).filter(|it| it.filled > 1))
         };
-        let row = (0..SAMPLED_ROWS).find_map(wide).or(tables[0].rows.first());
-        let found = (tables[0].dialect, row.cloned().unwrap_or_default());
+        let row = (0..SAMPLED_ROWS)
+            .find_map(wide)
+            .or(candidates[0].rows.first());
+        let found = (candidates[0].dialect, row.cloned().unwrap_or_default());
         return Ok(has_come(SAMPLED_ROWS).then_some(found));
     };
     let needs_next = reading.has_header && (names.is_empty() || is_lone(row));
@@ -102,7 +104,7 @@ pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>
     row += usize::from(!names.is_empty() && is_lone(row) && !is_lone(row + 1));
 
     let mut fitting = heading(row);
-    let is_wide = |it: &Table| it.rows[row].names.len() > 1;
+    let is_wide = |it: &Candidate| it.rows[row].names.len() > 1;
     let is_narrow = !fitting.iter().any(|it| is_wide(it));
     let wants_more = reading
         .key
@@ -120,7 +122,7 @@ pub fn find(reading: &Reading, sample: Sample) -> Outcome<Option<(Dialect, Row)>
         return Ok(None);
     }
     let best = best_of(fitting, row)?;
-    if reading.has_header && names.is_empty() && best.may_have_title(&tables) {
+    if reading.has_header && names.is_empty() && best.may_have_title(&candidates) {
         return Err(fault(best.rows[0].line, MAY_BE_TITLE));
     }
     let mut dialect = best.dialect;
@@ -146,28 +148,28 @@ fn stated_delimiter(sample: Sample) -> (Option<u8>, usize) {
 }
 
 /// Looks no further than `SAMPLED_BYTES`, unless that is too little for one row.
-fn read_tables(delimiters: &[u8], sample: Sample, start: usize) -> Result<Vec<Table>> {
+fn read_candidates(delimiters: &[u8], sample: Sample, start: usize) -> Result<Vec<Candidate>> {
     let mut most = SAMPLED_BYTES;
     loop {
-        let read = |&it: &u8| Table::read(it, delimiters, sample, start..most);
-        let tables: Vec<_> = delimiters.iter().map(read).collect::<Result<_>>()?;
-        if most >= sample.text.len() || tables.iter().any(|it| !it.rows.is_empty()) {
-            return Ok(tables);
+        let read = |&it: &u8| Candidate::read(it, delimiters, sample, start..most);
+        let candidates: Vec<_> = delimiters.iter().map(read).collect::<Result<_>>()?;
+        if most >= sample.text.len() || candidates.iter().any(|it| !it.rows.is_empty()) {
+            return Ok(candidates);
         }
         most *= 2;
     }
 }
 
-/// The table whose rows, from `row` on, agree best on how many fields there are.
-fn best_of(mut tables: Vec<&Table>, row: usize) -> Outcome<&Table> {
-    let merit = |table: &Table| {
-        let widths = || table.rows[row..].iter().map(|it| it.names.len());
+/// The candidate whose rows, from `row` on, agree best on how many fields there are.
+fn best_of(mut candidates: Vec<&Candidate>, row: usize) -> Outcome<&Candidate> {
+    let merit = |candidate: &Candidate| {
+        let widths = || candidate.rows[row..].iter().map(|it| it.names.len());
         let shared = widths().map(|width| (widths().filter(|&it| it == width).count(), width));
         let (agreeing, width) = shared.max().unwrap_or_default();
         (width > 1).then_some((agreeing, width))
     };
-    tables.sort_by_cached_key(|it| Reverse(merit(it)));
-    match tables[..] {
+    candidates.sort_by_cached_key(|it| Reverse(merit(it)));
+    match candidates[..] {
         [best, other, ..] if merit(best).is_some() && merit(best) == merit(other) => {
             let [one, other] = [best, other].map(|it| shown(&[it.dialect.delimiter]));
             let cause = format!(
@@ -175,12 +177,12 @@ fn best_of(mut tables: Vec<&Table>, row: usize) -> Outcome<&Table> {
             );
             Err(fault(best.rows[row].line, cause))
         }
-        _ => Ok(tables[0]),
+        _ => Ok(candidates[0]),
     }
 }
 
-impl Table {
-    /// A row is blank or not whichever of `all` is the delimiter, so the tables' rows correspond.
+impl Candidate {
+    /// A row is blank or not whichever of `all` is the delimiter, so the candidates' rows correspond.
     fn read(delimiter: u8, all: &[u8], sample: Sample, within: Range<usize>) -> Result<Self> {
         // A title's quotes need not be in order.
         let mut dialect = Dialect {
@@ -247,7 +249,7 @@ impl Table {
         };
         // The column of an index often has no name.
         let is_lone = first.filled == 1 && !first.names[0].is_empty();
-        let is_split = |table: &Self| table.rows.get(1).is_some_and(|it| it.filled > 1);
+        let is_split = |candidate: &Self| candidate.rows.get(1).is_some_and(|it| it.filled > 1);
         second.filled > first.filled && (is_lone || second.start > first.after)
             || second.names.len() == 1 && all.iter().any(is_split)
     }

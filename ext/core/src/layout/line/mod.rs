@@ -62,14 +62,14 @@ probes! { vectors:
     }
 
     /// Returns how many of the counters were zero.
-    fn raise_counters(line: &mut Line, pattern: u64) -> u64 {
+    fn increment_counters(line: &mut Line, pattern: u64) -> u64 {
         let (positions, counts) = counters(vectors, line, pattern);
         vectors.write(line, positions, Change::Add, vectors.within(counts, 0, LAST_UNSTUCK));
         vectors.count(counts, 0)
     }
 
     /// Returns how many of the counters became zero.
-    fn lower_counters(line: &mut Line, pattern: u64) -> u64 {
+    fn decrement_counters(line: &mut Line, pattern: u64) -> u64 {
         let (positions, counts) = counters(vectors, line, pattern);
         vectors.write(line, positions, Change::Subtract, vectors.within(counts, 1, LAST_UNSTUCK));
         vectors.count(counts, 1)
@@ -102,7 +102,7 @@ pub fn counter(word: u64, cell: u64) -> u64 {
 
 /// Adds one to a counter, unless it is stuck at its maximum. Returns 1 if it was zero.
 #[inline(always)]
-pub fn raise_counter(word: &mut u64, cell: u64) -> u64 {
+pub fn increment_counter(word: &mut u64, cell: u64) -> u64 {
     let count = counter(*word, cell);
     *word += u64::from(count != COUNTER_MAX) << (cell % 16 * 4);
     u64::from(count == 0)
@@ -110,7 +110,7 @@ pub fn raise_counter(word: &mut u64, cell: u64) -> u64 {
 
 /// Takes one from a counter, unless it is zero or stuck. Returns 1 if it became zero.
 #[inline(always)]
-pub fn lower_counter(word: &mut u64, cell: u64) -> u64 {
+pub fn decrement_counter(word: &mut u64, cell: u64) -> u64 {
     let count = counter(*word, cell);
     *word -= u64::from(count != 0 && count != COUNTER_MAX) << (cell % 16 * 4);
     u64::from(count == 1)
@@ -154,10 +154,22 @@ mod tests {
                     let counts = each_word(&mut counters, pattern, |word, at| counter(*word, at));
                     let least = least_counter(cpu, &counters, pattern);
                     assert_eq!(Some(least), counts.into_iter().min());
-                    expect_alike(cpu, &mut counters, pattern, raise_counters, raise_counter);
+                    expect_alike(
+                        cpu,
+                        &mut counters,
+                        pattern,
+                        increment_counters,
+                        increment_counter,
+                    );
                     if index % 3 == 0 {
                         let other = pattern >> 1;
-                        expect_alike(cpu, &mut counters, other, lower_counters, lower_counter);
+                        expect_alike(
+                            cpu,
+                            &mut counters,
+                            other,
+                            decrement_counters,
+                            decrement_counter,
+                        );
                     }
                 }
             }

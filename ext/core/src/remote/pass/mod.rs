@@ -7,9 +7,9 @@ mod writes;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::progress::Progress;
+use super::key_state::KeyState;
 use super::view::Table;
-use super::{Call, Script, Stage, View, shard_key};
+use super::{Call, Phase, Script, View, shard_key};
 use crate::error::{Error, Result, require};
 use crate::hash::Digest;
 use crate::{Op, Retry};
@@ -27,9 +27,9 @@ const UNEXPECTED: Error = Error::Unsupported(
 
 const DAMAGED: Error = Error::Damaged("a shard is cut short");
 
-pub(super) struct Terms {
+pub(super) struct Settings {
     pub op: Op,
-    pub stage: Stage,
+    pub phase: Phase,
     pub limited: bool,
     pub timed: bool,
 }
@@ -52,7 +52,7 @@ enum Task {
 
 pub(super) struct Pass {
     view: Arc<View>,
-    terms: Terms,
+    settings: Settings,
     pub digests: Vec<Digest>,
     /// The keys that wait for the reads to end.
     waiting: Vec<usize>,
@@ -69,13 +69,18 @@ pub(super) struct Pass {
 const FINAL: u8 = 0x80;
 
 impl Pass {
-    pub fn new(view: Arc<View>, digests: Vec<Digest>, keys: Vec<usize>, terms: Terms) -> Self {
-        let writes = !terms.op.is_query();
+    pub fn new(
+        view: Arc<View>,
+        digests: Vec<Digest>,
+        keys: Vec<usize>,
+        settings: Settings,
+    ) -> Self {
+        let writes = !settings.op.is_query();
         let mut pass = Self {
             in_one_call: writes && matches!(keys[..], [key] if view.reaches_all_of(digests[key])),
             found: vec![0; digests.len()],
             view,
-            terms,
+            settings,
             digests,
             waiting: keys,
             asks_time: false,
@@ -89,9 +94,9 @@ impl Pass {
         pass
     }
 
-    pub fn go_on(&mut self, progress: &mut [Progress]) -> bool {
+    pub fn go_on(&mut self, states: &mut [KeyState]) -> bool {
         if self.outcome.is_ok() && self.tasks.is_empty() {
-            self.end_reads(progress);
+            self.end_reads(states);
         }
         self.outcome.is_ok() && !self.tasks.is_empty()
     }
@@ -121,39 +126,39 @@ impl Pass {
     }
 
     /// Once the pass has stopped, only replies to writes are still taken.
-    pub fn take(&mut self, call: usize, reply: &[u8], progress: &mut [Progress]) -> Result<()> {
+    pub fn take(&mut self, call: usize, reply: &[u8], states: &mut [KeyState]) -> Result<()> {
         let Some(task) = self.sent.get_mut(call).and_then(Option::take) else {
             return Ok(());
         };
-        let taken = self.take_for(task, reply, progress);
+        let taken = self.take_for(task, reply, states);
         require(taken != Err(UNEXPECTED), UNEXPECTED)?;
         self.outcome = self.outcome.and(taken);
         Ok(())
     }
 
-    fn take_for(&mut self, task: Task, reply: &[u8], progress: &mut [Progress]) -> Result<()> {
+    fn take_for(&mut self, task: Task, reply: &[u8], states: &mut [KeyState]) -> Result<()> {
         match task {
-            Task::Write(group) => self.wrote(group, answer(reply)?, progress),
-            Task::Replace(group, change) => self.replaced(group, change, answer(reply)?, progress),
+            Task::Write(group) => self.wrote(group, answer(reply)?, states),
+            Task::Replace(group, change) => self.replaced(group, change, answer(reply)?, states),
             _ if self.outcome.is_err() => Ok(()),
             Task::Gather(groups, blocks) => self.gathered(groups, blocks, answer(reply)?),
             Task::Fetch(group) => self.fetched(&group, reply),
             Task::Read(group, read_set) if read_set.is_whole() => {
-                self.modify(group, &read_set, reply, progress)
+                self.modify(group, &read_set, reply, states)
             }
-            Task::Read(group, read_set) => self.modify(group, &read_set, answer(reply)?, progress),
+            Task::Read(group, read_set) => self.modify(group, &read_set, answer(reply)?, states),
         }
     }
 
-    fn end_reads(&mut self, progress: &mut [Progress]) {
+    fn end_reads(&mut self, states: &mut [KeyState]) {
         let mut keys = std::mem::take(&mut self.waiting);
         keys.retain(|&key| {
-            let answer = match (self.terms.op, self.found[key]) {
+            let answer = match (self.settings.op, self.found[key]) {
                 (op, found) if op.is_query() => found & !FINAL,
                 (_, FINAL..) => 0,
                 _ => return true,
             };
-            progress[key].advance(self.terms.stage, answer);
+            states[key].advance(self.settings.phase, answer);
             false
         });
         if !keys.is_empty() {
@@ -182,7 +187,7 @@ impl Pass {
     }
 
     fn predicts(&self) -> bool {
-        self.terms.op == Op::Predict
+        self.settings.op == Op::Predict
     }
 
     fn table(&self, group: &Group) -> &Table {
@@ -194,7 +199,7 @@ impl Pass {
     }
 
     fn deadline(&self) -> f64 {
-        match self.terms.timed {
+        match self.settings.timed {
             true => self.view.deadline,
             false => f64::INFINITY,
         }

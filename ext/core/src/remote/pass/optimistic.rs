@@ -5,9 +5,9 @@
 use super::reads::BLOCKS_PER_CALL;
 use super::{DAMAGED, Group, Pass, Task};
 use crate::error::{Result, require};
-use crate::remote::progress::Progress;
+use crate::remote::key_state::KeyState;
 use crate::remote::segment::Segment;
-use crate::remote::{CELLS_AT, COUNT_AT, Call, Script, Stage, TRACE_SIZE};
+use crate::remote::{CELLS_AT, COUNT_AT, Call, Phase, Script, TRACE_SIZE};
 use crate::{Op, Retry};
 
 /// With fewer keys, a batch's second round trip and a shard's second call cost more than they save.
@@ -35,7 +35,7 @@ pub(super) struct Change {
 
 impl Pass {
     pub(super) fn queue_write(&mut self, group: Group) {
-        let is_optimistic = self.terms.op.adds() && self.digests.len() >= LEAST_IN_BATCH;
+        let is_optimistic = self.settings.op.adds() && self.digests.len() >= LEAST_IN_BATCH;
         // The script does not set one key's cells for the next unless it writes them.
         let suits_script = !self.writes_nothing() || self.digests.len() == 1;
         let task = match group.keys.len() {
@@ -87,7 +87,7 @@ impl Pass {
         mut group: Group,
         read_set: &ReadSet,
         reply: &[u8],
-        progress: &mut [Progress],
+        states: &mut [KeyState],
     ) -> Result<()> {
         let table = self.table(&group);
         let (locate, size) = (table.positions(group.segment), table.width() * 8);
@@ -104,14 +104,14 @@ impl Pass {
         let apply = |&key: &usize| {
             locate(self.digests[key], &mut bits);
             (read_set.blocks.iter()).for_each(|blocks| move_into(blocks, size * 8, &mut bits));
-            copy.add(&bits, self.terms.op == Op::AddIfNew, limit)
+            copy.add(&bits, self.settings.op == Op::AddIfNew, limit)
         };
         let answers: Vec<_> = group.keys.range(..read_set.keys).map_while(apply).collect();
         if self.predicts() {
-            return self.record(&mut group, read_set.keys, answers.into_iter(), progress);
+            return self.record(&mut group, read_set.keys, answers.into_iter(), states);
         }
-        if self.terms.stage == Stage::Trial || copy.cells == cells {
-            self.record(&mut group, read_set.keys, answers.into_iter(), progress)?;
+        if self.settings.phase == Phase::Trial || copy.cells == cells {
+            self.record(&mut group, read_set.keys, answers.into_iter(), states)?;
             self.queue_write(group);
             return Ok(());
         }
@@ -150,19 +150,14 @@ impl Pass {
         mut group: Group,
         change: Change,
         answer: &[u8],
-        progress: &mut [Progress],
+        states: &mut [KeyState],
     ) -> Result<()> {
         if answer == b"0" {
             self.tasks.push_back(Task::Write(group));
             return Ok(());
         }
         require(answer == b"1", Retry::Stale)?;
-        self.record(
-            &mut group,
-            change.keys,
-            change.answers.into_iter(),
-            progress,
-        )?;
+        self.record(&mut group, change.keys, change.answers.into_iter(), states)?;
         self.queue_write(group);
         Ok(())
     }

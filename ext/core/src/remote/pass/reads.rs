@@ -11,16 +11,16 @@ use crate::remote::{CELLS_AT, Call, STAMP_SIZE, Script};
 pub(super) const BLOCKS_PER_CALL: usize = 1024;
 
 /// From this many keys on, a second round trip is cheaper than blocks that are not needed.
-const WORTH_SIFTING: usize = 64;
+const TWO_STEP_KEYS: usize = 64;
 
 impl Pass {
     pub(super) fn queue_reads(&mut self, first_table: usize) {
         // A key is absent from nearly all tables, and its first block nearly always shows that.
-        let sifts = self.view.tables.len() > 1 && self.waiting.len() >= WORTH_SIFTING;
+        let in_two_steps = self.view.tables.len() > 1 && self.waiting.len() >= TWO_STEP_KEYS;
         let groups = (first_table..self.view.tables.len()).map(|it| self.groups(it, &self.waiting));
         let (dense, sparse): (Vec<_>, _) =
             (groups.flatten()).partition(|group| self.is_dense(group));
-        self.queue_gathers(sparse, if sifts { 1 } else { usize::MAX });
+        self.queue_gathers(sparse, if in_two_steps { 1 } else { usize::MAX });
         if let Some(group) = dense.first() {
             self.queue_time_check(group.table, group.segment);
         }

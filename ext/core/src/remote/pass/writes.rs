@@ -5,8 +5,8 @@
 use super::{Group, Pass, Task};
 use crate::config::Limit;
 use crate::error::{Result, require};
-use crate::remote::progress::Progress;
-use crate::remote::{Call, Script, Stage};
+use crate::remote::key_state::KeyState;
+use crate::remote::{Call, Phase, Script};
 use crate::{Op, Retry};
 
 /// An idempotency record holds this many answers.
@@ -21,14 +21,14 @@ impl Pass {
     }
 
     pub(super) fn limit(&self) -> Limit {
-        match self.terms.limited {
+        match self.settings.limited {
             true => self.view.tables[0].limit,
             false => Limit::NONE,
         }
     }
 
     pub(super) fn writes_nothing(&self) -> bool {
-        self.terms.stage == Stage::Trial || self.predicts()
+        self.settings.phase == Phase::Trial || self.predicts()
     }
 
     fn keys_in_call(&self, group: &Group) -> usize {
@@ -52,9 +52,9 @@ impl Pass {
             self.table(group),
         );
         let (count, mut bits) = (self.keys_in_call(group), Vec::new());
-        let action = match self.terms.op {
+        let action = match self.settings.op {
             _ if self.writes_nothing() => b'T',
-            _ if self.terms.stage == Stage::UncountLosers => b'U',
+            _ if self.settings.phase == Phase::UncountLosers => b'U',
             Op::Delete => b'D',
             Op::AddIfNew if target.cell_bits() > 1 => b'N',
             _ => b'A',
@@ -89,7 +89,7 @@ impl Pass {
         &mut self,
         mut group: Group,
         answers: &[u8],
-        progress: &mut [Progress],
+        states: &mut [KeyState],
     ) -> Result<()> {
         let count = self.keys_in_call(&group);
         let is_sound = answers.len() <= count && answers.iter().all(|it| b"01".contains(it));
@@ -98,7 +98,7 @@ impl Pass {
             &mut group,
             count,
             answers.iter().map(|&it| it == b'1'),
-            progress,
+            states,
         )?;
         (self.tasks).extend((!group.keys.is_empty()).then_some(Task::Write(group)));
         Ok(())
@@ -110,11 +110,14 @@ impl Pass {
         group: &mut Group,
         count: usize,
         answers: impl Iterator<Item = bool>,
-        progress: &mut [Progress],
+        states: &mut [KeyState],
     ) -> Result<()> {
         let mut keys = group.keys.drain(..count);
         for (answer, key) in answers.zip(&mut keys) {
-            progress[key].advance(self.terms.stage, u8::from(answer && self.found[key] == 0));
+            states[key].advance(
+                self.settings.phase,
+                u8::from(answer && self.found[key] == 0),
+            );
         }
         let has_room = keys.next().is_none_or(|key| self.predicts() && key > 0);
         require(has_room, Retry::NeedsRoom)

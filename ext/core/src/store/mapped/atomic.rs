@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use crate::layout::{Layout, MAX_K, counter, lower_counter, raise_counter};
+use crate::layout::{Layout, MAX_K, counter, decrement_counter, increment_counter};
 use crate::machine::preemption_point;
 
 /// Applies `change` atomically, and returns the word as it was. One that stays the same is not written.
@@ -34,15 +34,15 @@ impl AtomicCells<'_> {
 
     /// Counts a key once more, and returns whether any of its counters was zero.
     #[inline(never)]
-    pub fn raise<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
+    pub fn increment<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
         let mut gained = 0;
-        layout.each_cell(key, |cell| gained += self.step(cell, raise_counter));
+        layout.each_cell(key, |cell| gained += self.step(cell, increment_counter));
         self.gain(gained)
     }
 
     /// Counts a key once less, and returns whether it was present. Its least counter goes first, so
     /// that of two callers that find a count of 1, only one goes on to the other counters.
-    pub fn lower<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
+    pub fn decrement<L: Layout>(&self, layout: &L, key: L::Key<'_>) -> bool {
         with_cells(
             layout,
             key,
@@ -58,7 +58,8 @@ impl AtomicCells<'_> {
                     };
                     let lowered = |mut word| {
                         let steps = uses(cell) * u64::from(counter(word, cell) == count);
-                        let emptied: u64 = (0..steps).map(|_| lower_counter(&mut word, cell)).sum();
+                        let emptied: u64 =
+                            (0..steps).map(|_| decrement_counter(&mut word, cell)).sum();
                         (word, emptied)
                     };
                     let before = update(&self.words[cell as usize / 16], |word| lowered(word).0);
@@ -68,7 +69,7 @@ impl AtomicCells<'_> {
                     }
                 };
                 for &cell in cells.iter().filter(|&&cell| cell != decider) {
-                    lost += self.step(cell, lower_counter);
+                    lost += self.step(cell, decrement_counter);
                 }
                 self.count.fetch_sub(lost, SeqCst);
                 true

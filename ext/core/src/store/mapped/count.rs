@@ -1,8 +1,8 @@
 //! The count of cells in use that all processes share.
 //!
 //! An add counts its cells just after it sets them, so a killed one leaves the count a few short.
-//! A merge or a clear changes too many for that. It takes the migration lock and marks the count as
-//! dirty, and whoever finds the mark with the lock free counts the cells again.
+//! A merge or a clear changes too many for that. It takes the migration lock and flags the count as
+//! dirty, and whoever finds the flag with the lock free counts the cells again.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Mapped;
 use crate::config::Limit;
 use crate::format::PAGE_WORDS;
-use crate::format::count::{DIRTY, FLUSHED, has_mark, signed_value, value};
+use crate::format::count::{DIRTY, FLUSHED, has_flag, signed_value, value};
 use crate::layout::Cell;
 use crate::machine::locks::MigrationLock;
 use crate::machine::system;
@@ -22,8 +22,8 @@ impl Mapped {
         &self.count.words()[0]
     }
 
-    fn has_mark(&self, mark: u64) -> bool {
-        has_mark(self.count().load(Relaxed), mark)
+    fn has_flag(&self, flag: u64) -> bool {
+        has_flag(self.count().load(Relaxed), flag)
     }
 
     #[inline(always)]
@@ -39,7 +39,7 @@ impl Mapped {
             return counted;
         }
         // While a live process has the lock, the count errs only on the safe side.
-        if has_mark(stored, DIRTY) && self.exclusively(|| Ok(())) == Err(Error::ReadOnly) {
+        if has_flag(stored, DIRTY) && self.exclusively(|| Ok(())) == Err(Error::ReadOnly) {
             return self.count_cells();
         }
         value(self.count().load(Relaxed))
@@ -62,7 +62,7 @@ impl Mapped {
     fn while_dirty<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.view.check_intact()?;
         let _lock = self.view.file.lock()?;
-        if self.has_mark(DIRTY) {
+        if self.has_flag(DIRTY) {
             self.recount();
         } else {
             self.count().fetch_add(DIRTY, Relaxed);
@@ -76,7 +76,7 @@ impl Mapped {
     /// Counts again if `found` cells do not suit a count that was `stored` before they were read.
     pub fn compare_count(&self, stored: u64, found: u64) -> Result<()> {
         let now = self.count().load(Relaxed);
-        if (value(stored)..=value(now)).contains(&found) && !has_mark(now, DIRTY) {
+        if (value(stored)..=value(now)).contains(&found) && !has_flag(now, DIRTY) {
             return Ok(());
         }
         let recount = || {
@@ -84,14 +84,14 @@ impl Mapped {
             Ok(())
         };
         match self.while_dirty(recount) {
-            // Whoever is changing the table leaves its count right, or else marked.
-            Err(Error::Retry(Retry::Busy)) if self.has_mark(DIRTY) => Ok(()),
+            // Whoever is changing the table leaves its count right, or else flagged.
+            Err(Error::Retry(Retry::Busy)) if self.has_flag(DIRTY) => Ok(()),
             outcome => outcome,
         }
     }
 
-    /// Whether `mark_flushed` is due, once the cells as they now are have reached the disk.
-    /// Counters never get the mark, as deletes can empty their pages again.
+    /// Whether `flag_as_flushed` is due, once the cells as they now are have reached the disk.
+    /// Counters never get the flag, as deletes can empty their pages again.
     pub fn awaits_flush(&self) -> bool {
         let start = self.slot.cells_at as usize / 8;
         let aligned = self
@@ -99,20 +99,20 @@ impl Mapped {
             .get(start.next_multiple_of(PAGE_WORDS) - start..);
         let (pages, _) = aligned.unwrap_or_default().as_chunks::<PAGE_WORDS>();
         self.slot.spec.shape.cell() == Cell::Bit
-            && !self.has_mark(FLUSHED | DIRTY)
+            && !self.has_flag(FLUSHED | DIRTY)
             && !pages.is_empty()
             && (pages.iter()).all(|page| page.iter().any(|word| word.load(Relaxed) != 0))
     }
 
     /// The lock must have been held since `awaits_flush` said so.
-    pub fn mark_flushed(&self, _: &MigrationLock) {
+    pub fn flag_as_flushed(&self, _: &MigrationLock) {
         self.count().fetch_add(FLUSHED, Relaxed);
     }
 
     /// The caller has the lock, and may empty the table's pages afterwards. A dead process may have
     /// changed the record and not synced it, so that is done in any case.
-    pub(super) fn unmark_flushed(&self) -> Result<()> {
-        if self.has_mark(FLUSHED) {
+    pub(super) fn clear_flushed_flag(&self) -> Result<()> {
+        if self.has_flag(FLUSHED) {
             self.count().fetch_sub(FLUSHED, Relaxed);
         }
         Ok(system::sync_range(

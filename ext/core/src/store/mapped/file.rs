@@ -47,9 +47,9 @@ pub struct OpenFile {
     file: InheritedFile,
     pub origin: Origin,
     pub file_system: FileSystem,
-    /// Stands for the last look at whether the path still leads to the pages that are mapped.
+    /// Valid while the last check that the path leads to the mapped pages still counts.
     pub lease: Lease,
-    /// Set once the cells have passed their check, or were written under this process's eyes.
+    /// Set once the cells have passed their check, or if they are those of an unsealed replacement.
     pub checked: OnceLock<Vec<Counted>>,
     /// This process has checked the file, and has seen to it that the counts are true.
     pub prepared: AtomicBool,

@@ -105,7 +105,7 @@ impl Cells for Mapped {
         let words = self.words();
         self.exclusively(|| {
             self.check_writable()?;
-            self.unmark_flushed()?;
+            self.clear_flushed_flag()?;
             for indices in self.evenly(shape) {
                 // Words that are zero already are left alone, so their pages stay clean.
                 let in_use = indices.filter(|&at| words[at].load(Relaxed) != 0);
@@ -154,12 +154,12 @@ impl Store for Mapped {
     }
 
     #[inline(always)]
-    fn raise(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
-        self.atomic().raise(shape, digest)
+    fn increment(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
+        self.atomic().increment(shape, digest)
     }
 
-    fn lower(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
-        self.atomic().lower(shape, digest)
+    fn decrement(&mut self, _: Cpu, shape: &Shape, digest: Digest) -> bool {
+        self.atomic().decrement(shape, digest)
     }
 
     /// A claim whose owner is running ends in a moment, and then needs no help.

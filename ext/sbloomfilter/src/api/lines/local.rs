@@ -74,7 +74,7 @@ impl Pipeline {
         filter.read_own_clock()?;
         let step = filter.scan(|filter, stop| {
             let it = &mut *this.lock()?;
-            Ok(it.lines.look(filter, &mut it.sink, stop))
+            Ok(it.lines.look_up(filter, &mut it.sink, stop))
         })?;
         step_name(ruby, step)
     }

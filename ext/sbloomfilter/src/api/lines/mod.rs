@@ -135,9 +135,9 @@ impl Pipeline {
         Ok(())
     }
 
-    fn follow(&self, earlier: &Self) -> Result<()> {
+    fn continue_after(&self, earlier: &Self) -> Result<()> {
         let earlier = earlier.0.try_lock().ok_or(IN_USE)?;
-        self.lock()?.lines.follow(&earlier.lines);
+        self.lock()?.lines.continue_after(&earlier.lines);
         Ok(())
     }
 
@@ -215,7 +215,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_singleton_method("compressed?", function!(Pipeline::is_compressed, 1))?;
     class.define_method("ours?", method!(Pipeline::is_ours, 0))?;
     class.define_method("start", method!(Pipeline::start, 4))?;
-    class.define_method("follow", method!(Pipeline::follow, 1))?;
+    class.define_method("continue_after", method!(Pipeline::continue_after, 1))?;
     class.define_method("supply", method!(Pipeline::supply, 1))?;
     class.define_method("read_once", method!(Pipeline::read_once, 2))?;
     class.define_method("attach", method!(Pipeline::attach, 1))?;

@@ -9,7 +9,7 @@ use magnus::{
     method,
 };
 use sbloomfilter_core::filter::BATCH;
-use sbloomfilter_core::remote::{self as core, Call, Claim, Script, Stage};
+use sbloomfilter_core::remote::{self as core, Call, Claim, Phase, Script};
 use sbloomfilter_core::{Error as Core, Retry};
 
 use super::keys;
@@ -19,14 +19,14 @@ use crate::api::op::op_at;
 use crate::runtime::{KeyBatch, Result, with_bytes};
 
 /// Ruby names each of these by its index, as a constant of `Remote`.
-const STAGES: [(&str, Stage); 7] = [
-    ("ONLY", Stage::Only),
-    ("TRIAL", Stage::Trial),
-    ("MIRROR_NEW", Stage::MirrorNew),
-    ("MIRROR_REST", Stage::MirrorRest),
-    ("LAST", Stage::Last),
-    ("UNCOUNT_LOSERS", Stage::UncountLosers),
-    ("COUNT_WINNERS", Stage::CountWinners),
+const PHASES: [(&str, Phase); 7] = [
+    ("ONLY", Phase::Only),
+    ("TRIAL", Phase::Trial),
+    ("MIRROR_NEW", Phase::MirrorNew),
+    ("MIRROR_REST", Phase::MirrorRest),
+    ("LAST", Phase::Last),
+    ("UNCOUNT_LOSERS", Phase::UncountLosers),
+    ("COUNT_WINNERS", Phase::CountWinners),
 ];
 
 #[magnus::wrap(class = "BloomFilter::Native::Remote::View", free_immediately)]
@@ -73,12 +73,12 @@ impl Batch {
         this: &Self,
         view: &View,
         keys: Value,
-        stage: usize,
+        phase: usize,
         timed: bool,
     ) -> Result<()> {
-        let (mut digests, stage) = (Vec::new(), STAGES[stage % STAGES.len()].1);
+        let (mut digests, phase) = (Vec::new(), PHASES[phase % PHASES.len()].1);
         let hashed = keys::hash(ruby, keys, &view.0, &mut digests);
-        (this.0.borrow_mut()).start(view.0.clone(), digests, stage, timed);
+        (this.0.borrow_mut()).start(view.0.clone(), digests, phase, timed);
         hashed
     }
 
@@ -98,8 +98,8 @@ impl Batch {
         Ok(ruby.ary_try_from_iter(commands)?)
     }
 
-    fn waits_for(&self, stage: usize) -> bool {
-        self.0.borrow().waits_for(STAGES[stage % STAGES.len()].1)
+    fn waits_for(&self, phase: usize) -> bool {
+        self.0.borrow().waits_for(PHASES[phase % PHASES.len()].1)
     }
 
     /// Each as `claim.lua` reads it.
@@ -225,7 +225,7 @@ fn command(
 }
 
 pub fn define(ruby: &Ruby, remote: RModule) -> std::result::Result<(), Error> {
-    for (index, (name, _)) in STAGES.into_iter().enumerate() {
+    for (index, (name, _)) in PHASES.into_iter().enumerate() {
         remote.const_set(name, index)?;
     }
     let view = define_class::<View>(ruby, remote, "View")?;

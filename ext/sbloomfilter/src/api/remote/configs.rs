@@ -48,8 +48,8 @@ fn period_end(config: &Config) -> f64 {
     remote::period_end(&config.0)
 }
 
-fn check_same_sort(config: &Config, other: &Config) -> Result<()> {
-    Ok(config.0.check_same_sort(&other.0)?)
+fn check_same_kind_and_rules(config: &Config, other: &Config) -> Result<()> {
+    Ok(config.0.check_same_kind_and_rules(&other.0)?)
 }
 
 fn check_not_overfull(config: &Config, used: Vec<u64>) -> Result<()> {
@@ -98,7 +98,10 @@ pub fn define(remote: RModule) -> std::result::Result<(), Error> {
     remote.define_singleton_method("shifted", function!(shifted, 2))?;
     remote.define_singleton_method("period_end", function!(period_end, 1))?;
     remote.define_singleton_method("check_not_overfull", function!(check_not_overfull, 2))?;
-    remote.define_singleton_method("check_same_sort", function!(check_same_sort, 2))?;
+    remote.define_singleton_method(
+        "check_same_kind_and_rules",
+        function!(check_same_kind_and_rules, 2),
+    )?;
     remote.define_singleton_method("header", function!(header, 1))?;
     remote.define_singleton_method("tables", function!(tables, 1))?;
     remote.define_singleton_method("shard_key", function!(shard_key, 3))?;

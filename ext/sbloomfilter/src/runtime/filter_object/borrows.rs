@@ -7,7 +7,7 @@ use sbloomfilter_core::{self as core, Error as Core, Retry};
 
 use super::FilterObject;
 use crate::runtime::Result;
-use crate::runtime::gvl::{Attempt, persist};
+use crate::runtime::gvl::{Attempt, with_backoff};
 use crate::runtime::handle::{Access, BorrowGuard};
 
 /// Work on this much memory takes under a millisecond, and getting the GVL back can take 100.
@@ -27,7 +27,7 @@ impl FilterObject {
         self,
         mut work: impl FnMut(&Filter, &Stop) -> core::Result<R> + Send,
     ) -> Result<R> {
-        persist(&self.ruby(), |attempt| {
+        with_backoff(&self.ruby(), |attempt| {
             self.wait_for_guards(Access::Read)?;
             let (_borrow, filter) = self.borrow_to_read()?;
             Ok(attempt.without_gvl(|stop| work(filter, stop))?)
@@ -39,7 +39,7 @@ impl FilterObject {
         other: Self,
         mut work: impl FnMut(&Filter, &Filter, &Stop) -> core::Result<R> + Send,
     ) -> Result<R> {
-        persist(&self.ruby(), |attempt| {
+        with_backoff(&self.ruby(), |attempt| {
             self.wait_for_guards(Access::Read)?;
             other.check_guards(Access::Read)?;
             let ((_ours, ours), (_theirs, theirs)) =
@@ -58,7 +58,7 @@ impl FilterObject {
         mut work: impl FnMut(&mut Filter, Option<&Filter>, &Stop) -> core::Result<R> + Send,
     ) -> Result<R> {
         assert!(other.is_none_or(|other| !self.is(other)));
-        let outcome = persist(&self.ruby(), |attempt| {
+        let outcome = with_backoff(&self.ruby(), |attempt| {
             self.wait_for_guards(Access::Write)?;
             self.check_guards(Access::Write)?;
             let borrowed = other.as_ref().map(Self::borrow_to_read).transpose()?;
@@ -66,7 +66,7 @@ impl FilterObject {
             let _borrow = self.handle.borrow(Access::Write);
             // SAFETY: the object is not frozen and is not `other`, and the guard keeps all other
             // threads out until this closure ends. No Ruby code runs before that.
-            let ours = unsafe { self.handle.slot() }
+            let ours = unsafe { self.handle.filter_mut() }
                 .as_mut()
                 .ok_or(UNINITIALIZED)?;
             let brief = is_brief(ours) && theirs.is_none_or(is_brief);
@@ -79,7 +79,7 @@ impl FilterObject {
                     stop,
                 )
             });
-            self.handle.report(ours.private_bytes());
+            self.handle.report_memory(ours.private_bytes());
             outcome
         });
         self.pass_keys_on();

@@ -23,7 +23,7 @@ impl FilterObject {
         }
         // SAFETY: nothing has run since `wait_for`.
         unsafe { self.write_now(|filter| filter.begin_rebuild(&Stop::default())) }?;
-        self.handle.raise(flag::JOURNALED);
+        self.handle.set_flags(flag::JOURNALED);
         self.as_object().ivar_set(REPLACEMENT, replacement)?;
         let token = Arc::new(fork::generation());
         *self.rebuilder() = Arc::downgrade(&token);
@@ -60,11 +60,11 @@ impl FilterObject {
         if !self.has_rebuilder() {
             // SAFETY: the object is neither borrowed nor frozen.
             let _ = unsafe { self.write_now(|filter| filter.abandon_rebuild(&Stop::default())) };
-            self.handle.lower(flag::JOURNALED);
+            self.handle.clear_flags(flag::JOURNALED);
             let _ = self.as_object().ivar_set(REPLACEMENT, ());
         } else if let Some(replacement) = replacement.filter(is_free) {
             // SAFETY: they are two objects, neither is borrowed or frozen, and no Ruby code runs.
-            let both = unsafe { (self.handle.slot(), replacement.handle.slot()) };
+            let both = unsafe { (self.handle.filter_mut(), replacement.handle.filter_mut()) };
             if let (Some(ours), Some(theirs)) = both {
                 let _ = ours.pass_keys_to(theirs);
             }

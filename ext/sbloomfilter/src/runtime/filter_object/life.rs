@@ -46,11 +46,11 @@ impl FilterObject {
             let class = self.ruby().exception_type_error();
             return Err(Self::error(class, "already initialized BloomFilter"));
         }
-        self.handle.report(filter.private_bytes());
+        self.handle.report_memory(filter.private_bytes());
         // SAFETY: the object is not frozen, and nothing borrows a filter that is not there yet.
-        *unsafe { self.handle.slot() } = Some(filter);
-        self.handle.raise(flags);
-        self.handle.lower(flag::UNINITIALIZED);
+        *unsafe { self.handle.filter_mut() } = Some(filter);
+        self.handle.set_flags(flags);
+        self.handle.clear_flags(flag::UNINITIALIZED);
         // Ruby weighs reported memory only when it allocates some itself.
         magnus::rb_sys::protect(|| {
             // SAFETY: frees what it has just allocated.
@@ -100,13 +100,13 @@ impl FilterObject {
     /// Another Ractor may be reading a frozen filter, so that one waits for the GC.
     fn take_unless_frozen(self) -> Result<Option<Filter>> {
         self.wait_for_guards(Access::Write)?;
-        self.handle.raise(flag::CLOSED);
+        self.handle.set_flags(flag::CLOSED);
         if self.value.is_frozen() {
             return Ok(None);
         }
-        self.handle.report(0);
+        self.handle.report_memory(0);
         // SAFETY: the object is neither borrowed nor frozen, and no Ruby code has run since.
-        Ok(unsafe { self.handle.slot() }.take())
+        Ok(unsafe { self.handle.filter_mut() }.take())
     }
 
     fn writers(self) -> Result<Vec<Arc<Writer>>> {

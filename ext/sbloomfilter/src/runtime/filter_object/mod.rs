@@ -179,7 +179,7 @@ impl FilterObject {
         let key = match self.handle.has(flag::CUSTOM_HASH) {
             true => self.custom_positions(key)?,
             // Ruby code is about to run, and could change an Array.
-            false if RArray::from_value(key).is_some() => keys::held(key)?,
+            false if RArray::from_value(key).is_some() => keys::frozen_key(key)?,
             false => keys::plain(key)?,
         };
         self.read_own_clock().map(|()| key)
@@ -265,7 +265,7 @@ impl FilterObject {
     }
 
     /// Lets a filter in a file follow the other processes, if it may be changed just now. If not,
-    /// or if that fails, a read finds its own way. This thread must have no borrow of the filter.
+    /// or if that fails, a read uses a newer copy. This thread must have no borrow of the filter.
     #[inline(always)]
     fn follow(self) {
         // SAFETY: nothing is borrowed while a guard could bar it, a frozen filter is only read,
@@ -274,7 +274,7 @@ impl FilterObject {
             let is_behind = || self.handle.filter().is_some_and(Filter::is_behind);
             if !self.handle.has(Access::Write.barred_by()) && is_behind() && !self.value.is_frozen()
             {
-                let _ = self.handle.slot().as_mut().map(Filter::follow);
+                let _ = self.handle.filter_mut().as_mut().map(Filter::follow);
             }
         }
     }
@@ -287,11 +287,11 @@ impl FilterObject {
     ) -> Result<R> {
         // SAFETY: the object is neither borrowed nor frozen, and `work` can neither run Ruby code nor
         // hold a `FilterObject`.
-        let filter = unsafe { self.handle.slot() }.as_mut();
+        let filter = unsafe { self.handle.filter_mut() }.as_mut();
         let filter = filter.ok_or_else(|| self.uninitialized())?;
         filter.tick();
         let outcome = work(filter);
-        self.handle.report(filter.private_bytes());
+        self.handle.report_memory(filter.private_bytes());
         Ok(outcome?)
     }
 

@@ -4,7 +4,7 @@
 //! there. The old filter then picks the winner.
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
+pub enum Phase {
     /// The one step that a key takes when there is no rebuild.
     Only,
     /// Asks the old filter whether it has room, so that a refused key does not reach the replacement.
@@ -22,7 +22,7 @@ pub enum Stage {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Progress {
+pub(super) enum KeyState {
     Pending,
     Admitted {
         seemed_new: bool,
@@ -44,7 +44,7 @@ pub(super) struct Mirroring {
     pub first: bool,
 }
 
-impl Progress {
+impl KeyState {
     pub fn answer(self) -> Option<u8> {
         match self {
             Self::Decided { won, .. } => Some(won.into()),
@@ -53,29 +53,29 @@ impl Progress {
         }
     }
 
-    pub fn waits_for(self, stage: Stage) -> bool {
-        match (stage, self) {
-            (Stage::Only | Stage::Trial, _) => self.answer().is_none(),
-            (Stage::MirrorNew, Self::Admitted { seemed_new }) => seemed_new,
-            (Stage::MirrorRest, Self::Admitted { seemed_new }) => !seemed_new,
-            (Stage::Last, Self::Mirrored(_)) => true,
-            (Stage::UncountLosers, Self::Decided { mirroring, won }) => {
+    pub fn waits_for(self, phase: Phase) -> bool {
+        match (phase, self) {
+            (Phase::Only | Phase::Trial, _) => self.answer().is_none(),
+            (Phase::MirrorNew, Self::Admitted { seemed_new }) => seemed_new,
+            (Phase::MirrorRest, Self::Admitted { seemed_new }) => !seemed_new,
+            (Phase::Last, Self::Mirrored(_)) => true,
+            (Phase::UncountLosers, Self::Decided { mirroring, won }) => {
                 !won && mirroring.seemed_new
             }
-            (Stage::CountWinners, Self::Decided { mirroring, won }) => {
+            (Phase::CountWinners, Self::Decided { mirroring, won }) => {
                 won && !mirroring.seemed_new && !mirroring.first
             }
             _ => false,
         }
     }
 
-    /// Takes the server's answer in a stage that the key was waiting for.
+    /// Takes the server's answer in a phase that the key was waiting for.
     #[inline(always)]
-    pub fn advance(&mut self, stage: Stage, answer: u8) {
+    pub fn advance(&mut self, phase: Phase, answer: u8) {
         let is_new = answer > 0;
-        *self = match (stage, *self) {
-            (Stage::Only, _) => Self::Answered(answer),
-            (Stage::Trial, _) => Self::Admitted { seemed_new: is_new },
+        *self = match (phase, *self) {
+            (Phase::Only, _) => Self::Answered(answer),
+            (Phase::Trial, _) => Self::Admitted { seemed_new: is_new },
             (_, Self::Admitted { seemed_new }) => Self::Mirrored(Mirroring {
                 seemed_new,
                 first: is_new,
