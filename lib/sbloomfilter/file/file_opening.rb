@@ -10,7 +10,7 @@ class BloomFilter
     def initialize(path, request, readonly:, verify:, &blank)
       raise ArgumentError, "populate: cannot be mixed with readonly: true" if readonly && request.populate
 
-      super(request)
+      super(request, &nil)
       @path = path
       @readonly = readonly
       @verify = verify

@@ -12,7 +12,7 @@ class BloomFilter
 
       # The block gets a Store, and whether that is only being filled. It returns the filter for it.
       def initialize(shards, request, ttl, &filter_for)
-        super(request)
+        super(request, &nil)
         @shards = shards
         @root = Root.new(shards)
         @ttl = ttl && milliseconds(ttl)
