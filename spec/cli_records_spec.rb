@@ -20,7 +20,7 @@ RSpec.describe "sbloomfilter --key" do
       write = ->(all) { CSV.generate(col_sep:) { |csv| [%w[id a b c], *all].each { csv << _1 } }.b }
       path = file_with(write.call(rows), "rows.#{suffix}")
       { "b" => [2], "c,2" => [3, 1] }.each do |key, columns|
-        expect(run("uniq", "-k", key, path) == write.call(firsts(rows) { _1.values_at(*columns) })).to be true
+        expect(attempt("uniq", "-k", key, path).first == write.call(firsts(rows) { _1.values_at(*columns) })).to be true
       end
     end
   end
@@ -40,7 +40,7 @@ RSpec.describe "sbloomfilter --key" do
 
   it "prints the header once, and later files' records to fit under it" do
     files = [file_with("", "empty.csv"), file_with("id,email\n1,a\n", "one.csv"),
-             file_with("Export\n\nEMAIL;Id\na;2\nb,c;3\n", "two.csv")]
+             file_with("\nEMAIL;Id\na;2\nb,c;3\n", "two.csv")]
     expect(run("uniq", "--state", "seen", "-k", "email", *files)).to eq "id,email\n1,a\n3,\"b,c\"\n"
     expect(run("uniq", "--state", "seen", "-k", "email", *files)).to eq "id,email\n"
     other = file_with("email,age\nz,1\n", "other.csv")
@@ -88,6 +88,47 @@ RSpec.describe "sbloomfilter --key" do
   it "takes fields by number, with no header" do
     expect(run("uniq", "-t", ":", "-k", "2", input: "\"a:1\nb:1\nc\nc\n")).to eq "\"a:1\nc\nc\n"
     expect(run("uniq", "--tsv", "--no-header", "-k", "1", input: "a\t1\na\t2\n")).to eq "a\t1\n"
+  end
+
+  it "takes names that have commas or digits, and says so if a number could be a name" do
+    input = %("Price, net",3,02,x\n5,a,1,p\n5,b,1,q\n6,b,2,r\n)
+    counts = ["Price, net", '"Price, net",x', "02", '"3"', (["x"] * 97).join(",")].map do |key|
+      run("count", "--csv", "-k", key, input:)
+    end
+    expect(counts).to eq %W[2\n 3\n 2\n 2\n 3\n]
+    expect(attempt("count", "--csv", "-k", "3", input:)).to match ["2\n", /column 2 has that name/, 0]
+  end
+
+  it "reports what it drops, and its counts if asked" do
+    path = file_with(%(Report\na,b\n1,x\n1,y\n,z\n"2"2,w\n), "rows.csv")
+    output, errors, status = attempt("uniq", "-k", "a", "--skip-bad", "--stats", path, env: { "RUBYOPT" => "-W0" })
+    expect([output, status]).to eq ["a,b\n1,x\n,z\n", 0]
+    expect(errors.lines).to match [/rows.csv: warning: line 2: .*--skip/, /line 6: .*--no-quotes/, /1 broken record/,
+                                   "sbloomfilter: 5 read, 2 printed, 1 repeated, 1 keyless, 2 skipped\n"]
+    expect(run("count", "-k", "a", "--skip", "1", "--no-quotes", path)).to eq "2\n"
+  end
+
+  it "goes on past a bad line of a stream, and tells of a misspelt key before that ends" do
+    streaming("uniq", "--jsonl", "-k", "a,c", "--skip-bad") do |input, output, errors|
+      input.puts("junk")
+      Timeout.timeout(Processes::PATIENCE) do
+        echo(input, output, '{"a":1,"b":2}')
+        expect([errors.gets, errors.gets]).to match [/line 1: .*left out/, /no record has the key c/]
+      end
+    end
+  end
+
+  it "minds text that is not UTF-8 only where it meets a filter file" do
+    path = file_with("name\njos\xE9\n", "names.csv")
+    expect(run("uniq", "-k", "name", path)).to eq File.binread(path)
+    expect(attempt("build", "-k", "name", "names", path)).to match ["", /--encoding/, 0]
+    run("build", "-k", "name", "--encoding", "latin1", "names", path)
+    expect(stored("names")).to include("josé")
+  end
+
+  it "warns if whole lines of a CSV file are checked, and none is found" do
+    run("build", "-k", "email", "stop", path = file_with("email,n\na@x,1\n", "list.csv"))
+    expect(attempt("check", "-v", "stop", path)).to match [File.read(path), /list.csv: warning: .*--key/, 0]
   end
 
   it "stores no record without a key, and warns if none has one" do

@@ -65,35 +65,76 @@ RSpec.describe "sbloomfilter, with a filter that others share" do
   end
 
   %i[TERM INT].each do |signal|
-    it "prints each line whole and once when #{signal} comes while its reader is slow" do
-      path = file_with(text(1..200_000))
-      first = streaming(*uniq, path) do |_, output, _, waiter|
-        output.sysread(100_001).tap { Process.kill(signal, waiter.pid) && sleep(0.1) } + output.read
+    def interrupted(signal, path, name)
+      IO.popen(["cat", path]) do |stream|
+        IO.popen([*command, *uniq, name, { in: stream, chdir: directory }]) do |output|
+          output.sysread(100_001).tap { Process.kill(signal, output.pid) && sleep(0.1) } + output.read
+        end
       end
+    end
+
+    it "prints each line of a stream whole and once when #{signal} comes while its reader is slow" do
+      first = interrupted(signal, path = file_with(text(1..900_000)), "-")
       expect(first.size).to be < File.size(path)
       expect(first + run(*uniq, path) == File.read(path)).to be true
     end
-  end
 
-  it "remembers what it wrote before a bad input" do
-    expect_failure("missing: No such file", *uniq, "-", "missing", input: "c\n")
-    expect(stored("seen").select_included(%w[c d])).to eq %w[c]
-  end
-
-  it "remembers no line that was left in a pipe, or that could not be written" do
-    path = file_with(text(1..1000))
-    streaming(*uniq, path) do |_, output, _, waiter|
-      output.wait_readable && output.close
-      expect(waiter.value.termsig).to eq Signal.list["PIPE"]
+    it "stores no line of a file when #{signal} comes" do
+      interrupted(signal, path = file_with(text(1..900_000)), path)
+      expect(stored("seen")).to be_empty
     end
+  end
+
+  it "prints nothing if an input is missing, and stores nothing if a file fails, so that it can be run again" do
+    run(*uniq, input: "old\n")
+    good = file_with(text(["old", *1..9000]), "good")
+    expect(attempt(*uniq, "-", good, "cut.gz", input: "c\n")).to match ["", /cut.gz: No such file/, 2]
+    whole = Zlib.gzip(text(8000..20_000))
+    expect_failure("truncated", *uniq, good, file_with(whole.chop, "cut.gz"))
+    file_with(whole, "cut.gz")
+    expect(Array.new(2) { run(*uniq, good, "cut.gz") }).to eq [text(1..20_000), ""]
+  end
+
+  it "stores no line that could not be written" do
+    path = file_with(text(1..1000))
     system(*command, *uniq, path, out: "/dev/full", err: path_to("errors"), chdir: directory)
     expect(File.read(path_to("errors"))).to eq "sbloomfilter: standard output: No space left on device\n"
     expect(stored("seen")).to be_empty
   end
 
-  it "prints no line that a full state cannot store" do
-    runs = Array.new(2) { attempt(*uniq, "--capacity", "10000", file_with(text(1..30_000))) }
-    expect(runs).to match [[text(stored("seen").select_included(1..30_000)), /--grow/, 2], ["", /--grow/, 2]]
+  it "ends under a parent that waits before it reads" do
+    streaming(*uniq) do |input, output, _, waiter|
+      input.puts("a") || input.close
+      expect([Timeout.timeout(Processes::PATIENCE) { waiter.value.exitstatus }, output.read]).to eq [0, "a\n"]
+    end
+  end
+
+  it "prints no line of a stream that a full state cannot store" do
+    runs = Array.new(2) { attempt(*uniq, "--capacity", "10000", input: text(1..12_000)) }
+    expect(runs).to match [[text(stored("seen").select_included(1..12_000)), /--grow/, 2], ["", /--grow/, 2]]
+  end
+
+  it "prints no more lines of a file than a full state could store" do
+    printed, errors, = attempt(*uniq, "--capacity", "10000", file_with(text(1..30_000)))
+    expect([printed.count("\n"), errors, stored("seen")]).to match [be >= 10_000, /--grow/, be_empty]
+    expect(run(*uniq, file_with(printed))).to eq printed
+    expect(stored("seen").size).to be_within(50).of(printed.count("\n"))
+  end
+
+  it "keeps its rate when it grows in the middle of storing a file's lines" do
+    BloomFilter::Scalable.open(path_to("seen"), capacity: 2_000_000, error_rate: 0.01) { _1.add_all(0...1_500_000) }
+    run(*uniq, file_with(text(1_500_000...2_600_000)))
+    expect(stored("seen").reject_included(0...2_600_000)).to be_empty
+    expect(measured_rate(stored("seen"), 200_000)).to be <= 0.0025
+  end
+
+  it "stores a file's lines in the filter of a rebuild that ends meanwhile, beside the app's" do
+    BloomFilter::Scalable.open(path_to("seen"), error_rate: 1e-9) do |app|
+      streaming(*uniq, file_with(text(1..900_000))) do |_, output, _, waiter|
+        app.rebuild { (_1 << "built") && output.read(File.size(path_to("input.txt"))) && (app << "ours") }
+        expect([waiter.value.exitstatus, app.reject_included(["built", "ours", *1..900_000])]).to eq [0, []]
+      end
+    end
   end
 
   it "advises --grow for a full state, which then works" do

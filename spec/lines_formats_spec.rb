@@ -43,11 +43,15 @@ RSpec.describe BloomFilter, "#add_lines, on what is not plain text" do
 
   Helpers::COMPRESSORS.each { |format| describe(format) { include_examples "a compressed format", format } }
 
+  it "reads zstd with the longest window" do
+    expect(count(file_with(Open3.capture2("zstd", "--long=31", stdin_data: text(1..9), binmode: true).first))).to eq 9
+  end
+
   it "refuses plain text whose name says that it is compressed" do
     expect { count(file_with("plain text\n", "input.gz")) }.to raise_error(BloomFilter::FormatError, /gzip/)
   end
 
-  ["BZ-1001\nBZ-1002\n", "a", "BZh", "BZh91AY\n", "PK\n", "PAR1\n", "Obj", "(", "7z\n"].each do |input|
+  ["BZ-1001\nBZ-1002\n", "a", "BZh", "BZh91AY\n", "PK\n", "PAR1\n", "Obj", "(", "7z\n", "x^2\n"].each do |input|
     it("takes #{input.inspect} for text") { expect(lines_of(input)).to eq input.lines(chomp: true) }
   end
 
@@ -61,6 +65,7 @@ RSpec.describe BloomFilter, "#add_lines, on what is not plain text" do
   {
     "PK\x03\x04\x14\0" => /zip/, "PAR1\x15\x04" => /Parquet/, "SQLite format 3\0" => /SQLite/, "%PDF-1.7\n" => /PDF/,
     "\x89PNG\r\n\x1A\n" => /PNG/, "\x04\x22\x4D\x18" => /LZ4/, "#{"name".ljust(257, "\0")}ustar\0" => /tar/,
+    Zlib.deflate("a\n" * 99) => /zlib/,
     "a\0b\0" => /UTF-16/, "one\0two\0" => /NUL/, BloomFilter.new(64).to_bytes => /Bloom filter.*merge/
   }.each do |bytes, name|
     it "refuses an input as #{name.source}, compressed or not, and adds nothing" do

@@ -228,6 +228,13 @@ RSpec.describe "Filling a filter" do
       expect(open_filter).to have_attributes(capacity: 2000, error_rate: 1e-6)
     end
 
+    it "raises in a rebuild's block, rather than wait for that rebuild" do
+      BloomFilter.open(path_to("own"), capacity: 9).rebuild do
+        expect { BloomFilter.open(path_to("own"), capacity: 99, populate: proc {}) }.to raise_error(IOError, /own/)
+        nil
+      end
+    end
+
     it "refuses another kind, seed, window or key rule, even with populate:" do
       expiring = ->(**options) { BloomFilter::Expiring.open(path_to("other"), capacity: 9, window: 5, **options) }
       expiring.call.close

@@ -24,6 +24,18 @@ RSpec.describe BloomFilter::Redis, "during a rebuild" do
     -> { fiber.resume }
   end
 
+  it "keeps the larger capacity of a rebuild that an opener has waited for" do
+    opener = nil
+    filter.rebuild(capacity: 9000) do
+      opener = Thread.new do
+        described_class::Counting.new(Redis.new(url: @server.url), "seen", capacity: 2000, error_rate: 1e-10,
+                                                                           populate: proc {})
+      end
+      sleep(0.1).then { nil }
+    end
+    expect(opener.value).to have_attributes(capacity: 9000, error_rate: 1e-10)
+  end
+
   { 1 => [], 2 => %w[k], 3 => %w[k] }.each do |writes, added|
     it "hands a timeout after write #{writes} just the keys that add_new has put into the new filter" do
       left = nil

@@ -3,7 +3,7 @@
 #[path = "../../ext/core/tests/support/lines.rs"]
 mod lines;
 
-use sbloomfilter_core::ingest::{CHUNK, Column, Format, Reading};
+use sbloomfilter_core::ingest::{CHUNK, Column, Format, Reading, TextEncoding};
 
 const FORMATS: [Format; 5] = [
     Format::Lines,
@@ -13,10 +13,9 @@ const FORMATS: [Format; 5] = [
     Format::JsonLines,
 ];
 
-// The first bytes choose the options. Nothing may panic, and where nothing has to be guessed, it
-// must not matter how the input is cut.
+// The first bytes choose the options. Nothing may panic, and it must not matter how the input is cut.
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let [format, options, size, text @ ..] = data else {
+    let [format, options, more, size, text @ ..] = data else {
         return;
     };
     let (format, has) = (FORMATS[usize::from(*format) % 5], |bit: u8| {
@@ -27,12 +26,17 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         true => Column::Name(b"a.b".into()),
         false => Column::Number(1),
     };
+    let sjis = TextEncoding::named(b"Shift_JIS").unwrap();
     let reading = Reading {
         terminator: has(2).then_some(0),
         format,
         delimiter: (has(3) || format == Format::Delimited).then_some(b";\t"[usize::from(has(4))]),
         has_header,
         key: [first, Column::Number(3)][..usize::from(options >> 5) % 3].into(),
+        encoding: [TextEncoding::Unknown, TextEncoding::Binary, sjis][usize::from(*more >> 4) % 3],
+        has_quotes: more & 1 == 0,
+        skip: (more & 2 != 0).then_some(u64::from(more >> 2 & 1)),
+        skips_bad: more & 8 != 0,
         prints: true,
     };
     let read = |size, chunks: &[&[u8]]| {
@@ -47,6 +51,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         read(CHUNK, &[text]),
         read(size, &text.chunks(size).collect::<Vec<_>>()),
     );
-    let guesses = matches!(format, Format::Csv | Format::Tsv) && (has_header || !has(3));
-    assert!(guesses || whole == cut);
+    assert!(whole == cut);
 });

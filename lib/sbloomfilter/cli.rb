@@ -45,6 +45,7 @@ class BloomFilter
 
         commands = Commands.new(options)
         commands.public_send(command)
+        commands.print_stats
         commands.status
       end
 

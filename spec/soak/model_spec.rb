@@ -4,6 +4,15 @@ require_relative "../support/soak"
 require_relative "../support/model/checker"
 
 RSpec.describe BloomFilter, "under random calls" do
+  # Random keys are often no UTF-8, which gets a warning.
+  around do |example|
+    verbose = $VERBOSE
+    $VERBOSE = nil
+    example.run
+  ensure
+    $VERBOSE = verbose
+  end
+
   let!(:checker) { Model::Checker.new(directory) }
 
   after { checker.stop }

@@ -53,6 +53,7 @@ class BloomFilter
   module Native
     class Pipeline; end
     class Estimate; end
+    class Transaction; end
   end
 end
 

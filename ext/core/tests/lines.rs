@@ -256,6 +256,7 @@ fn quoted_records_can_be_cut_anywhere() {
     let reading = Reading {
         format: Format::Csv,
         delimiter: Some(b','),
+        has_quotes: true,
         key: vec![Column::Number(2)],
         ..Reading::default()
     };

@@ -3,6 +3,7 @@
 require_relative "filter_file"
 require_relative "report"
 require_relative "sizing"
+require_relative "state"
 require_relative "streams"
 
 class BloomFilter
@@ -17,13 +18,13 @@ class BloomFilter
       end
 
       def count
-        input = streams(@options.operands(0..))
+        input = streams(@options.operands(0..), kept: false)
         Output.write("#{add_lines(Sizing.new(@options, input).filter, input)}\n")
       end
 
       def uniq
-        input = streams(@options.operands(0..), prints_lines: true)
         state = @options[:state]&.then { |path| FilterFile.new(path) }
+        input = streams(@options.operands(0..), prints_lines: true, kept: !state.nil?)
         return uniq_with_state(state, input) if state && !@options[:dry_run]
 
         filter = state&.exist? ? adopt(state, state.load) : Sizing.new(@options, input).filter
@@ -43,7 +44,7 @@ class BloomFilter
       def add
         path, *paths = @options.operands(1..)
         input = streams(paths)
-        share(FilterFile.new(path), input) { |filter| add_lines(filter, input) }
+        input.stopping_on_signals { share(FilterFile.new(path)) { |filter| add_lines(filter, input) } }
       end
 
       def check
@@ -68,24 +69,33 @@ class BloomFilter
         Report.print(Report.of_sizing(@options.making), json: @options[:json])
       end
 
+      def print_stats
+        return unless @options[:stats] && @input
+
+        counts = @prints_lines ? @input.stats : @input.stats.merge(printed: 0)
+        $stderr.write("sbloomfilter: #{counts.map { |name, count| "#{count} #{name}" }.join(", ")}\n")
+      end
+
       private
 
-      def streams(paths, **options) = Streams.new(paths, @options.reading, **options)
+      def streams(paths, **options)
+        @prints_lines = options[:prints_lines]
+        @input = Streams.new(paths, @options.reading, **options)
+      end
 
       def add_lines(filter, input, **options)
-        input.sum { |lines| filter.add_lines(lines, repeated: @options[:repeated] == true, **options) }
+        input.sum { |lines, _| filter.add_lines(lines, repeated: @options[:repeated] == true, **options) }
       end
 
       def uniq_with_state(state, input)
+        input.check_readable
         Sizing.new(@options, input).stored { |kind, keywords| state.create(kind, **keywords) } unless state.exist?
-        share(state, input) do |filter|
-          add_lines(filter, input, into: Output::Received)
-        ensure
-          Output.sync
+        share(state) do |filter|
+          Output.stream { |into| State.new(filter, input, repeated: @options[:repeated] == true).uniq(into) }
         end
       end
 
-      def share(file, input) = input.stopping_on_signals { file.share { |filter| yield adopt(file, filter) } }
+      def share(file) = file.share { |filter| yield adopt(file, filter) }
 
       def adopt(file, filter)
         check_options(file, filter)
@@ -110,14 +120,19 @@ class BloomFilter
 
       def check_lines(filter, paths)
         pick = filter.method(@options[:invert] ? :reject_lines : :select_lines)
-        return streams(paths).any? { |lines| pick.call(lines) { break 1 }.positive? } ? 1 : 0 if @options[:quiet]
+        return streams(paths).any? { |lines, _| pick.call(lines) { break 1 }.positive? } ? 1 : 0 if @options[:quiet]
 
-        Output.stream { |into| streams(paths, prints_lines: true).sum { |lines| print_checked(filter, lines, into) } }
+        input = streams(paths, prints_lines: true)
+        Output.stream { |into| input.sum { |lines, name| print_checked(filter, lines, name, into) } }
       end
 
       # The command ends at a failed write, so it need not be able to go on after one.
-      def print_checked(filter, lines, into)
-        filter.__send__(:look_up_lines, !@options[:invert], lines, into, {}, claim: true)
+      def print_checked(filter, lines, name, into)
+        picked = filter.__send__(:look_up_lines, !@options[:invert], lines, into, {}, claim: true)
+        if lines.repeated.zero? && lines.keyed.positive? && Reading.format_of(name) && !@options.records?
+          Output.warn(name, "no whole line was found; if the filter was built with --key, pass that here too")
+        end
+        picked
       end
     end
   end

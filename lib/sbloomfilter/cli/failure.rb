@@ -19,10 +19,10 @@ class BloomFilter
           raise Failure, "#{name}: #{describe(e).delete_prefix("#{name}: ".b)}"
         end
 
-        # One line, with no control characters from a file name.
-        def describe(error)
-          cause_of(error).b.gsub(/[\x00-\x1f\x7f]/n) { |byte| byte.dump[1..-2] }
-        end
+        def describe(error) = one_line(cause_of(error))
+
+        # With no control characters from a file name.
+        def one_line(text) = text.b.gsub(/[\x00-\x1f\x7f]/n) { |byte| byte.dump[1..-2] }
 
         private
 

@@ -7,7 +7,7 @@ class BloomFilter
       Command = Struct.new(:operands, :options, :job, :examples)
 
       MAKING = %i[capacity error_rate seed ignore_case trim].freeze
-      READING = %i[key csv tsv jsonl delimiter no_header zero threads].freeze
+      READING = %i[key csv tsv jsonl delimiter no_header no_quotes skip skip_bad encoding zero threads stats].freeze
 
       COMMANDS = {
         "count" => Command.new("[FILE...]", MAKING + READING, "Print the number of distinct lines",

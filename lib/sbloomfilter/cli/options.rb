@@ -23,6 +23,11 @@ class BloomFilter
         jsonl: ["--jsonl", "Read one JSON object from each line"],
         delimiter: ["-t", "--delimiter C", "The character between the fields"],
         no_header: ["--no-header", "The first row of CSV or TSV is a record too"],
+        no_quotes: ["--no-quotes", "A quote is an ordinary character"],
+        skip: ["--skip N", "Drop N lines at the top of each file; the next row is the header"],
+        skip_bad: ["--skip-bad", "Leave out a broken record, and go on"],
+        encoding: ["--encoding NAME", "The input's encoding, such as Windows-1252, or binary to keep its bytes"],
+        stats: ["--stats", "Print the counts of records to standard error"],
         zero: ["-z", "--zero-terminated", "Lines end in NUL, and all other bytes are kept"],
         threads: ["--threads N", "The threads to use (default: the cores, up to 8)"],
         state: ["--state FILTER", "Remember lines across runs in this file, which is made if missing"],
@@ -62,9 +67,11 @@ class BloomFilter
         format, other = @values.keys & %i[csv tsv jsonl]
         raise Failure, "give --#{format} or --#{other}, not both" if other
 
-        { format:, header: !self[:no_header], terminator: ("\0" if self[:zero]),
-          **@values.slice(:key, :delimiter, :threads) }
+        { format:, header: !self[:no_header], quotes: !self[:no_quotes], terminator: ("\0" if self[:zero]),
+          **@values.slice(:key, :delimiter, :threads, :skip, :skip_bad, :encoding) }
       end
+
+      def records? = @values.keys.intersect?(%i[key csv tsv jsonl delimiter])
 
       # The key that -e stands for. One of several parts has the delimiter between them.
       def key_of(value)

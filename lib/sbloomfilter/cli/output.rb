@@ -15,16 +15,12 @@ class BloomFilter
         end
       end
 
-      # For lines that will be remembered. What is still in a pipe may never be read.
-      module Received
-        def self.write(text)
-          Streamed.write(text)
-          Pipes.drain($stdout) if $stdout.stat.pipe?
-        end
-      end
-
       class << self
         def write(text) = Failure.about("standard output") { $stdout.write(text) }
+
+        def warn(name, message)
+          $stderr.write("sbloomfilter: #{Failure.one_line("#{name.b}: warning: #{message.b}")}\n")
+        end
 
         # Yields what to write many lines to.
         def stream

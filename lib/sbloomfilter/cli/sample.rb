@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "stringio"
+require_relative "source"
 
 class BloomFilter
   module CLI
@@ -71,7 +72,7 @@ class BloomFilter
 
       # Each record of +bytes+ stands for +weight+ records of the file.
       def count(file, bytes, weight)
-        lines = Lines.new(Excerpt.new(bytes).tap { |excerpt| excerpt.path = file.path }, **@reading)
+        lines = Source.new(Excerpt.new(bytes).tap { |excerpt| excerpt.path = file.path }, **@reading)
         begin
           @seen.add_lines(lines)
         ensure

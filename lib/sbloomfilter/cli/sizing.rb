@@ -54,7 +54,11 @@ class BloomFilter
 
       def sampled = Sample.new(@input.paths, @options.reading, @rules).distinct
 
-      def first_pass = DistinctLines.new(**@rules).tap { |all| @input.each(warns: false) { all.add(_1) } }.at_most
+      def first_pass
+        all = DistinctLines.new(**@rules)
+        @input.each(quiet: true) { |lines| all.add(lines) }
+        all.at_most
+      end
     end
   end
 end

@@ -3,6 +3,7 @@
 require_relative "failure"
 require_relative "pipes"
 require_relative "progress"
+require_relative "source"
 
 class BloomFilter
   module CLI
@@ -10,14 +11,20 @@ class BloomFilter
     class Streams
       include Enumerable
 
-      attr_reader :paths
+      SIGNALS = %w[INT TERM HUP].freeze
+
+      # +stats+ has the sums of Lines#stats.
+      attr_reader :paths, :stats
 
       # +reading+ is for Lines. +prints_lines+ keeps progress away from a terminal that shows the lines.
-      def initialize(paths, reading, prints_lines: false)
+      # +kept+ is for Source.
+      def initialize(paths, reading, prints_lines: false, kept: true)
         @paths = paths.empty? ? ["-"] : paths
         @reading = reading
         @shows_progress = $stderr.tty? && !(prints_lines && $stdout.tty?)
         @prints_lines = prints_lines
+        @kept = kept
+        @stats = {}
       end
 
       # Whether the input can be read twice. /dev/stdin may be a file, but shares its position.
@@ -26,23 +33,33 @@ class BloomFilter
       # Whether reading it twice is cheap, too.
       def plain_files? = regular_files? && @paths.none? { |path| Failure.about(path) { Lines.compressed?(path) } }
 
-      # Yields each input as Lines.
-      def each(warns: true)
+      # Whether a run that fails can be made again on the same input.
+      def replayable? = @paths.all? { |path| File.file?(path == "-" ? $stdin : path) }
+
+      # Raises for the first file that cannot be read. Opening a pipe would disturb its writer.
+      def check_readable
+        (@paths - ["-"]).each do |path|
+          Failure.about(path) { File.open(path) { _1.read(1) } if File.stat(path).then { _1.file? || _1.directory? } }
+        end
+      end
+
+      # Yields each input as Lines, and its name. A +quiet+ pass gives no warnings, and counts for nothing.
+      def each(quiet: false)
         @lines = nil
         @paths.each do |path|
           name = path == "-" ? "standard input" : path
           Failure.about(name) do
-            @lines = Lines.new(source_of(path), after: @lines, **@reading)
-            with_progress(name) { yield @lines } unless @signal
+            @lines = Source.new(source_of(path), name: (name unless quiet), kept: @kept, after: @lines, **@reading)
+            with_progress(name) { yield @lines, name } unless @signal
+            @stats.merge!(@lines.stats) { |_, sum, more| sum + more } unless quiet
           end
-          warn_of_no_keys(name) if warns
         end
       end
 
       # Within the block, the first signal only stops the reading, so that what has been printed is
       # whole and is stored. It is raised afterwards. A second one does not wait.
       def stopping_on_signals
-        handlers = %w[INT TERM HUP].to_h { |name| [name, trap(name) { stop(name) }] }
+        handlers = SIGNALS.to_h { |name| [name, trap(name) { stop(name) }] }
         handlers.each { |name, handler| trap(name, handler) if handler == "IGNORE" }
         yield
         raise SignalException, @signal if @signal
@@ -65,13 +82,6 @@ class BloomFilter
 
         # The shell has emptied such a file already, or the command would read its own lines for ever.
         raise IOError, "the input is also the output"
-      end
-
-      # JSON has no header that could show a name to be wrong.
-      def warn_of_no_keys(name)
-        return unless @lines.keyed.zero? && @lines.keyless.positive?
-
-        $stderr.write("sbloomfilter: #{name}: warning: no record has the key #{Array(@reading[:key]).join(",")}\n")
       end
 
       def with_progress(name, &)

@@ -14,7 +14,7 @@ class BloomFilter
         capacity: "a whole number such as 50000, 10M or 1e9", error_rate: "a number such as 0.01",
         seed: "a whole number", threads: "a whole number", window: "a time such as 90s, 15m, 12h or 1d",
         key: "names or numbers from 1, with commas between them", delimiter: "one ASCII character, or \\t",
-        value: "text"
+        skip: "a whole number", value: "text"
       }.freeze
 
       class << self
@@ -36,12 +36,16 @@ class BloomFilter
 
         def seed(text) = Integer(text, 10, exception: false)
         alias threads seed
+        alias skip seed
 
         def window(text) = /\A(\d+(?:\.\d+)?)([smhd])\z/.match(text)&.then { |it| Float(it[1]) * SECONDS[it[2]] }
 
+        # A name in quotes may have commas, or be a number.
         def key(text)
-          columns = text.split(",", -1).map { |name| name.match?(/\A\d+\z/) ? name.to_i : name }
-          columns unless columns.empty? || columns.intersect?(["", 0])
+          columns = "#{text},".scan(/\G(?:"((?:[^"]|"")*)"|([^,]*)),/n).map do |quoted, bare|
+            quoted&.gsub('""', '"') || (bare.match?(/\A(0|[1-9]\d*)\z/) ? bare.to_i : bare)
+          end
+          columns unless columns.intersect?(["", 0])
         end
 
         def delimiter(text) = text == "\\t" ? "\t" : (text if text.bytesize == 1)

@@ -51,6 +51,10 @@ class BloomFilter
       Thread.handle_interrupt(Object => :never) { job&.stop(nil, filled ? nil : filter) }
     end
 
+    def meet_target(filter) = Reentry.holding(@target) { super }
+
+    def name = @path
+
     def config_of(filter) = Native.config(filter)
 
     def rebuild_under_way(_) = [:rebuild, @target]

@@ -122,11 +122,12 @@ class BloomFilter
 
   def replace_filter(before, config)
     job = Native::Rebuild.new
-    return false unless job.start(self, config, replacement = blank_copy)
+    return :busy unless job.start(self, config, replacement = blank_copy)
+    return :stale unless latest_config.params == before.params
 
     Reentry.holding([:rebuild, Native.real_path(self)]) { yield replacement }
     job.finish(self, before, replacement)
-    true
+    :done
   ensure
     Thread.handle_interrupt(Object => :never) { job&.stop(self, replacement) }
   end
@@ -134,6 +135,7 @@ class BloomFilter
   def rebuilding? = Native.rebuilding?(self)
 
   def filter_config = Native.config(self)
+  alias latest_config filter_config
 
   def usage = Native.usage(self)
 

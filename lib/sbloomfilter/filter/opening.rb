@@ -12,6 +12,7 @@ class BloomFilter
   # [attach] The stored filter, or nil if it is missing and the request can create it.
   # [create] Makes an empty filter, unless another caller is quicker.
   # [create_filled] The same, but yields it first. It may return the filter, which spares +attach+.
+  # [name] What to call the filter in a message.
   # [config_of(filter)] The config as it was at the last call.
   # [rebuild_under_way(filter)] What a caller that is rebuilding the filter holds, for Reentry.
   class Opening
@@ -24,7 +25,7 @@ class BloomFilter
 
     # Returns the filter.
     def call
-      filter = find_or_create
+      filter = find_or_create { |filled| return filled }
       wait_for(rebuild_under_way(filter)) until meet_target(filter)
       filter.on_full = @request.on_full if @request.on_full && @request.on_full != config_of(filter).to_h[:on_full]
       filter
@@ -40,25 +41,21 @@ class BloomFilter
         next create unless @request.populate
 
         filter = create_filled { |empty| Filling.run(empty) { @request.populate.call(empty) } }
-        return filter if filter
+        yield filter if filter
       end
     end
 
-    def shortfall(filter) = @request.shortfall(config_of(filter))
+    def shortfall(config) = @request.shortfall(config).then { |keywords| keywords unless keywords.empty? }
 
     # Rebuilds a filter that is weaker than the request. False while another caller is rebuilding it.
     def meet_target(filter)
-      keywords = shortfall(filter)
-      keywords.empty? || filter.__send__(:try_rebuild, keywords) do |replacement|
-        # Another caller may have finished just before this one began.
-        return true if shortfall(filter).empty?
+      return true unless shortfall(config_of(filter))
 
-        @request.populate.call(replacement)
-      end
+      filter.__send__(:try_rebuild, method(:shortfall)) { |replacement| @request.populate.call(replacement) }
     end
 
     def wait_for(rebuild)
-      raise IOError, "this thread is filling the filter, so it cannot wait for it" if Reentry.deadlock?(rebuild)
+      raise IOError, "#{name}: this thread is filling the filter" if Reentry.deadlock?(rebuild)
 
       sleep POLL
       nil

@@ -6,8 +6,9 @@ require_relative "stored_kind"
 class BloomFilter
   # Filling a filter afresh while it stays in use, in any place.
   #
-  # A class that includes this has <tt>replace_filter(before, config)</tt>. That yields an empty
-  # replacement, and switches to it if the block returns. It is false if another rebuild is under way.
+  # A class that includes this has +latest_config+, and <tt>replace_filter(before, config)</tt>. That
+  # yields an empty replacement, and switches to it if the block returns. Its result is +:done+,
+  # +:busy+ if another rebuild is under way, or +:stale+ if the config is no longer +before+.
   module Rebuilding
     # Yields an empty filter to be filled, which then takes this one's place in every process.
     # The keywords are those of +new+, and default to the present ones. Returns self.
@@ -16,17 +17,23 @@ class BloomFilter
     # If the block raises, or its process dies, this filter stays.
     def rebuild(**options, &block)
       raise ArgumentError, "rebuild needs a block that fills the new filter" unless block
-      raise Error, "another rebuild of this filter is under way" unless try_rebuild(options, &block)
+      raise Error, "another rebuild of this filter is under way" unless try_rebuild(->(_) { options }, &block)
 
       self
     end
 
     private
 
-    def try_rebuild(options, &block)
-      before = filter_config
-      config = before.with(StoredKind.class_of(before.to_h[:kind]), options)
-      replace_filter(before, config) { |replacement| Filling.run(replacement, self, &block) }
+    # +keywords_for+ takes the latest config, and gives nil if that needs no rebuild. False if another
+    # rebuild is under way.
+    def try_rebuild(keywords_for, &block)
+      loop do
+        before = latest_config
+        keywords = keywords_for.call(before) or return true
+        config = before.with(StoredKind.class_of(before.to_h[:kind]), keywords)
+        outcome = replace_filter(before, config) { |replacement| Filling.run(replacement, self, &block) }
+        return outcome == :done unless outcome == :stale
+      end
     end
 
     # An object with this one's clock, hash and subclass's state, but no cells yet.

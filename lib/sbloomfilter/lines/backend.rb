@@ -56,12 +56,11 @@ class BloomFilter
       @adds ? add_to_next_pick(encoding, &) : look_up_ahead(encoding, &)
     end
 
-    # Answers up to +count+ keys, yields, and only then consumes their records and adds them. With
-    # <tt>renew: false</tt>, a key that was found may expire meanwhile, and must not start a new life
-    # unseen. It has to reach the new filter of a rebuild, though.
+    # Answers up to +count+ keys, yields, and only then consumes their records and adds them. A key
+    # that was found is added only if it is to be renewed, counted, or passed on to a rebuild.
     def before_consuming(count)
       answer(@adds ? Native::PREDICT : Native::CONTAINS, count)
-      only_new = @facts[:renew] == false && !@filter.__send__(:rebuilding?)
+      only_new = !@facts[:renew] && @facts[:kind] != :counting && !@filter.__send__(:rebuilding?)
       yield
       return @pipeline.consume unless @adds
 

@@ -8,6 +8,7 @@ class BloomFilter
     # An IO can take this much back, even from a pipe.
     SMALL_READ = 8192
     UTF16 = [Encoding::UTF_16LE, Encoding::UTF_16BE].freeze
+    UNDECODED = [Encoding::UTF_8, Encoding::US_ASCII, Encoding::BINARY].freeze
     COMPRESSED_NAME = /\.(gz|zst|bz2|xz)\z/ni
     # Where an IO keeps the lines that it could not take back, or else the number of those used.
     LEFT_OVER = :@bloom_filter_lines
@@ -38,8 +39,11 @@ class BloomFilter
 
     def name = (@io.path if @io.respond_to?(:path))
 
-    # What to start with, so that an IO that names UTF-16 has a byte-order mark.
-    def mark = UTF16.include?(encoding) ? "\uFEFF".encode(encoding).b : +""
+    # The encoding of an IO that names UTF-16, or whose own lines Ruby would convert.
+    def encoding_to_decode
+      converts = !own? && @io.respond_to?(:internal_encoding) && @io.internal_encoding
+      encoding if UTF16.include?(encoding) || (converts && !UNDECODED.include?(encoding))
+    end
 
     # The IO, if the pipeline's threads can read it by themselves.
     def file_or_pipe = (@io if descriptor? && @io.stat.then { |stat| stat.file? || stat.pipe? })

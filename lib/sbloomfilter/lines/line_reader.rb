@@ -2,26 +2,32 @@
 
 require_relative "input"
 require_relative "interrupts"
+require_relative "warnings"
 
 class BloomFilter
   # Keeps a native pipeline supplied from an Input.
   class LineReader
-    attr_reader :pipeline, :bytes_read, :picked, :keyed, :keyless
+    Counts = Struct.new(:bytes_read, :picked, :printed, :repeated, :keyed, :keyless, :broken, :title_rows, :warnings)
+    NO_COUNTS = Counts.new(*[0] * Counts.members.size).freeze
 
-    # +setup+ is what makes a pipeline. +may_stop_early+ is for a caller that may well leave early. The block
-    # says whether to stop.
-    def initialize(input, setup, may_stop_early, &stopped)
+    attr_reader :pipeline, :counts
+
+    # +setup+ is what makes a pipeline. +may_stop_early+ is for a caller that may well leave early. +stopped+
+    # says whether to stop, and the block is that of Warnings.
+    def initialize(input, setup, may_stop_early, stopped, &)
       @input = input
       @reading, _, @chunk_size = setup
       @may_stop_early = may_stop_early && !input.own?
       @stopped = stopped
       left = input.resume(@reading)
-      @pipeline = left.is_a?(Native::Pipeline) ? left : start(setup, left || 0)
+      @pipeline = left.is_a?(Native::Pipeline) ? left : Native::Pipeline.new(*setup).tap { _1.count_from(left || 0) }
+      @counts = NO_COUNTS
+      @warnings = Warnings.new(@pipeline, @reading[:key], &)
     end
 
     def encoding = pipeline.transcoded? ? Encoding::UTF_8 : @input.encoding
 
-    def progress = @input.size&.then { |size| [bytes_read.to_i.fdiv(size), 1.0].min }
+    def progress = @input.size&.then { |size| [counts.bytes_read.fdiv(size), 1.0].min }
 
     # Yields until the input is consumed. The block runs the pipeline, and returns its step.
     def each_round(&)
@@ -33,6 +39,7 @@ class BloomFilter
         end
         count
       end
+      @warnings.check_key(counts)
     end
 
     # Yields while the front chunk has records that are not consumed.
@@ -47,25 +54,20 @@ class BloomFilter
       pipeline.attach(nil)
       # A signal handler may have raised just after a read.
       pipeline.supply(@input.buffer)
-      count
+      @counts = Counts.new(*pipeline.counts)
       @done || @input.own? ? pipeline.close : give_back
+      @warnings.after_round(counts)
+      @warnings.finish(counts)
     end
 
     private
 
     def give_back
-      rest = pipeline.unread if @input.mark.empty?
+      rest = pipeline.unread
       return @input.suspend(@reading, pipeline) unless rest && @input.give_back(rest)
 
       @input.suspend(@reading, pipeline.lines_used)
       pipeline.close
-    end
-
-    def start(setup, lines_used)
-      Native::Pipeline.new(*setup).tap do |fresh|
-        fresh.supply(@input.mark)
-        fresh.count_from(lines_used)
-      end
     end
 
     def naming
@@ -76,13 +78,19 @@ class BloomFilter
       raise e.exception("#{@input.name.b}: #{e.message.b}".force_encoding(Encoding::UTF_8)), cause: nil
     end
 
-    def count = (@bytes_read, @picked, @keyed, @keyless = pipeline.counts)
+    def count = @warnings.after_round(@counts = Counts.new(*pipeline.counts))
 
     def attach = pipeline.attach((@input.file_or_pipe unless @may_stop_early))
 
     def feed
-      Interrupts.when_ready(@input.io) { @input.read(pipeline, @may_stop_early ? Input::SMALL_READ : @chunk_size) }
+      length = @may_stop_early ? Input::SMALL_READ : @chunk_size
+      note_idle unless Interrupts.when_ready(@input.io) { @input.read(pipeline, length) || true }
       attach
+    end
+
+    def note_idle
+      pipeline.note_idle
+      @warnings.check_key(counts)
     end
   end
   private_constant :LineReader

@@ -32,6 +32,10 @@ class BloomFilter
     # [delimiter:] The byte between the fields.
     # [header:] False for CSV or TSV that has none.
     # [terminator:] Records end in this byte, and all other bytes are kept.
+    # [encoding:] The input's, which is read as UTF-8. "binary" keeps its bytes, with no warning.
+    # [skip:] How many lines to drop at the top. The next row is then the header.
+    # [quotes:] False if a quote is an ordinary character.
+    # [skip_bad:] Leaves out a broken record, and goes on.
     # [after:] The Lines that was read before, whose header stands for this one's too.
     # [threads:] The default is the cores there are, up to 8.
     def initialize(source, threads: nil, after: nil, **reading)
@@ -45,19 +49,28 @@ class BloomFilter
     end
 
     # How many bytes have been read, before any decompression.
-    def bytes_read = reader&.bytes_read || 0
+    def bytes_read = counts.bytes_read
 
     # The share of a regular file that has been read, or nil for any other source.
     def progress = reader&.progress
 
     # How many records have been picked so far.
-    def picked = reader&.picked || 0
+    def picked = counts.picked
 
     # How many of all the records so far had a key.
-    def keyed = reader&.keyed || 0
+    def keyed = counts.keyed
 
     # How many had none, as it was missing, null or empty.
-    def keyless = reader&.keyless || 0
+    def keyless = counts.keyless
+
+    # How many had a key that the filter had already.
+    def repeated = counts.repeated
+
+    # How many were left out: the broken ones, and the rows above a header that was searched for.
+    def skipped = counts.broken + counts.title_rows
+
+    # The counts that the command's --stats prints.
+    def stats = { read: keyed + keyless + skipped, printed: counts.printed, repeated:, keyless:, skipped: }
 
     # Has the call that is reading return soon, as if the input ended after a line. Another thread
     # or a signal handler may call this.
@@ -72,6 +85,10 @@ class BloomFilter
 
     private
 
+    def counts = reader&.counts || LineReader::NO_COUNTS
+
+    def report(message, _only_if_kept) = warn(["sbloomfilter", *@path, "warning", message].map(&:b).join(": "))
+
     def io? = Input.io?(@source)
 
     # Yields a LineReader, and returns how many records were picked. Afterwards a file that was opened
@@ -79,13 +96,15 @@ class BloomFilter
     def read(backend, prints: false, may_stop_early: false, least_chunk: 0)
       reader = nil
       input = Input.new(@source)
-      setup = [@reading.for(input.name), prints, [backend.chunk_size, least_chunk].max]
-      Thread.handle_interrupt(Interrupts::HELD) { reader = LineReader.new(input, setup, may_stop_early) { @stopped } }
-      @reader = reader
+      @path ||= input.name
+      setup = [@reading.for(input), prints, [backend.chunk_size, least_chunk].max]
+      Thread.handle_interrupt(Interrupts::HELD) do
+        @reader = reader = LineReader.new(input, setup, may_stop_early, -> { @stopped }, &method(:report))
+      end
       reader.pipeline.continue_after(@earlier) if @earlier
       backend.start(reader.pipeline, may_stop_early ? 1 : @threads)
       yield reader
-      reader.picked
+      picked
     ensure
       Thread.handle_interrupt(Interrupts::HELD) { [reader&.leave, input&.close] }
     end

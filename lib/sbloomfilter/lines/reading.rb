@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../base/arguments"
 require_relative "input"
 
 class BloomFilter
@@ -7,9 +8,13 @@ class BloomFilter
   class Reading
     FORMATS = %i[csv tsv jsonl].freeze
     SUFFIXES = { ".csv" => :csv, ".tsv" => :tsv, ".jsonl" => :jsonl, ".ndjson" => :jsonl }.freeze
-    MOST_PARTS = 64
+    # Excel has this many columns.
+    MOST_PARTS = 16_384
 
-    def initialize(terminator: nil, format: nil, delimiter: nil, header: true, key: nil)
+    # The format that a file's name tells, if any.
+    def self.format_of(name) = SUFFIXES[name.to_s.b.downcase.sub(Input::COMPRESSED_NAME, "")[/\.\w+\z/]]
+
+    def initialize(terminator: nil, format: nil, delimiter: nil, key: nil, **options)
       unless format.nil? || FORMATS.include?(format)
         raise ArgumentError, "format must be :csv, :tsv or :jsonl, not #{format.inspect}"
       end
@@ -17,29 +22,44 @@ class BloomFilter
       @terminator = byte(:terminator, terminator)
       @delimiter = byte(:delimiter, delimiter)
       @format = format
-      @header = header ? true : false
-      @key = if key.nil?
-               []
-             else
-               columns(key.is_a?(Array) ? key : [key])
-             end
+      @key = key.nil? ? [] : columns([key].flatten(1))
+      @options = checked(**options)
     end
 
-    # What a native pipeline takes, for a file of this name or an IO with none.
-    def for(name)
-      format = @format || implied_format(name)
-      raise ArgumentError, "with no header, a column needs its number" if named? && !@header && format != :jsonl
+    # What a native pipeline takes for an Input.
+    def for(input)
+      format = format_for(input.name)
+      header = @options[:header] && format != :delimited
+      raise ArgumentError, "with no header, a column needs its number" if named? && !header && format != :jsonl
 
       check_delimiter(format) if @delimiter
-      [@terminator, format, @delimiter, @header && format != :delimited, @key]
+      encoding = @options[:encoding] || label(input.encoding_to_decode)
+      { **@options, terminator: @terminator, format:, delimiter: @delimiter, header:, key: @key, encoding: }
     end
 
     private
 
+    def checked(header: true, quotes: true, skip: nil, skip_bad: false, encoding: nil)
+      { header: header ? true : false, quotes: Arguments.flag(:quotes, quotes), encoding: label(encoding),
+        skip: skip && Arguments.whole(:skip, skip, 0), skip_bad: Arguments.flag(:skip_bad, skip_bad) }
+    end
+
+    # Ruby has names for an encoding that the decoder lacks, such as CP932 for Windows-31J.
+    def label(encoding)
+      return if encoding.nil?
+
+      name = encoding.to_s
+      names = Encoding.list.map(&:names).find { |all| all.any? { _1.casecmp(name)&.zero? } }
+      [name, *names].find { Native::Pipeline.encoding?(_1) } or
+        raise ArgumentError, "#{name.inspect} is not an encoding that can be read; convert the text to UTF-8"
+    end
+
+    def format_for(name) = @format || implied_format(name)
+
     def implied_format(name)
       return :lines if @key.empty? && !@delimiter
 
-      _, format = SUFFIXES.find { |suffix, _| name.to_s.b.downcase.sub(Input::COMPRESSED_NAME, "").end_with?(suffix) }
+      format = Reading.format_of(name)
       return format if format
       return named? ? :csv : :delimited if @delimiter
 

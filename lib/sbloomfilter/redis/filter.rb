@@ -111,15 +111,18 @@ class BloomFilter
       self
     end
 
+    def latest_config = @store.refresh.generation.config
+
     def replace_filter(before, config)
       check_not_frozen
       Native::Remote.check_same_kind_and_rules(config, before)
-      until @store.state.manifest.replacement
-        done = Rebuild.new(@store.root, config).run(@store.state.snapshot) { |store| yield copy_for(store) }
-        @store.refresh
-        return true if done
-      end
-      false
+      state = @store.state
+      return :busy if state.manifest.replacement
+      return :stale unless state.generation.config.params == before.params
+      return :stale unless Rebuild.new(@store.root, config).run(state.snapshot) { |store| yield copy_for(store) }
+
+      @store.refresh
+      :done
     end
 
     def filter_config = @store.refresh(query: true).generation.config

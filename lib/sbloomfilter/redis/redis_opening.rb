@@ -91,6 +91,8 @@ class BloomFilter
         Manifest.blank(@ttl)
       end
 
+      def name = @shards.name
+
       def config_of(_) = @store.config
 
       def rebuild_under_way(_) = @store.state.manifest.replacement&.id

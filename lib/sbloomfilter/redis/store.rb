@@ -17,8 +17,8 @@ class BloomFilter
 
       attr_reader :root, :connection
 
-      # A snapshot from after the changes that are due, and false. If the server refuses to write
-      # those for a +query+, a snapshot of the filter as it is, and true.
+      # Makes the changes that are due, and returns <tt>[snapshot, query_only]</tt>. The second is true
+      # if the server refused those writes for a +query+, and the snapshot is of the filter as it is.
       def self.read(root, building = nil, query: false)
         [root.update { |snapshot| maintenance(snapshot, building) if snapshot.manifest }, false]
       rescue StandardError => e

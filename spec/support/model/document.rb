@@ -5,8 +5,8 @@ module Model
   class Document
     include Dice
 
-    # The key is nil if the record has none, and :broken if it cannot be read.
-    Record = Struct.new(:line, :key)
+    # The key is nil if the record has none, and :broken if it cannot be read. A table's output keeps its ending.
+    Record = Struct.new(:line, :key, :ending)
 
     # A source that gives a few bytes at a time, as a slow pipe does.
     Trickle = Struct.new(:io) do
@@ -20,6 +20,7 @@ module Model
       @keys = script.keys
       @random = random
       @count = random.rand(1..30)
+      @ending = "\n"
       send(pick(:lines, :lines, :terminated, :csv, :csv, :one_column, :jsonl))
     end
 
@@ -34,9 +35,9 @@ module Model
       end
     end
 
-    def without_header(output) = @header ? output.gsub("#{@header}\n", "") : output
+    def without_header(output) = @header ? output.gsub("#{@header}#{@ending}", "") : output
 
-    def without_keyless(output) = records.reject(&:key).reduce(output) { _1.gsub("#{_2.line}\n", "") }
+    def without_keyless(output) = records.reject(&:key).reduce(output) { _1.gsub(_2.line + @ending, "") }
 
     def inspect = "#{@bytes.inspect} #{keywords}"
 
@@ -77,7 +78,9 @@ module Model
 
     def table(header)
       @header = header
-      @bytes = [header, *@records.map(&:line), ""].join(pick("\n", "\r\n"))
+      @ending = pick("\n", "\r\n")
+      @records.each { _1.ending = @ending }
+      @bytes = [header, *@records.map(&:line), ""].join(@ending)
     end
 
     def jsonl

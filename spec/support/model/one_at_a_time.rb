@@ -59,9 +59,9 @@ module Model
         raise BloomFilter::FormatError, records.first.line if records.first.key == :broken
 
         picked = yield records.first.key
-        line = records.shift.line
-        into&.append(line + terminator) if picked
-        block&.call(line) if picked
+        record = records.shift
+        into&.append(record.line + (record.ending || terminator)) if picked
+        block&.call(record.line) if picked
         picked
       end
     end

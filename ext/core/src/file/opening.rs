@@ -9,7 +9,7 @@ use crate::Retry;
 use crate::config::Feature;
 use crate::error::{Error, Result, require};
 use crate::format::Slot;
-use crate::machine::{Stop, disk};
+use crate::machine::{Stop, disk, fork};
 use crate::store::{Counted, OpenFile, Origin, View};
 
 pub struct Opened {
@@ -60,6 +60,7 @@ impl Opened {
 
     fn map(at: &Path, origin: Origin) -> Result<Self> {
         let file = OpenFile::open(at, origin)?;
+        let forks = fork::history();
         let lock = file
             .origin
             .writable
@@ -72,7 +73,7 @@ impl Opened {
         // From the first view on, an overwrite is noticed. The second notices one just before.
         let view = renewed(&*View::new(Arc::new(file), header, None)?)?;
         let writer = lock
-            .map(|it| Writer::new(it, view.clone()))
+            .map(|it| Writer::new(it, forks, view.clone()))
             .transpose()?
             .map(Arc::new);
         Ok(Self { view, writer })

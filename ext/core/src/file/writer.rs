@@ -12,10 +12,10 @@ use super::{ReplacementFile, TempFile, contents, migration, renewed, sealing};
 use crate::Retry;
 use crate::error::{Error, Result, require};
 use crate::format::{Header, Rebuild};
-use crate::machine::fork::ForkSafe;
-use crate::machine::locks::{self, Lock};
+use crate::machine::fork::{self, ForkSafe};
+use crate::machine::locks::{self, Lock, SoleWriterLock};
 use crate::machine::system::{self, FileSystem};
-use crate::machine::{InheritedFile, Lease, PrivateFile, Stop, disk, threads};
+use crate::machine::{FileRef, InheritedFile, Lease, PrivateFile, Stop, disk, threads};
 use crate::store::{Mapped, OpenFile, View};
 
 const ON_NETWORK: Error = Error::Unsupported(
@@ -33,6 +33,8 @@ pub struct Writer {
     /// Valid while the last check of the path and the lock still counts.
     lease: Lease,
     view: Arc<View>,
+    /// As `fork::history` was before the lock was taken.
+    forks: (u32, u32),
     has_durable_name: AtomicBool,
     warned: AtomicBool,
 }
@@ -44,16 +46,18 @@ impl Writer {
         require(AtomicU128::is_lock_free(), NO_ATOMICS)?;
         let lock = disk::if_found(open.reopen())?.ok_or(Error::Retry(Retry::Busy))?;
         locks::set(&lock, Lock::Shared)?;
+        locks::announce_writer(&lock)?;
         // A save may have replaced the file just before we had the lock.
         require(open.has_name()?, Retry::Busy).map(|()| lock)
     }
 
-    pub(super) fn new(lock: File, view: Arc<View>) -> Result<Self> {
+    pub(super) fn new(lock: File, forks: (u32, u32), view: Arc<View>) -> Result<Self> {
         Ok(Self {
             pin: ForkSafe::new(system::pin_locks(&lock)?),
             lock: InheritedFile::new(lock)?,
             lease: Lease::expired(),
             view,
+            forks,
             has_durable_name: false.into(),
             warned: false.into(),
         })
@@ -71,15 +75,22 @@ impl Writer {
         match self.keep_lock() {
             // `Filter::maintain` can wait for a sealer, and can follow a rebuild.
             Err(Error::Retry(Retry::Busy) | Error::Gone) => Err(Error::Retry(Retry::Stale)),
-            outcome => outcome,
+            outcome => outcome.map(drop),
         }
     }
 
     /// Takes the lock again if this process has closed its descriptor, and so may have lost it.
-    pub(crate) fn keep_lock(&self) -> Result<()> {
+    pub(crate) fn keep_lock(&self) -> Result<FileRef<'_>> {
         let open = &self.view.file;
         let rejoin = || require(open.has_name()?, Error::Gone).and_then(|()| Self::join(open));
-        self.lock.get_or_reopen(rejoin).map(drop)
+        self.lock.get_or_reopen(rejoin)
+    }
+
+    /// It is `Busy` if the file may have another writer. A forked process shares its parent's locks,
+    /// so neither of the two can tell.
+    pub(crate) fn lock_as_sole(&self) -> Result<SoleWriterLock<'_>> {
+        require(self.forks == fork::history(), Retry::Busy)?;
+        SoleWriterLock::take(self.keep_lock()?)
     }
 
     /// Only closed, not unlocked: processes that were forked from this one share the lock.

@@ -3,7 +3,7 @@
 //! A key's cells all lie in one segment. So lanes that each own some segments, and take their own
 //! keys in order, give the same bits and answers as one thread, as long as the table has room.
 
-use super::{Filter, Place};
+use super::Filter;
 use crate::hash::{Digest, Hasher, scale};
 use crate::layout::{Blocked, Layout, Line, Shape, set_bits};
 use crate::machine::{Cpu, prefetch};
@@ -32,7 +32,7 @@ pub struct Lane<'a> {
 
 impl Filter {
     /// Gives `work` up to `count` lanes, and how many keys it may add by them. `None`, with nothing
-    /// done, unless the filter is large, in memory, and takes this hasher's digests.
+    /// done, unless the filter is large, has no other writer, and takes this hasher's digests.
     pub fn with_lanes<R>(
         &mut self,
         hasher: Hasher,
@@ -40,7 +40,7 @@ impl Filter {
         input_bytes: u64,
         work: impl FnOnce(&mut [Lane], usize) -> R,
     ) -> Option<R> {
-        if !matches!(self.place, Place::Memory) || self.params().hasher != hasher {
+        if self.is_rebuilding() || self.params().hasher != hasher {
             return None;
         }
         let mut tables = self.calls.kind_mut().tables_for_lanes().into_iter();

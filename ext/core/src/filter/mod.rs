@@ -12,8 +12,10 @@ mod races;
 mod rebuild;
 mod saving;
 mod sets;
+mod sole_writer;
 mod statistics;
 mod stream;
+mod transaction;
 
 pub use batch::{BATCH, Keys, Progress};
 pub use delayed::Delayed;
@@ -21,6 +23,7 @@ pub use file_backed::Current;
 pub use lanes::Lane;
 pub use saving::{Saving, save_alone};
 pub use stream::Dump;
+pub use transaction::{Transaction, add_absent};
 
 use self::compiled::{Compiled, Compiler};
 use self::file_backed::Backing;

@@ -5,31 +5,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::ends::count_lines;
-use super::records::{Found, KeyExtractor, Scratch};
-use super::{Fault, Outcome};
-use crate::hash::{Digest, Hash, Hasher, KeyRules};
-use crate::machine::Cpu;
-use crate::machine::memory::{lengthen, reserve};
-use crate::{Error, Result};
-
-const KEYS_TOO_LONG: Error = Error::BadText("the keys of one stretch of records take over 4 GiB");
-
-/// How a record's key becomes a digest.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Keying {
-    pub rules: KeyRules,
-    pub hasher: Hasher,
-}
-
-impl Keying {
-    /// For digests that only have to tell keys apart.
-    pub fn any(rules: KeyRules) -> Self {
-        let (hash, seed) = (Hash::WideXxh3, 0);
-        let hasher = Hasher { hash, seed };
-        Self { rules, hasher }
-    }
-}
+use super::Fault;
+use super::ends::LineEnd;
+use super::findings::Findings;
+use super::records::{Found, KeyExtractor, Reading};
+use crate::hash::Digest;
 
 #[derive(Default)]
 pub struct Chunk {
@@ -38,21 +18,26 @@ pub struct Chunk {
     pub(super) len: usize,
     /// Where each record's terminator is.
     pub(super) ends: Vec<u32>,
-    pub(super) terminator: u8,
-    /// The terminator that was asked for. With none, a CR before it is dropped, and LF is printed.
-    pub(super) ending: Option<u8>,
+    /// The records that the splitter has found broken, in order, and why.
+    pub(super) broken: Vec<(usize, &'static str)>,
+    pub(super) line_end: LineEnd,
     pub(super) lines_before: u64,
+    pub(super) reading: Arc<Reading>,
+    /// Whether the text has been decoded, or is said to be UTF-8.
+    pub(super) must_be_utf8: bool,
     pub(super) extractor: Arc<KeyExtractor>,
-    /// The key extractor's header is still to be printed.
-    pub(super) has_header: bool,
+    /// The key extractor's preamble is still to be printed.
+    pub(super) has_preamble: bool,
+    /// Those that the sink has yet to get.
+    pub(super) findings: Option<Findings>,
 
     /// Whether the fields below are filled in, for the present filter.
     pub(super) is_prepared: bool,
     /// Empty where each record is its own key.
     pub(super) found: Vec<Found>,
     /// The keys that are not records, end to end, and where each starts.
-    keys: Vec<u8>,
-    key_starts: Vec<u32>,
+    pub(super) keys: Vec<u8>,
+    pub(super) key_starts: Vec<u32>,
     pub(super) digests: Vec<Digest>,
     /// What is wrong with the record after the last of `count`.
     pub(super) fault: Option<Fault>,
@@ -79,9 +64,11 @@ impl Chunk {
     pub(super) fn reset(&mut self) {
         self.is_prepared = false;
         self.ends.clear();
+        self.broken.clear();
+        self.findings = None;
         self.consumed_early.clear();
         self.pending = 0..0;
-        (self.len, self.has_header, self.next) = (0, false, Cursor::default());
+        (self.len, self.has_preamble, self.next) = (0, false, Cursor::default());
     }
 
     #[inline(always)]
@@ -95,7 +82,8 @@ impl Chunk {
     pub(super) fn record(&self, index: usize) -> &[u8] {
         let end = self.ends[index] as usize;
         match &self.text[self.start_of(index)..end] {
-            [text @ .., b'\r'] if self.ending.is_none() && end < self.len => text,
+            text if self.line_end.or_return => self.line_end.strip(text),
+            [text @ .., b'\r'] if self.reading.terminator.is_none() && end < self.len => text,
             text => text,
         }
     }
@@ -146,7 +134,10 @@ impl Chunk {
     }
 
     pub fn is_consumed(&self) -> bool {
-        self.next.record == self.count && !self.has_header && !self.has_pending()
+        self.next.record == self.count
+            && !self.has_preamble
+            && self.findings.is_none()
+            && !self.has_pending()
     }
 
     /// The record with which the next call goes on. One whose key is still pending is used again.
@@ -166,80 +157,8 @@ impl Chunk {
         is_whole.then(|| &self.text[self.start_of(first).min(self.len)..self.len])
     }
 
-    /// Picks and hashes the keys, unless that is done.
-    pub(super) fn prepare(&mut self, keying: Keying) {
-        if std::mem::replace(&mut self.is_prepared, true) {
-            return;
-        }
-        self.next.record = self.resume_at();
-        self.found.clear();
-        self.digests.clear();
-        self.pending = 0..0;
-        (self.count, self.fault, self.next.key) = (self.ends.len(), None, self.next.record);
-        let mut keys = self.count;
-        let is_plain =
-            matches!(*self.extractor, KeyExtractor::Whole) && keying.rules == KeyRules::NONE;
-        if !is_plain || !self.consumed_early.is_empty() {
-            self.fault = self.pick_keys(keying.rules).err();
-            (self.count, keys) = (self.found.len(), self.key_starts.len() - 1);
-            self.next.key = 0;
-        }
-        if let Err(error) = self.hash_keys(keying.hasher, keys) {
-            (self.count, self.fault) = (self.next.record, Some(error.into()));
-        }
-        self.answered = self.next.key.min(self.digests.len());
-    }
-
-    fn pick_keys(&mut self, rules: KeyRules) -> Outcome<()> {
-        let (mut keys, mut scratch) = (std::mem::take(&mut self.keys), Scratch::default());
-        keys.clear();
-        self.key_starts.clear();
-        self.key_starts.push(0);
-        self.found.resize(self.next.record, Found::Blank);
-        reserve(&mut self.found, self.ends.len())?;
-        reserve(&mut self.key_starts, self.ends.len())?;
-        let picked = (self.next.record..self.ends.len()).try_for_each(|index| {
-            let found = match self.consumed_early.get(index) {
-                Some(true) => Ok(Found::Blank),
-                _ => (self.extractor).write_key(self.record(index), rules, &mut scratch, &mut keys),
-            };
-            let found = found.map_err(|fault| self.locate(fault, index))?;
-            if found == Found::Key {
-                self.key_starts
-                    .push(keys.len().try_into().map_err(|_| KEYS_TOO_LONG)?);
-            }
-            self.found.push(found);
-            Ok(())
-        });
-        self.keys = keys;
-        picked
-    }
-
-    fn locate(&self, mut fault: Fault, record: usize) -> Fault {
-        if let Fault::Input { line, .. } = &mut fault {
-            *line += self.lines_before(record);
-        }
-        fault
-    }
-
     pub(super) fn lines_before(&self, record: usize) -> u64 {
         let before = &self.text[..self.start_of(record).min(self.len)];
-        self.lines_before + count_lines(self.terminator, before)
-    }
-
-    fn hash_keys(&mut self, hasher: Hasher, count: usize) -> Result<()> {
-        let mut digests = std::mem::take(&mut self.digests);
-        reserve(&mut digests, count)?;
-        lengthen(&mut self.answers, count)?;
-        Cpu::detect().run(
-            #[inline(always)]
-            |_| {
-                for index in 0..count {
-                    digests.push(hasher.digest(self.key(index)));
-                }
-            },
-        );
-        self.digests = digests;
-        Ok(())
+        self.lines_before + self.line_end.count(before)
     }
 }

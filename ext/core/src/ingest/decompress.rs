@@ -1,5 +1,6 @@
 //! gzip, zstd, bzip2 and xz, a piece at a time.
 
+use compression_codecs::zstd::params::DParameter;
 use compression_codecs::{BzDecoder, DecodeV2, GzipDecoder, XzDecoder, ZstdDecoder};
 use compression_core::util::{PartialBuffer, WriteBuffer};
 
@@ -7,8 +8,11 @@ use super::coding::{Coding, Decoder};
 use crate::error::{Error, Result, require};
 use crate::machine::memory::check_available;
 
-/// `xz -9` needs 65 MiB. zstd keeps a limit of its own, of 128 MiB.
+/// `xz -9` needs 65 MiB.
 const MOST_XZ_MEMORY: u64 = 512 << 20;
+
+/// `zstd --long=31` has a window of 2 GiB, which takes memory only as the text fills it.
+const MOST_ZSTD_WINDOW_LOG: u32 = 31;
 
 /// Enough to start any decoder. They panic without it, but report what they lack later.
 const STARTING_MEMORY: usize = 2 << 20;
@@ -21,7 +25,11 @@ pub static CODINGS: [Coding; 4] = [
     Coding {
         // The second is the frame of notes that pzstd writes first.
         openings: &[b"\x28\xb5\x2f\xfd", b"?\x2a\x4d\x18"],
-        start: || start("zstd", ZstdDecoder::new),
+        start: || {
+            start("zstd", || {
+                ZstdDecoder::new_with_params(&[DParameter::window_log_max(MOST_ZSTD_WINDOW_LOG)])
+            })
+        },
     },
     Coding {
         // The second is an empty file's.

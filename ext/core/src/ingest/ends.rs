@@ -9,8 +9,64 @@ const WINDOW: usize = 4096;
 /// Room for an end at every byte, and for the vector code to write a little past the last.
 const ROOM: usize = WINDOW + 4;
 
-pub(super) fn count_lines(terminator: u8, text: &[u8]) -> u64 {
-    memchr::memchr_iter(terminator, text).count() as u64
+/// What ends a line.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct LineEnd {
+    pub terminator: u8,
+    /// CR does too, as in CSV. So does CR CR LF, which a CRLF becomes in a file in text mode.
+    pub or_return: bool,
+}
+
+impl LineEnd {
+    /// Those that an ending can start with.
+    #[inline(always)]
+    pub fn bytes(self) -> [u8; 2] {
+        [
+            self.terminator,
+            if self.or_return {
+                b'\r'
+            } else {
+                self.terminator
+            },
+        ]
+    }
+
+    /// Where the last byte of the first line's ending is. If `is_all`, the text's end is one too.
+    #[inline]
+    pub fn find(self, text: &[u8], is_all: bool) -> Option<usize> {
+        let [terminator, other] = self.bytes();
+        let at = match text.first() {
+            Some(&byte) if byte == terminator => Some(0),
+            _ => memchr::memchr2(terminator, other, text),
+        };
+        let Some(at) = at else {
+            return is_all.then_some(text.len());
+        };
+        match text[at..] {
+            _ if !self.or_return => Some(at),
+            [b'\r', b'\n', ..] => Some(at + 1),
+            [b'\r', b'\r', b'\n', ..] => Some(at + 2),
+            [b'\r'] | [b'\r', b'\r'] if !is_all => None,
+            _ => Some(at),
+        }
+    }
+
+    /// A line without its ending.
+    #[inline(always)]
+    pub fn strip(self, mut line: &[u8]) -> &[u8] {
+        line = line.strip_suffix(&[self.terminator]).unwrap_or(line);
+        while let (true, [rest @ .., b'\r']) = (self.or_return, line) {
+            line = rest;
+        }
+        line
+    }
+
+    pub fn count(self, text: &[u8]) -> u64 {
+        let is_alone = |&at: &usize| !matches!(text[at..], [_, b'\n', ..] | [_, b'\r', b'\n', ..]);
+        let returns = memchr::memchr_iter(b'\r', if self.or_return { text } else { &[] });
+        (memchr::memchr_iter(self.terminator, text).count() + returns.filter(is_alone).count())
+            as u64
+    }
 }
 
 /// Appends the offset of each `terminator` in `text`.

@@ -9,7 +9,10 @@ mod chunk;
 mod coding;
 mod decompress;
 mod distinct;
+mod encoding;
 mod ends;
+mod findings;
+mod keying;
 mod pipeline;
 mod predict;
 mod records;
@@ -19,12 +22,14 @@ mod signatures;
 mod sink;
 mod source;
 mod splitter;
-mod utf16;
 
 use std::fmt;
 
-pub use chunk::{Chunk, Keying};
+pub use chunk::Chunk;
 pub use distinct::DistinctEstimate;
+pub use encoding::TextEncoding;
+pub use findings::{Cause, Warning};
+pub use keying::Keying;
 pub use pipeline::Pipeline;
 pub use records::{Column, Format, Reading};
 pub use sink::Sink;
@@ -43,6 +48,20 @@ pub type Outcome<T> = Result<T, Fault>;
 pub enum Fault {
     Core(Error),
     Input { line: u64, cause: String },
+}
+
+impl Fault {
+    fn at(line: u64, cause: impl Into<String>) -> Self {
+        let cause = cause.into();
+        Self::Input { line, cause }
+    }
+}
+
+const ENCODING_ADVICE: &str = "name its encoding with --encoding, or encoding: in Ruby";
+
+/// Text for a message, cut short if it is long.
+fn shown(text: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(&text[..text.len().min(60)]))
 }
 
 impl From<Error> for Fault {

@@ -3,7 +3,8 @@
 use std::fs::File;
 
 use super::Outcome;
-use super::chunk::{Chunk, Keying};
+use super::chunk::Chunk;
+use super::keying::Keying;
 use super::records::Reading;
 use super::scheduler::{Queue, Stage};
 use super::source::Feed;
@@ -26,7 +27,7 @@ impl Pipeline {
     /// A chunk has about `size` bytes.
     pub fn new(reading: Reading, size: usize) -> Self {
         Self {
-            queue: Queue::new(Splitter::new(reading, size)),
+            queue: Queue::new(Splitter::new(reading.into(), size)),
             threads: 1,
             keying: Keying::any(KeyRules::NONE),
             overlay: Vec::new(),
@@ -70,6 +71,11 @@ impl Pipeline {
         self.feed().file = file;
     }
 
+    /// Says that a stream has paused, so that its first rows need not wait for more.
+    pub fn note_idle(&mut self) {
+        self.queue.splitter.is_idle = true;
+    }
+
     pub fn end_file(&mut self) {
         self.feed().ended = true;
     }
@@ -84,7 +90,7 @@ impl Pipeline {
         facts.map_or(0, |it| it.len())
     }
 
-    /// Whether the text was UTF-16, and so is now UTF-8.
+    /// Whether the text was in another encoding, and so is now UTF-8.
     pub fn is_transcoded(&self) -> bool {
         self.queue.splitter.source.is_transcoded()
     }
@@ -127,6 +133,11 @@ impl Pipeline {
 
     pub(super) fn threads(&self) -> usize {
         if self.queue.is_large { self.threads } else { 1 }
+    }
+
+    /// About how many keys the next round has.
+    pub(super) fn keys_in_round(&self) -> usize {
+        if self.queue.is_large { usize::MAX } else { 0 }
     }
 
     /// Runs one round.

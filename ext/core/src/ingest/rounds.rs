@@ -6,7 +6,7 @@ use super::scheduler::Stage;
 use super::sink::Sink;
 use super::splitter::Step;
 use super::{DistinctEstimate, Outcome};
-use crate::filter::{Filter, Keys, Lane, Progress};
+use crate::filter::{Filter, Keys, Lane, Progress, Transaction, add_absent};
 use crate::hash::Hasher;
 use crate::machine::Stop;
 use crate::{Op, Result};
@@ -25,6 +25,19 @@ fn stage<'a>(
 impl Pipeline {
     /// Adds keys, and consumes their records.
     pub fn add(&mut self, filter: &mut Filter, sink: &mut Sink, stop: &Stop) -> Outcome<Step> {
+        filter.as_sole_writer(self.keys_in_round(), |filter| {
+            self.add_and_then(filter, None, sink, stop)
+        })?
+    }
+
+    /// `next` is one more stage, for the keys that have been added.
+    fn add_and_then(
+        &mut self,
+        filter: &mut Filter,
+        mut next: Option<Stage>,
+        sink: &mut Sink,
+        stop: &Stop,
+    ) -> Outcome<Step> {
         let hasher = self.keying().hasher;
         let by_lanes =
             filter.with_lanes(hasher, self.threads(), self.file_size(), |lanes, room| {
@@ -33,7 +46,9 @@ impl Pipeline {
                     .iter_mut()
                     .zip(rooms)
                     .map(|(lane, room)| lane_stage(lane, room));
-                self.run_and_consume(stages.collect(), sink, stop)
+                let mut stages: Vec<Stage> = stages.collect();
+                stages.extend(next.take().map(|it| it as Stage));
+                self.run_and_consume(stages, sink, stop)
             });
         if let Some(step) = by_lanes {
             return step;
@@ -45,7 +60,9 @@ impl Pipeline {
             let add = |keys: Keys, new: &mut _| filter.add_each(keys, Op::Add, new);
             answer(chunk, hasher, count, add).map(|()| true)
         });
-        let step = self.run_and_consume(vec![answer_keys], sink, stop);
+        let mut stages = vec![answer_keys];
+        stages.extend(next.map(|it| it as Stage));
+        let step = self.run_and_consume(stages, sink, stop);
         answered.map_err(Into::into).and(step)
     }
 
@@ -58,6 +75,45 @@ impl Pipeline {
         });
         let step = self.run_and_consume(vec![answer_keys], sink, stop);
         answered.map_err(Into::into).and(step)
+    }
+
+    /// As `add`, but the new keys go to a transaction, and the filter is only read.
+    pub fn add_to_transaction(
+        &mut self,
+        transaction: &mut Transaction,
+        filter: &Filter,
+        sink: &mut Sink,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let most = transaction.prepare(filter, self.threads(), stop)?;
+        let Transaction {
+            log,
+            new_keys,
+            copy,
+            ..
+        } = transaction;
+        let (hasher, [mut found, mut added, mut logged]) = (self.keying().hasher, [Ok(()); 3]);
+        let log_keys = stage(&mut logged, |chunk| {
+            let keys = chunk.next.key..chunk.answered;
+            log.append(&chunk.digests[keys.clone()], &chunk.answers[keys])
+                .map(|()| true)
+        });
+        let step = if let Some(copy) = copy {
+            self.add_and_then(copy, Some(log_keys), sink, stop)
+        } else {
+            let find = stage(&mut found, |chunk| {
+                filter.tick();
+                look_up(filter, chunk, hasher, chunk.unanswered().len()).map(|()| true)
+            });
+            let add = stage(&mut added, |chunk| {
+                let keys = chunk.next.key..std::mem::replace(&mut chunk.answered, chunk.next.key);
+                let (digests, answers) = (&chunk.digests[keys.clone()], &mut chunk.answers[keys]);
+                chunk.answered += add_absent(new_keys, most.unwrap_or(0), digests, answers)?;
+                Ok(chunk.unanswered().is_empty())
+            });
+            self.run_and_consume(vec![find, add, log_keys], sink, stop)
+        };
+        found.and(added).and(logged).map_err(Into::into).and(step)
     }
 
     pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
@@ -101,7 +157,8 @@ impl Pipeline {
             };
             let mut answers = vec![false; pending.len()];
             filter.tick();
-            let progress = filter.add_each(keys, Op::Add, &mut answers);
+            let add = |it: &mut Filter| it.add_each(keys, Op::Add, &mut answers);
+            let progress = filter.as_sole_writer(pending.len(), add)?;
             *added += chunk.set_answers(&answers[..progress.done]);
             progress.outcome.map(|()| false)
         });

@@ -1,7 +1,7 @@
 //! Shares the work among threads.
 //!
 //! Each thread takes the next chunk, prepares it, and carries it through the stages. A thread locks
-//! the next stage before it unlocks the last, so every stage sees the chunks in order, and the results
+//! the next stage before it unlocks the previous one, so every stage sees the chunks in order, and the results
 //! are the same for any number of threads. The threads last for one short round, so none is left
 //! when the caller forks or walks away.
 
@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::chunk::{Chunk, Keying};
+use super::chunk::Chunk;
+use super::keying::Keying;
 use super::splitter::{Splitter, Step};
 use super::{CHUNK, Outcome};
 use crate::machine::{Stop, in_parallel};
@@ -139,7 +140,7 @@ impl Round<'_, '_> {
         }
     }
 
-    /// The caller holds the last stage, so this sees the chunks in order too.
+    /// The caller holds the final stage, so this sees the chunks in order too.
     fn finish(&self, chunk: Chunk, has_entered: bool) {
         let mut unfinished = lock(&self.unfinished);
         if !(has_entered && unfinished.is_empty() && chunk.is_consumed() && chunk.fault.is_none()) {

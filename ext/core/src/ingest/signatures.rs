@@ -38,9 +38,6 @@ const FORMATS: [(&[u8], &str); 19] = [
 
 const TAR_MARK_AT: usize = 257;
 
-/// The marks of UTF-32. The little-endian one has been decoded as UTF-16's and a NUL.
-const WIDE_MARKS: [&[u8]; 2] = [b"\xef\xbb\xbf\0", b"\0\0\xfe\xff"];
-
 pub fn check_not_binary(first_line: &[u8]) -> Result<()> {
     if let Some((_, name)) = FORMATS.iter().find(|it| first_line.starts_with(it.0)) {
         return Err(Error::NotText(name));
@@ -48,12 +45,22 @@ pub fn check_not_binary(first_line: &[u8]) -> Result<()> {
     let tar_mark = first_line.get(TAR_MARK_AT - 1..).unwrap_or_default();
     let tar = Error::NotText("a tar archive; extract it");
     require(!tar_mark.starts_with(b"\0ustar"), tar)?;
+    // Text can start as zlib's headers do, so the rest of the line decides.
+    let is_zlib = match first_line {
+        [0x78, 0x01, ..] => true,
+        [0x78, 0x5e | 0x9c | 0xda, ..] => str::from_utf8(first_line).is_err(),
+        _ => false,
+    };
+    require(
+        !is_zlib,
+        Error::NotText("a zlib stream; decompress it, as with pigz -dz"),
+    )?;
     let twice = Error::NotText("data that was compressed twice; decompress it once");
     require(!is_compressed(first_line), twice)
 }
 
 /// Refuses UTF-32, and UTF-16 with no mark: a line with a NUL beside its LF, or each ASCII letter.
-pub fn check_not_wide(first_line: &[u8], rest: &[u8]) -> Result<()> {
+pub fn check_not_wide(first_line: &[u8], rest: &[u8], is_transcoded: bool) -> Result<()> {
     let units = first_line.strip_prefix(b"\0").unwrap_or(first_line);
     let is_ascii = |unit: &[u8]| matches!(unit, [b'\t' | b'\r' | b' '..=b'~', 0]);
     let has_wide_end = match first_line.len() % 2 {
@@ -62,8 +69,11 @@ pub fn check_not_wide(first_line: &[u8], rest: &[u8]) -> Result<()> {
     };
     let is_hole = first_line.len() > 3 && first_line.iter().all(|&byte| byte == 0);
     let wide = (has_wide_end && !is_hole)
-        || WIDE_MARKS.iter().any(|mark| first_line.starts_with(mark))
+        || first_line.starts_with(b"\0\0\xfe\xff")
+        // The little-endian mark of UTF-32 has been decoded as UTF-16's and a NUL.
+        || (is_transcoded && first_line.starts_with(b"\0"))
         || (units.len() >= 2 && units.chunks(2).all(is_ascii));
-    let cause = "the text is UTF-32, or UTF-16 with no byte-order mark; convert it to UTF-8";
+    let cause = "the text is UTF-32, or UTF-16 with no byte-order mark; convert it to UTF-8, or \
+                 name UTF-16LE or UTF-16BE with --encoding, or encoding: in Ruby";
     require(!wide, Error::BadText(cause))
 }

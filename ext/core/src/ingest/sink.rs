@@ -1,6 +1,7 @@
 //! Consumes the records whose keys are answered, and gathers those that are picked.
 
 use super::chunk::Chunk;
+use super::findings::Findings;
 use super::records::{Found, Scratch};
 use crate::machine::memory::{append, lengthen};
 use crate::{Op, Result};
@@ -18,6 +19,8 @@ pub struct Sink {
     pub picked: u64,
     pub keys: u64,
     pub keyless: u64,
+    pub broken: u64,
+    pub findings: Findings,
 }
 
 impl Sink {
@@ -27,6 +30,20 @@ impl Sink {
             wanted,
             ..Self::default()
         }
+    }
+
+    /// How many records had a key that the filter had already.
+    pub fn repeated(&self) -> u64 {
+        match (self.op.adds(), self.wanted) {
+            (true, true) => self.keys - self.picked,
+            (false, false) => self.keys + self.keyless - self.picked,
+            _ => self.picked,
+        }
+    }
+
+    /// How many records were picked, with those that were handed over as new for want of a key.
+    pub fn printed(&self) -> u64 {
+        self.picked + self.keyless * u64::from(self.op.adds() && self.wanted)
     }
 
     /// One that picks the same records, for a pass that is not to count.
@@ -56,6 +73,10 @@ impl Chunk {
                     sink.op.adds() == sink.wanted
                 }
                 Found::Blank => false,
+                Found::Broken => {
+                    sink.broken += 1;
+                    false
+                }
             };
             self.next.record += 1;
             if is_picked {
@@ -67,13 +88,22 @@ impl Chunk {
 
     /// Consumes records up to the next that is picked, and returns it as it came.
     pub fn take_picked(&mut self, sink: &mut Sink) -> Option<&[u8]> {
-        self.has_header = false;
+        self.has_preamble = false;
+        self.report(sink);
         let index = self.next_picked(sink)?;
         Some(self.record(index))
     }
 
+    #[inline(always)]
+    fn report(&mut self, sink: &mut Sink) {
+        if let Some(findings) = self.findings.take() {
+            sink.findings.absorb(findings);
+        }
+    }
+
     /// Consumes all the records that are answered.
     pub fn consume(&mut self, sink: &mut Sink) -> Result<()> {
+        self.report(sink);
         if let Some(mut text) = sink.text.take() {
             let written = self.write_picked(sink, &mut text);
             sink.text = Some(text);
@@ -99,6 +129,8 @@ impl Chunk {
             self.answers[keys.clone()].fill(true);
         }
         self.pending = keys;
+        // This skips to the first key that is to be added.
+        self.set_answers(&[]);
         Ok(())
     }
 
@@ -141,17 +173,21 @@ impl Chunk {
 
     /// What `consume` would write. Nothing is consumed.
     pub fn preview(&mut self, sink: &Sink, text: &mut Vec<u8>) -> Result<()> {
-        let before = (self.next, self.has_header);
+        let before = (self.next, self.has_preamble);
         let written = self.write_picked(&mut sink.scratch(), text);
-        (self.next, self.has_header) = before;
+        (self.next, self.has_preamble) = before;
         written
     }
 
     fn write_picked(&mut self, sink: &mut Sink, text: &mut Vec<u8>) -> Result<()> {
-        let ending = self.ending.unwrap_or(b'\n');
-        if let Some(header) = self.extractor.header().filter(|_| self.has_header) {
-            append(text, &[header, &[ending]].concat())?;
-            self.has_header = false;
+        let (extractor, terminator) = (
+            self.extractor.clone(),
+            [self.reading.terminator.unwrap_or(b'\n')],
+        );
+        let ending = extractor.ending().unwrap_or(&terminator);
+        if let Some(preamble) = extractor.preamble().filter(|_| self.has_preamble) {
+            append(text, preamble)?;
+            self.has_preamble = false;
         }
         // Neighbours that need no change are copied together.
         let (mut run, mut scratch, keeps_text) =
@@ -159,16 +195,19 @@ impl Chunk {
         while let Some(index) = self.next_picked(sink) {
             let (start, record) = (self.start_of(index), self.record(index));
             let end = start + record.len();
-            let is_ready = keeps_text && end < self.len && self.text[end] == ending;
+            let after = self.ends[index] as usize + 1;
+            let has_ending =
+                after - end == ending.len() && self.text.get(after - 1) == ending.last();
+            let is_ready = keeps_text && after <= self.len && has_ending;
             if start != run.end || !is_ready {
                 append(text, &self.text[run])?;
                 run = start..start;
             }
             if is_ready {
-                run.end = end + 1;
+                run.end = after;
             } else {
                 self.extractor.write_record(record, &mut scratch, text)?;
-                append(text, &[ending])?;
+                append(text, ending)?;
             }
         }
         append(text, &self.text[run])

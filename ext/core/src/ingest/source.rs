@@ -8,7 +8,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::coding::{Coding, Decoder};
-use super::{CHUNK, decompress, utf16};
+use super::encoding::{self, TextEncoding};
+use super::{CHUNK, decompress};
 use crate::Result;
 use crate::machine::memory::{lengthen, out_of_memory};
 
@@ -188,9 +189,14 @@ impl<S: Source> Source for Decoded<S> {
 pub type Text = Decoded<Decoded<Feed>>;
 
 impl Text {
-    pub fn of(feed: Feed, decodes: bool) -> Self {
-        let encodings = if decodes { &utf16::CODINGS[..] } else { &[] };
-        Self::new(Decoded::new(feed, &decompress::CODINGS), encodings)
+    pub fn of(feed: Feed, encoding: TextEncoding, is_text: bool) -> Self {
+        let marks = match is_text && encoding != TextEncoding::Binary {
+            true => &encoding::CODINGS[..],
+            false => &[],
+        };
+        let mut text = Self::new(Decoded::new(feed, &decompress::CODINGS), marks);
+        text.state = encoding.decoder().map_or(State::Unclear, State::Coded);
+        text
     }
 
     pub fn feed(&mut self) -> &mut Feed {

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 
 use super::chunk::Chunk;
 use super::coding::UTF8_MARK;
-use super::ends::count_lines;
-use super::records::{KeyExtractor, Reading, Sample};
+use super::encoding::TextEncoding;
+use super::ends::{self, LineEnd};
+use super::findings::{Cause, Findings};
+use super::records::{Dialect, KeyExtractor, Quotes, Reading, Sample, Unended};
 use super::source::{Feed, Flow, Source, Text};
-use super::{CHUNK, Fault, Outcome, ends, signatures};
+use super::{CHUNK, Fault, Outcome, signatures};
 use crate::error::{Error, Result, require};
-use crate::machine::memory::{append, lengthen};
+use crate::machine::memory::{append, lengthen, reserve};
 
 const MAX_RECORD: usize = 64 << 20;
 
@@ -30,6 +32,9 @@ const ENDS_IN_NUL: Error = Error::BadText(
     "the input has no line ends, but ends in NUL; pass -z, or terminator: \"\\0\" in Ruby",
 );
 
+const QUOTED_ROWS: &str = "a pair of quotes makes one record of what may be several rows; if quotes \
+                           are ordinary characters here, pass --no-quotes, or quotes: false in Ruby";
+
 /// What a pipeline needs next.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -43,7 +48,7 @@ pub enum Step {
 
 pub struct Splitter {
     pub source: Text,
-    reading: Reading,
+    reading: Arc<Reading>,
     /// A chunk has about this many bytes.
     pub size: usize,
     /// The first `len` bytes are read and not split off. Then comes `backlog`, and then the source.
@@ -56,7 +61,12 @@ pub struct Splitter {
     /// How the source ended. Its error comes after the records before it.
     end: Option<Result<()>>,
     /// Known once the first line has been seen.
-    terminator: Option<u8>,
+    line_end: Option<LineEnd>,
+    has_mark: bool,
+    /// The source has paused since the last split.
+    pub is_idle: bool,
+    /// The rest of a line that was too long is being dropped.
+    is_discarding: bool,
     pub lines_split: u64,
     /// Known once the header has been seen.
     extractor: Option<Arc<KeyExtractor>>,
@@ -65,9 +75,13 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn new(reading: Reading, size: usize) -> Self {
+    pub fn new(reading: Arc<Reading>, size: usize) -> Self {
         Self {
-            source: Text::of(Feed::default(), reading.terminator.is_none()),
+            source: Text::of(
+                Feed::default(),
+                reading.encoding,
+                reading.terminator.is_none(),
+            ),
             reading,
             size,
             text: Vec::new(),
@@ -76,7 +90,10 @@ impl Splitter {
             searched: 0,
             is_in_quotes: false,
             end: None,
-            terminator: None,
+            line_end: None,
+            has_mark: false,
+            is_idle: false,
+            is_discarding: false,
             lines_split: 0,
             extractor: None,
             first: None,
@@ -94,10 +111,8 @@ impl Splitter {
     pub fn unread(&self) -> Option<Vec<&[u8]>> {
         let (first, second) = self.backlog.as_slices();
         let own = [&self.text[..self.len], first, second];
-        let stands_alone = self
-            .extractor
-            .as_ref()
-            .is_none_or(|it| it.header().is_none());
+        let stands_alone = self.extractor.as_ref().is_none_or(|it| !it.has_header());
+        let stands_alone = stands_alone && !self.is_discarding;
         stands_alone.then_some([&own[..], &self.source.unread()?].concat())
     }
 
@@ -105,18 +120,21 @@ impl Splitter {
     pub fn split(&mut self, chunk: &mut Chunk) -> Outcome<Option<Step>> {
         let needs_input = self.fill()?;
         if self.is_worth_searching() {
-            if self.split_records(chunk)? {
+            let is_split = self.split_records(chunk)?;
+            self.is_idle = false;
+            if is_split {
                 (self.searched, self.is_in_quotes) = (0, false);
                 return Ok(None);
             }
             // A line that ended no record ended within quotes.
             let text = &self.text[..self.len];
-            let last = memchr::memrchr2(b'"', self.line_end(), text);
+            let last = memchr::memrchr2(b'"', self.line_end().terminator, text);
             self.is_in_quotes = self.extractor.is_some() && last.is_some_and(|it| text[it] != b'"');
         }
-        self.searched = self.len;
+        // What follows a CR decides whether that is an ending by itself.
+        self.searched = self.len.saturating_sub(2);
         match self.end {
-            _ if self.len >= TOO_LONG => Err(self.too_long()),
+            _ if self.len >= TOO_LONG => Err(Fault::at(self.lines_split + 1, self.too_long())),
             Some(end) if self.backlog.is_empty() => Ok(end.map(|()| Some(Step::FileEnded))?),
             _ if needs_input => Ok(Some(Step::NeedsInput)),
             _ => Ok(Some(Step::Working)),
@@ -154,12 +172,17 @@ impl Splitter {
     fn is_worth_searching(&mut self) -> bool {
         let fresh = &self.text[self.searched..self.len];
         self.is_in_quotes = self.is_in_quotes && memchr::memchr(b'"', fresh).is_none();
-        let may_end = !self.is_in_quotes && memchr::memchr(self.line_end(), fresh).is_some();
-        may_end || self.end.is_some() || !(self.size..TOO_LONG).contains(&self.len)
+        let [terminator, other] = self.line_end().bytes();
+        let may_end = !self.is_in_quotes && memchr::memchr2(terminator, other, fresh).is_some();
+        let may_open = self.is_idle && self.extractor.is_none();
+        may_end || may_open || self.end.is_some() || !(self.size..TOO_LONG).contains(&self.len)
     }
 
-    fn line_end(&self) -> u8 {
-        self.terminator.or(self.reading.terminator).unwrap_or(b'\n')
+    fn line_end(&self) -> LineEnd {
+        self.line_end.unwrap_or(LineEnd {
+            terminator: self.reading.terminator.unwrap_or(b'\n'),
+            or_return: self.reading.terminator.is_none() && self.reading.is_table(),
+        })
     }
 
     fn is_at_end(&self) -> bool {
@@ -168,39 +191,44 @@ impl Splitter {
 
     fn split_records(&mut self, chunk: &mut Chunk) -> Outcome<bool> {
         chunk.reset();
-        chunk.ending = self.reading.terminator;
-        let (Some(terminator), Some(extractor)) = (self.terminator, self.extractor.clone()) else {
+        let (Some(line_end), Some(extractor)) = (self.line_end, self.extractor.clone()) else {
             return self.open(chunk);
         };
-        let (text, at_end) = (&self.text[..self.len], self.is_at_end());
-        let mut lines = None;
-        match extractor
-            .quoting()
-            .filter(|_| memchr::memchr(b'"', text).is_some())
-        {
-            None => ends::find_all(terminator, text, &mut chunk.ends)?,
-            Some(dialect) => {
-                let broken = dialect.find_ends(text, at_end, &mut chunk.ends)?;
-                let Some(&last) = chunk.ends.last() else {
-                    return broken.map_or(Ok(false), |cause| Err(self.fault(cause.into())));
-                };
-                lines = Some(count_lines(terminator, &text[..last as usize]) + 1);
-            }
+        if self.is_discarding {
+            let end = line_end.find(&self.text[..self.len], false);
+            self.is_discarding = end.is_none();
+            self.skip(end.map_or(self.len, |end| end + 1));
         }
-        if at_end && chunk.ends.is_empty() && !text.is_empty() {
-            chunk.ends.push(text.len() as u32);
+        let (text, at_end) = (&self.text[..self.len], self.is_at_end());
+        let quoting = extractor.dialect().filter(|it| needs_scan(*it, text));
+        match quoting {
+            Some(dialect) => self.scan_records(dialect, chunk)?,
+            None => ends::find_all(line_end.terminator, text, &mut chunk.ends)?,
+        }
+        let is_endless = chunk.ends.is_empty() && text.len() >= TOO_LONG;
+        if is_endless || (at_end && chunk.ends.is_empty() && !text.is_empty()) {
+            // Of a record whose quote is never closed, only the first line is broken.
+            let end = line_end.find(text, at_end);
+            chunk.ends.push(end.unwrap_or(text.len()) as u32);
+            self.is_discarding = end.is_none();
         }
         let (Some(&first), Some(&last)) = (chunk.ends.first(), chunk.ends.last()) else {
             return Ok(false);
         };
-        let has_return = chunk.ending.is_none() && text[..first as usize].ends_with(b"\r");
-        if first as usize - usize::from(has_return) > MAX_RECORD {
-            return Err(self.too_long());
+        let has_return =
+            self.reading.terminator.is_none() && text[..first as usize].ends_with(b"\r");
+        if is_endless || first as usize - usize::from(has_return) > MAX_RECORD {
+            if !self.reading.skips_bad {
+                return Err(Fault::at(self.lines_split + 1, self.too_long()));
+            }
+            chunk.broken.insert(0, (0, self.too_long()));
         }
         chunk.len = self.len.min(last as usize + 1);
-        chunk.terminator = terminator;
-        (chunk.lines_before, chunk.extractor) = (self.lines_split, extractor);
-        self.lines_split += lines.unwrap_or(chunk.ends.len() as u64);
+        self.describe(chunk, extractor);
+        self.lines_split += match quoting {
+            Some(_) => line_end.count(&text[..chunk.len]),
+            None => chunk.ends.len() as u64,
+        };
 
         self.len -= chunk.len;
         lengthen(&mut chunk.text, self.len)?;
@@ -209,55 +237,121 @@ impl Splitter {
         Ok(true)
     }
 
-    /// Learns what it can from the start of a file, and then splits. A header is a chunk of its own.
-    fn open(&mut self, chunk: &mut Chunk) -> Outcome<bool> {
-        if self.terminator.is_none() {
-            self.terminator = self.read_first_line()?;
+    fn describe(&self, chunk: &mut Chunk, extractor: Arc<KeyExtractor>) {
+        (chunk.line_end, chunk.lines_before) = (self.line_end(), self.lines_split);
+        (chunk.reading, chunk.extractor) = (self.reading.clone(), extractor);
+        chunk.must_be_utf8 =
+            self.source.is_transcoded() || matches!(self.reading.encoding, TextEncoding::Known(_));
+    }
+
+    /// Finds the ends of records that have quotes. A broken one ends with its first line, if it is
+    /// to be skipped. If not, it fails once it is the first.
+    fn scan_records(&self, dialect: Dialect, chunk: &mut Chunk) -> Outcome<()> {
+        let (text, at_end, mut start) = (&self.text[..self.len], self.is_at_end(), 0);
+        while start < text.len() {
+            let rest = &text[start..];
+            let end = match dialect.record_end(rest, at_end) {
+                Ok(end) => end,
+                Err(Unended::Broken(cause)) if self.reading.skips_bad => {
+                    let Some(end) = dialect.line_end.find(rest, at_end) else {
+                        break;
+                    };
+                    chunk.broken.push((chunk.ends.len(), cause));
+                    end
+                }
+                Err(Unended::Broken(cause)) if start == 0 => {
+                    return Err(Fault::at(self.lines_split + 1, cause));
+                }
+                Err(_) => break,
+            };
+            if chunk.findings.is_none() && dialect.may_join_rows(&rest[..end]) {
+                let line = self.lines_split + 1 + dialect.line_end.count(&text[..start]);
+                (chunk.findings.insert(Findings::default())).warn(
+                    Cause::QuotedRows,
+                    line,
+                    QUOTED_ROWS,
+                );
+            }
+            reserve(&mut chunk.ends, 1)?;
+            chunk.ends.push((start + end) as u32);
+            start += end + 1;
         }
-        let Some(terminator) = self.terminator else {
+        Ok(())
+    }
+
+    /// Learns what it can from the start of a file, and then splits. What comes before the records
+    /// of CSV is a chunk of its own.
+    fn open(&mut self, chunk: &mut Chunk) -> Outcome<bool> {
+        if self.line_end.is_none() {
+            self.line_end = self.read_first_line()?;
+        }
+        let Some(line_end) = self.line_end.filter(|&it| self.skip_lines(it)) else {
             return Ok(false);
         };
         let sample = Sample {
             text: &self.text[..self.len],
-            terminator,
+            line_end,
+            lines_before: self.lines_split,
+            needs_mark: self.has_mark || self.source.is_transcoded(),
             is_all: self.is_at_end(),
+            // No more will come of a source that has failed.
+            is_idle: self.is_idle || self.end.is_some(),
         };
-        let Some((extractor, start)) = self.reading.extractor(sample, self.first.as_deref())?
-        else {
+        let found = KeyExtractor::of(&self.reading, sample, self.first.as_deref())?;
+        let Some((extractor, start, findings)) = found else {
             return Ok(false);
         };
-        self.lines_split += count_lines(terminator, &self.text[..start]);
+        self.lines_split += line_end.count(&self.text[..start]);
         self.skip(start);
-        let extractor = self.extractor.insert(Arc::new(extractor));
-        if self.first.is_some() || extractor.header().is_none() {
+        let extractor = self.extractor.insert(Arc::new(extractor)).clone();
+        if extractor.preamble().is_none() {
             return self.split_records(chunk);
         }
-        (chunk.extractor, chunk.has_header) = (extractor.clone(), true);
-        self.first = Some(extractor.clone());
+        (chunk.has_preamble, chunk.findings) = (self.first.is_none(), Some(findings));
+        self.first.get_or_insert(extractor.clone());
+        self.describe(chunk, extractor);
         Ok(true)
     }
 
-    /// Refuses what is not text, skips a byte-order mark, and tells which byte ends the lines.
-    fn read_first_line(&mut self) -> Result<Option<u8>> {
-        let (text, asked) = (&self.text[..self.len], self.reading.terminator);
-        let end = memchr::memchr(asked.unwrap_or(b'\n'), text);
+    /// Drops the lines that the caller has asked to, and returns whether they have all come.
+    fn skip_lines(&mut self, line_end: LineEnd) -> bool {
+        let (wanted, mut start) = (self.reading.skip.unwrap_or(0), 0);
+        while self.lines_split < wanted
+            && start < self.len
+            && let Some(end) = line_end.find(&self.text[start..self.len], self.is_at_end())
+        {
+            start = self.len.min(start + end + 1);
+            self.lines_split += 1;
+        }
+        self.skip(start);
+        self.lines_split >= wanted
+    }
+
+    /// Refuses what is not text, skips a byte-order mark, and tells what ends the lines.
+    fn read_first_line(&mut self) -> Result<Option<LineEnd>> {
+        let (text, mut line_end) = (&self.text[..self.len], self.line_end());
+        let [terminator, other] = line_end.bytes();
+        let end = memchr::memchr2(terminator, other, text);
         if end.is_none() && !self.is_at_end() && self.len < TOO_LONG {
             return Ok(None);
         }
-        let line = &text[..end.unwrap_or(self.len)];
-        signatures::check_not_binary(line)?;
-        if asked.is_some() {
-            return Ok(asked);
+        let (line, is_checked) = (
+            &text[..end.unwrap_or(self.len)],
+            self.reading.encoding != TextEncoding::Binary,
+        );
+        if is_checked {
+            signatures::check_not_binary(line)?;
         }
-        signatures::check_not_wide(line, &text[line.len()..])?;
-        let ends_in_nul = line.ends_with(b"\0") && line.iter().any(|&it| it != 0);
-        require(end.is_some() || !ends_in_nul, ENDS_IN_NUL)?;
+        if self.reading.terminator.is_some() {
+            return Ok(Some(line_end));
+        } else if is_checked {
+            signatures::check_not_wide(line, &text[line.len()..], self.source.is_transcoded())?;
+            let ends_in_nul = line.ends_with(b"\0") && line.iter().any(|&it| it != 0);
+            require(end.is_some() || !ends_in_nul, ENDS_IN_NUL)?;
+        }
         let ends_in_return = end.is_none() && memchr::memchr(b'\r', line).is_some();
-        // An IO that names UTF-16 is given a mark, and may have its own as well.
-        let starts = line
-            .chunks(UTF8_MARK.len())
-            .take(1 + usize::from(self.source.is_transcoded()));
-        self.skip(starts.take_while(|&it| it == UTF8_MARK).count() * UTF8_MARK.len());
+        self.has_mark = line.starts_with(UTF8_MARK);
+        self.skip(usize::from(self.has_mark) * UTF8_MARK.len());
         if ends_in_return && self.len > self.size {
             // Only all of the file could show that it has no LF, and that is too much for a chunk.
             let mut rest = Vec::new();
@@ -266,7 +360,10 @@ impl Splitter {
             self.text.truncate(self.size);
             self.text.shrink_to_fit();
         }
-        Ok(Some(if ends_in_return { b'\r' } else { b'\n' }))
+        if ends_in_return {
+            line_end.terminator = b'\r';
+        }
+        Ok(Some(line_end))
     }
 
     fn skip(&mut self, len: usize) {
@@ -274,19 +371,17 @@ impl Splitter {
         self.len -= len;
     }
 
-    fn too_long(&self) -> Fault {
-        let quoted = self
-            .extractor
-            .as_ref()
-            .is_some_and(|it| it.quoting().is_some());
-        self.fault(match quoted {
-            true => "the record is longer than 64 MiB, or a quote in it is never closed".into(),
-            false => "the line is longer than 64 MiB".into(),
-        })
+    fn too_long(&self) -> &'static str {
+        match self.extractor.as_ref().and_then(|it| it.dialect()) {
+            Some(_) => "the record is longer than 64 MiB, or a quote in it is never closed",
+            None => "the line is longer than 64 MiB",
+        }
     }
+}
 
-    fn fault(&self, cause: String) -> Fault {
-        let line = self.lines_split + 1;
-        Fault::Input { line, cause }
-    }
+/// False if every record of `text` is one line that ends in the terminator.
+fn needs_scan(dialect: Dialect, text: &[u8]) -> bool {
+    let is_bare = |at: usize| text.get(at + 1) != Some(&b'\n');
+    (dialect.quotes != Quotes::Plain && memchr::memchr(b'"', text).is_some())
+        || (dialect.line_end.or_return && memchr::memchr_iter(b'\r', text).any(is_bare))
 }

@@ -60,7 +60,7 @@ impl From<Op> for Adding {
 
 /// What a kind does with one key. This is compiled into the single and batch calls.
 ///
-/// A read-only kind needs only the first three methods. One that adds overrides `add`, `has_room`
+/// A read-only kind needs only `store`, `prefetch` and `contains`. One that adds overrides `add`, `has_room`
 /// and `insert`, and one that deletes also `count`, `delete` and `retract`.
 pub trait PerKey: Kind + 'static {
     type Key<'a>: HashedKey<'a>;

@@ -59,6 +59,11 @@ pub fn children() -> u32 {
     CHILDREN.load(Relaxed)
 }
 
+/// Changes with each fork, in the parent and in the child.
+pub fn history() -> (u32, u32) {
+    (generation(), children())
+}
+
 /// Guards may nest. Their holder must not wait for anything that a forking thread may hold, such
 /// as Ruby's GVL.
 pub struct Guard(());

@@ -12,7 +12,7 @@ use crate::config::Limit;
 use crate::hash::Digest;
 use crate::layout::{Cell, Layout, Line, Shape, Words};
 use crate::machine::memory::out_of_memory;
-use crate::machine::{Cpu, Stop, in_parallel, prefetch, system};
+use crate::machine::{Cpu, Mapping, Stop, in_parallel, prefetch, system};
 
 /// Below this, whole pages would waste memory on a program that holds many small filters.
 const MAPPED_FROM: usize = 128 << 10;
@@ -37,6 +37,7 @@ pub struct Memory {
 enum Owner {
     Heap(#[expect(dead_code, reason = "held to be freed")] Vec<u64>),
     Pages(MmapMut),
+    File(#[expect(dead_code, reason = "held to stay mapped")] Mapping),
 }
 
 // SAFETY: `start` points into memory that this value alone owns, as a `Box` does.
@@ -55,6 +56,20 @@ impl Memory {
             populate_at: len as u64 * 8 / PAGE / 2,
             populated_bytes: 0,
         })
+    }
+
+    /// # Safety
+    /// The mapping must be writable, and nothing else may write to it while this is in use.
+    pub(super) unsafe fn in_file(mapping: &Mapping, used: u64) -> Self {
+        let words = mapping.words();
+        Self {
+            start: words.as_ptr().cast::<u64>().cast_mut(),
+            len: words.len(),
+            owner: Arc::new(Owner::File(mapping.clone())),
+            used,
+            populate_at: u64::MAX,
+            populated_bytes: words.len() * 8,
+        }
     }
 
     /// The same words under a second owner. A filter moves to its new shape by way of this, so
@@ -135,7 +150,7 @@ impl Memory {
     fn fetch(&self, bytes: Range<usize>) -> bool {
         match &*self.owner {
             Owner::Pages(pages) => system::populate(pages, bytes, pages.len() > HUGE_PAGE),
-            Owner::Heap(_) => false,
+            _ => false,
         }
     }
 

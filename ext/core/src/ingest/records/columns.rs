@@ -1,74 +1,124 @@
 //! The columns of one file that make its keys.
 
 use super::csv::{self, Dialect, Fields, Quotes};
-use super::header::{self, Row, Sample, folded};
-use super::{Column, Format, Found, Reading, fault, join, shown};
+use super::doubts;
+use super::header::{self, Head, Sample};
+use super::key::{Found, KeyWriter, Scratch};
+use super::names::{self, folded, listed};
+use super::reading::{Column, Reading};
 use crate::Result;
-use crate::hash::KeyRules;
-use crate::ingest::Outcome;
 use crate::ingest::coding::UTF8_MARK;
+use crate::ingest::findings::Findings;
+use crate::ingest::{Fault, Outcome};
 use crate::machine::memory::append;
 
 pub struct Columns {
     pub dialect: Dialect,
+    pub is_table: bool,
     pub header: Option<Vec<u8>>,
+    pub preamble: Option<Vec<u8>>,
+    /// The first file's line ending. Empty unless this is CSV or TSV.
+    pub ending: Vec<u8>,
     names: Vec<Vec<u8>>,
     /// The header's columns in the order of their names, which is the same in every file.
     by_name: Vec<usize>,
     /// From 0. With none, every field is a part of the key.
-    pub picks: Vec<usize>,
+    picks: Vec<usize>,
     /// The first file's dialect, and where each of its columns is here, if either differs.
     pub conversion: Option<(Dialect, Vec<usize>)>,
 }
 
 impl Columns {
-    /// The columns, and where the records start. `None` if more text has to come first.
+    /// As `KeyExtractor::of`.
     pub fn of(
         reading: &Reading,
         sample: Sample,
         first: Option<&Self>,
-    ) -> Outcome<Option<(Self, usize)>> {
-        let found = match (reading.format, reading.delimiter) {
-            (Format::Delimited, Some(delimiter)) => {
-                let (terminator, quotes) = (sample.terminator, Quotes::Plain);
-                Some((
-                    Dialect {
-                        delimiter,
-                        terminator,
-                        quotes,
-                    },
-                    Row::default(),
-                ))
-            }
-            _ => header::find(reading, sample)?,
-        };
-        let Some((dialect, row)) = found else {
+    ) -> Outcome<Option<(Self, usize, Findings)>> {
+        if let (false, Some(delimiter)) = (reading.is_table(), reading.delimiter) {
+            let dialect = Dialect {
+                delimiter,
+                line_end: sample.line_end,
+                quotes: Quotes::Plain,
+            };
+            return Ok(Some((
+                Self::by_number(reading, dialect),
+                0,
+                Findings::default(),
+            )));
+        }
+        let Some(head) = header::find(reading, sample)? else {
             return Ok(None);
         };
-        let has_header = reading.has_header && !row.names.is_empty();
-        let pick = |column| match column {
-            &Column::Number(number) if !has_header => Ok(number - 1),
-            // The file has no rows.
-            _ if !has_header => Ok(0),
-            _ => position(column, &row),
+        let mut columns = Self::by_number(reading, head.dialect);
+        let Some(row) = head.rows.get(head.header) else {
+            return Ok(Some((columns, head.stated, Findings::default())));
         };
-        let picks = reading.key.iter().map(pick).collect::<Outcome<_>>()?;
-        let names = if has_header { row.names } else { Vec::new() };
-        let mut by_name: Vec<_> = (0..names.len()).collect();
-        by_name.sort_by_cached_key(|&it| (folded(&names[it]), &names[it]));
-        let mut columns = Self {
-            dialect,
-            header: has_header.then_some(row.text),
-            names,
-            by_name,
-            picks,
-            conversion: None,
+        let line = &sample.text[row.bytes.clone()];
+        let (text, ending) = line.split_at(sample.line_end.strip(line).len());
+        columns.ending = match (first, ending) {
+            (Some(first), _) => first.ending.clone(),
+            (None, []) => vec![sample.line_end.terminator],
+            (None, ending) => ending[ending.len().saturating_sub(2)..].to_vec(),
         };
-        if let Some(first) = first.filter(|_| has_header) {
-            let fitted = columns.fit_under(first, reading);
-            fitted.map_err(|cause| fault(row.line, cause))?;
+        let mark = if sample.needs_mark { UTF8_MARK } else { &[] };
+        let mut preamble = [mark, &sample.text[..head.stated]].concat();
+        let (mut start, mut findings) = (head.stated, Findings::default());
+        if reading.has_header {
+            let taken = columns.take_header(reading, &head, text, first);
+            taken.map_err(|cause| Fault::at(row.line, cause))?;
+            preamble.extend([text, &columns.ending].concat());
+            start = row.bytes.end;
+            findings = doubts::about_header(reading, sample, &head, &columns.picks);
         }
-        Ok(Some((columns, if has_header { row.after } else { 0 })))
+        columns.preamble = Some(preamble);
+        Ok(Some((columns, start, findings)))
+    }
+
+    /// A name is left for `take_header`, unless the file has no rows.
+    fn by_number(reading: &Reading, dialect: Dialect) -> Self {
+        let pick = |column: &Column| match column {
+            Column::Number(number) => number - 1,
+            Column::Name(_) => 0,
+        };
+        Self {
+            dialect,
+            is_table: reading.is_table(),
+            header: None,
+            preamble: None,
+            ending: Vec::new(),
+            names: Vec::new(),
+            by_name: Vec::new(),
+            picks: reading.key.iter().map(pick).collect(),
+            conversion: None,
+        }
+    }
+
+    fn take_header(
+        &mut self,
+        reading: &Reading,
+        head: &Head,
+        text: &[u8],
+        first: Option<&Self>,
+    ) -> std::result::Result<(), String> {
+        self.picks = names::indices(&reading.key, head.names()).map_err(|cause| {
+            let mut others = head
+                .rows
+                .iter()
+                .filter(|_| !names::has_names(&reading.key, head.names()));
+            match others.find(|row| names::has_names(&reading.key, &row.cells)) {
+                Some(row) => format!(
+                    "{cause}. If line {} is the header, pass --skip {1}, or skip: {1} in Ruby",
+                    row.line,
+                    row.line - 1
+                ),
+                None => cause,
+            }
+        })?;
+        (self.header, self.names) = (Some(text.to_vec()), head.names().to_vec());
+        self.by_name = (0..self.names.len()).collect();
+        (self.by_name).sort_by_cached_key(|&it| (folded(&self.names[it]), self.names[it].clone()));
+        first.map_or(Ok(()), |first| self.fit_under(first, reading))
     }
 
     /// Works out how to print the records as if they stood under the first file's header.
@@ -110,7 +160,7 @@ impl Columns {
     }
 
     /// Where the first file's column is in this one.
-    fn place_of(&self, column: usize) -> usize {
+    fn index_of(&self, column: usize) -> usize {
         let order = self.conversion.as_ref().and_then(|it| it.1.get(column));
         order.copied().unwrap_or(column)
     }
@@ -119,23 +169,24 @@ impl Columns {
     pub fn write_key(
         &self,
         record: &[u8],
-        rules: KeyRules,
-        fields: &mut Fields,
-        key: &mut Vec<u8>,
+        scratch: &mut Scratch,
+        out: &mut KeyWriter,
     ) -> Result<Found> {
-        if self.dialect.has_quotes() && (self.dialect.is_blank(record) || self.is_header(record)) {
+        if self.is_table && (self.dialect.is_blank(record) || self.is_header(record)) {
             return Ok(Found::Blank);
         }
         let most = self.picks.iter().max().map_or(usize::MAX, |last| last + 1);
-        let row = fields.split(self.dialect, record, most)?;
+        let row = scratch.fields.split(self.dialect, record, most)?;
+        if self.header.is_none() {
+            for (has_part, &pick) in scratch.has_part.iter_mut().zip(&self.picks) {
+                *has_part |= pick < row.width();
+            }
+        }
         match self.picks.len() {
-            0 => join(
-                self.width_of(&row),
-                |it| row.field(self.by_name.get(it).copied().unwrap_or(it)),
-                rules,
-                key,
-            ),
-            parts => join(parts, |it| row.field(self.picks[it]), rules, key),
+            0 => out.write_unless_empty(self.width_of(&row), |it| {
+                row.field(self.by_name.get(it).copied().unwrap_or(it))
+            }),
+            parts => out.write_unless_empty(parts, |it| row.field(self.picks[it])),
         }
     }
 
@@ -151,45 +202,7 @@ impl Columns {
         let row = fields.split(self.dialect, record, usize::MAX)?;
         (0..self.width_of(&row)).try_for_each(|column| {
             append(out, &[target.delimiter][..column.min(1)])?;
-            target.write_field(row.field(self.place_of(column)), out)
+            target.write_field(row.field(self.index_of(column)), out)
         })
     }
-}
-
-/// An exact name is preferred to one in another case. A number past the last column may be a name.
-fn position(column: &Column, header: &Row) -> Outcome<usize> {
-    let (names, name) = (&header.names, column.text());
-    let matching = |fits: &dyn Fn(&[u8]) -> bool| -> Vec<_> {
-        (0..names.len()).filter(|&it| fits(&names[it])).collect()
-    };
-    let found = match (column, matching(&|it| it == name)) {
-        (&Column::Number(number), _) if number <= names.len() => return Ok(number - 1),
-        (_, exact) if exact.is_empty() => matching(&|it| folded(it) == folded(&name)),
-        (_, exact) => exact,
-    };
-    let cause = match found[..] {
-        [only] => return Ok(only),
-        [] => format!(
-            "there is no column {}; the columns are {}",
-            shown(&name),
-            listed(names)
-        ),
-        [one, other, ..] => format!(
-            "columns {} and {} are both called {}; give a number",
-            one + 1,
-            other + 1,
-            shown(&name)
-        ),
-    };
-    Err(fault(header.line, cause))
-}
-
-fn listed(names: &[Vec<u8>]) -> String {
-    let first: Vec<_> = names.iter().take(50).map(|it| shown(it)).collect();
-    first.join(", ")
-        + if names.len() > first.len() {
-            " and more"
-        } else {
-            ""
-        }
 }

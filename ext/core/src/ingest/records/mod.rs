@@ -2,82 +2,24 @@
 
 mod columns;
 mod csv;
+mod doubts;
 mod header;
 mod json;
+mod key;
+mod names;
+mod reading;
 
+pub use csv::{Dialect, Quotes, Unended};
 pub use header::Sample;
+pub use key::{Found, KeyWriter, Scratch};
+pub use reading::{Column, Format, Reading};
 
 use self::columns::Columns;
-use self::csv::{Dialect, Fields};
+use super::Outcome;
 use super::coding::UTF8_MARK;
-use super::{Fault, Outcome};
+use super::findings::Findings;
 use crate::Result;
-use crate::hash::{KeyRules, write_parts};
 use crate::machine::memory::append;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Format {
-    #[default]
-    Lines,
-    /// Fields with a delimiter between them, and no quoting.
-    Delimited,
-    Csv,
-    Tsv,
-    JsonLines,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Column {
-    Name(Vec<u8>),
-    /// From 1.
-    Number(usize),
-}
-
-impl Column {
-    fn text(&self) -> Vec<u8> {
-        match self {
-            Self::Name(name) => name.clone(),
-            Self::Number(number) => number.to_string().into(),
-        }
-    }
-}
-
-/// What the caller says of its input.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Reading {
-    /// Records end in this byte, and every other byte is kept. Without it they are lines of text,
-    /// which end in LF or CRLF, or in CR in a file that has no LF.
-    pub terminator: Option<u8>,
-    pub format: Format,
-    /// CSV's is found if it is not given.
-    pub delimiter: Option<u8>,
-    pub has_header: bool,
-    /// With none, all of a record is its key.
-    pub key: Vec<Column>,
-    /// Records will be printed under one header, so every file needs the same columns.
-    pub prints: bool,
-}
-
-impl Reading {
-    /// The key extractor for a file, and where its records start. `None` if more text has to come
-    /// first.
-    pub(super) fn extractor(
-        &self,
-        sample: Sample,
-        first: Option<&KeyExtractor>,
-    ) -> Outcome<Option<(KeyExtractor, usize)>> {
-        let extractor = match self.format {
-            Format::Lines => KeyExtractor::Whole,
-            Format::JsonLines => KeyExtractor::Json(self.key.iter().map(Column::text).collect()),
-            _ => {
-                let first = first.and_then(KeyExtractor::columns);
-                let found = Columns::of(self, sample, first)?;
-                return Ok(found.map(|(it, start)| (KeyExtractor::Columns(Box::new(it)), start)));
-            }
-        };
-        Ok(Some((extractor, 0)))
-    }
-}
 
 #[derive(Default)]
 pub enum KeyExtractor {
@@ -88,23 +30,27 @@ pub enum KeyExtractor {
     Json(Vec<Vec<u8>>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Found {
-    Key,
-    /// The key is missing, null or empty, so the record is a duplicate of no other.
-    NoKey,
-    /// It is no record, and is never printed.
-    Blank,
-}
-
-/// Memory that is used again for each record.
-#[derive(Default)]
-pub struct Scratch {
-    fields: Fields,
-    values: Vec<Vec<u8>>,
-}
-
 impl KeyExtractor {
+    /// The one for a file, where its records start, and what to say of the rows before that. `None`
+    /// if more text has to come first.
+    pub fn of(
+        reading: &Reading,
+        sample: Sample,
+        first: Option<&Self>,
+    ) -> Outcome<Option<(Self, usize, Findings)>> {
+        let extractor = match reading.format {
+            Format::Lines => Self::Whole,
+            Format::JsonLines => Self::Json(reading.key.iter().map(Column::text).collect()),
+            _ => {
+                let found = Columns::of(reading, sample, first.and_then(Self::columns))?;
+                return Ok(
+                    found.map(|(it, start, said)| (Self::Columns(Box::new(it)), start, said))
+                );
+            }
+        };
+        Ok(Some((extractor, 0, Findings::default())))
+    }
+
     fn columns(&self) -> Option<&Columns> {
         match self {
             Self::Columns(columns) => Some(columns),
@@ -112,15 +58,24 @@ impl KeyExtractor {
         }
     }
 
-    pub fn header(&self) -> Option<&[u8]> {
-        self.columns()?.header.as_deref()
+    pub fn has_header(&self) -> bool {
+        self.columns().is_some_and(|it| it.header.is_some())
     }
 
-    /// The dialect, if quotes can hide a line's end.
-    pub fn quoting(&self) -> Option<Dialect> {
-        self.columns()
-            .map(|it| it.dialect)
-            .filter(Dialect::has_quotes)
+    /// What is printed before the records of the first file: its mark, its `sep=` and its header.
+    /// `None` unless this is CSV or TSV with a row.
+    pub fn preamble(&self) -> Option<&[u8]> {
+        self.columns()?.preamble.as_deref()
+    }
+
+    /// What is printed after each record of CSV or TSV: the first file's line ending.
+    pub fn ending(&self) -> Option<&[u8]> {
+        Some(&self.columns()?.ending[..]).filter(|it| !it.is_empty())
+    }
+
+    /// That of CSV or TSV, in which a terminator need not end a record.
+    pub fn dialect(&self) -> Option<Dialect> {
+        self.columns().filter(|it| it.is_table).map(|it| it.dialect)
     }
 
     /// Appends the record's key, if it has one. A fault's line counts from the record's first.
@@ -128,9 +83,8 @@ impl KeyExtractor {
     pub fn write_key(
         &self,
         record: &[u8],
-        rules: KeyRules,
         scratch: &mut Scratch,
-        key: &mut Vec<u8>,
+        out: &mut KeyWriter,
     ) -> Outcome<Found> {
         let record = match self {
             // Files that were joined with `cat` have a mark each.
@@ -138,13 +92,13 @@ impl KeyExtractor {
             _ => record,
         };
         Ok(match self {
-            Self::Columns(columns) => columns.write_key(record, rules, &mut scratch.fields, key)?,
+            Self::Columns(columns) => columns.write_key(record, scratch, out)?,
             Self::Json(_) if record.trim_ascii_start().is_empty() => Found::Blank,
             Self::Json(paths) if !paths.is_empty() => {
-                json::read(record, paths, &mut scratch.values)?;
-                join(paths.len(), |part| &scratch.values[part], rules, key)?
+                json::read(record, paths, &mut scratch.values, &mut scratch.has_part)?;
+                out.write_unless_empty(paths.len(), |part| &scratch.values[part])?
             }
-            _ => rules.write(record, key).map(|()| Found::Key)?,
+            _ => out.write(1, |_| record)?,
         })
     }
 
@@ -165,28 +119,4 @@ impl KeyExtractor {
             None => append(out, record),
         }
     }
-}
-
-/// Appends the key of these parts, unless all are empty.
-#[inline]
-fn join<'a>(
-    count: usize,
-    part: impl Fn(usize) -> &'a [u8],
-    rules: KeyRules,
-    key: &mut Vec<u8>,
-) -> Result<Found> {
-    if (0..count).all(|index| rules.trimmed(part(index)).is_empty()) {
-        return Ok(Found::NoKey);
-    }
-    write_parts(count, key, |index, key| rules.write(part(index), key)).map(|()| Found::Key)
-}
-
-fn fault(line: u64, cause: impl Into<String>) -> Fault {
-    let cause = cause.into();
-    Fault::Input { line, cause }
-}
-
-/// A name for a message, cut short if it is long.
-fn shown(name: &[u8]) -> String {
-    format!("{:?}", String::from_utf8_lossy(&name[..name.len().min(60)]))
 }

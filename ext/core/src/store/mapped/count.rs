@@ -42,6 +42,10 @@ impl Mapped {
         if has_flag(stored, DIRTY) && self.exclusively(|| Ok(())) == Err(Error::ReadOnly) {
             return self.count_cells();
         }
+        self.stored_count()
+    }
+
+    pub(super) fn stored_count(&self) -> u64 {
         value(self.count().load(Relaxed))
     }
 
@@ -57,6 +61,15 @@ impl Mapped {
             true => self.while_dirty(work),
             false => Err(Error::ReadOnly),
         }
+    }
+
+    /// As `exclusively`, for work that does not count the cells that it sets, but returns their number.
+    pub fn counting_later<T>(&self, work: impl FnOnce() -> Result<(T, u64)>) -> Result<T> {
+        self.exclusively(|| {
+            let (result, gained) = work()?;
+            self.count().fetch_add(gained, Relaxed);
+            Ok(result)
+        })
     }
 
     fn while_dirty<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -52,6 +52,15 @@ impl Mapped {
         AtomicCells { words, count }
     }
 
+    /// The same cells, to be changed with plain stores.
+    ///
+    /// # Safety
+    /// The file must be writable, and nothing else may write to the table while the result is in use.
+    pub unsafe fn as_memory_alone(&self) -> Memory {
+        // SAFETY: passed on from the caller.
+        unsafe { Memory::in_file(&self.cells, self.stored_count()) }
+    }
+
     /// The first word of every block, then the second, and so on, a span at a time. Work that is
     /// cut short then leaves all blocks equally full. If half of them were fuller than the rest,
     /// the rate would be higher than the count says.

@@ -7,16 +7,17 @@ mod estimate;
 mod front;
 mod local;
 mod per_process;
+mod transaction;
 
 use std::sync::MutexGuard;
 
 use magnus::{
-    Error, ExceptionClass, Module, Object, RArray, RClass, RFile, RModule, RString, Ruby, Symbol,
-    TryConvert, Value, function, method,
+    Error, ExceptionClass, Module, Object, RArray, RClass, RFile, RHash, RModule, RString, Ruby,
+    Symbol, TryConvert, Value, function, method,
 };
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::ingest::{
-    self, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step,
+    self, Cause, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step, TextEncoding, Warning,
 };
 use sbloomfilter_core::{self as core, Error as Core};
 
@@ -45,6 +46,39 @@ fn column(value: Value) -> std::result::Result<Column, Error> {
     })
 }
 
+/// `options` is what `Reading#for` gives.
+fn reading(options: RHash, prints: bool) -> Result<Reading> {
+    fn get<T: TryConvert>(options: RHash, name: &str) -> std::result::Result<T, Error> {
+        options.fetch(Ruby::get_with(options).to_symbol(name))
+    }
+    let format = match &*get::<Symbol>(options, "format")?.name()? {
+        "delimited" => Format::Delimited,
+        "csv" => Format::Csv,
+        "tsv" => Format::Tsv,
+        "jsonl" => Format::JsonLines,
+        _ => Format::Lines,
+    };
+    let key = get::<RArray>(options, "key")?.into_iter().map(column);
+    Ok(Reading {
+        terminator: get(options, "terminator")?,
+        encoding: get::<Option<RString>>(options, "encoding")?
+            .and_then(encoding)
+            .unwrap_or_default(),
+        format,
+        delimiter: get(options, "delimiter")?,
+        has_header: get(options, "header")?,
+        has_quotes: get(options, "quotes")?,
+        skip: get(options, "skip")?,
+        skips_bad: get(options, "skip_bad")?,
+        key: key.collect::<std::result::Result<_, _>>()?,
+        prints,
+    })
+}
+
+fn encoding(label: RString) -> Option<TextEncoding> {
+    with_bytes(label, TextEncoding::named)
+}
+
 fn raised<T>(ruby: &Ruby, outcome: Outcome<T>) -> Result<T> {
     match outcome {
         Ok(value) => Ok(value),
@@ -66,36 +100,8 @@ fn step_name(ruby: &Ruby, step: Outcome<Step>) -> Result<Symbol> {
 }
 
 impl Pipeline {
-    fn new(
-        (terminator, format, delimiter, has_header, key): (
-            Option<u8>,
-            Symbol,
-            Option<u8>,
-            bool,
-            RArray,
-        ),
-        prints: bool,
-        size: usize,
-    ) -> Result<Self> {
-        let format = match &*format.name()? {
-            "delimited" => Format::Delimited,
-            "csv" => Format::Csv,
-            "tsv" => Format::Tsv,
-            "jsonl" => Format::JsonLines,
-            _ => Format::Lines,
-        };
-        let key = key
-            .into_iter()
-            .map(column)
-            .collect::<std::result::Result<_, _>>()?;
-        let reading = Reading {
-            terminator,
-            format,
-            delimiter,
-            has_header,
-            key,
-            prints,
-        };
+    fn new(options: RHash, prints: bool, size: usize) -> Result<Self> {
+        let reading = reading(options, prints)?;
         let state = State {
             lines: ingest::Pipeline::new(reading, size),
             sink: Sink::default(),
@@ -192,10 +198,49 @@ impl Pipeline {
         Ok(())
     }
 
-    /// The bytes read, the records picked, and those with and without a key.
-    fn counts(&self) -> Result<(u64, u64, u64, u64)> {
-        let State { lines, sink, .. } = &mut *self.lock()?;
-        Ok((lines.bytes_read(), sink.picked, sink.keys, sink.keyless))
+    fn note_idle(&self) -> Result<()> {
+        self.lock()?.lines.note_idle();
+        Ok(())
+    }
+
+    /// The members of `LineReader::Counts`.
+    fn counts(&self) -> Result<Vec<u64>> {
+        let State { lines, sink } = &mut *self.lock()?;
+        Ok(vec![
+            lines.bytes_read(),
+            sink.picked,
+            sink.printed(),
+            sink.repeated(),
+            sink.keys,
+            sink.keyless,
+            sink.broken,
+            sink.findings.title_rows,
+            sink.findings.warnings.len() as u64,
+        ])
+    }
+
+    /// Each warning, and whether it matters only to a filter that is kept.
+    fn warnings(&self) -> Result<Vec<(String, bool)>> {
+        let entry = |Warning { cause, line, text }: &Warning| {
+            (
+                format!("line {line}: {text}"),
+                matches!(cause, Cause::NonUtf8 | Cause::HeaderLikeWord),
+            )
+        };
+        Ok(self
+            .lock()?
+            .sink
+            .findings
+            .warnings
+            .iter()
+            .map(entry)
+            .collect())
+    }
+
+    /// The indices of the key's parts that no record has had.
+    fn missing_parts(&self) -> Result<Vec<usize>> {
+        let has_part = &self.lock()?.sink.findings.has_part;
+        Ok((0..has_part.len()).filter(|&it| !has_part[it]).collect())
     }
 
     /// Puts into `out` the records that were picked since the last call. The first call starts to
@@ -213,6 +258,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.const_set("CHUNK", ingest::CHUNK)?;
     class.define_singleton_method("new", function!(Pipeline::new, 3))?;
     class.define_singleton_method("compressed?", function!(Pipeline::is_compressed, 1))?;
+    class.define_singleton_method("encoding?", function!(|label| encoding(label).is_some(), 1))?;
     class.define_method("ours?", method!(Pipeline::is_ours, 0))?;
     class.define_method("start", method!(Pipeline::start, 4))?;
     class.define_method("continue_after", method!(Pipeline::continue_after, 1))?;
@@ -225,9 +271,13 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_method("unread", method!(Pipeline::unread, 0))?;
     class.define_method("lines_used", method!(Pipeline::lines_used, 0))?;
     class.define_method("count_from", method!(Pipeline::count_from, 1))?;
+    class.define_method("note_idle", method!(Pipeline::note_idle, 0))?;
+    class.define_method("warnings", method!(Pipeline::warnings, 0))?;
+    class.define_method("missing_parts", method!(Pipeline::missing_parts, 0))?;
     class.define_method("counts", method!(Pipeline::counts, 0))?;
     class.define_method("take_text", method!(Pipeline::take_text, 1))?;
     front::define(class)?;
     local::define(class)?;
+    transaction::define(ruby, native)?;
     estimate::define(ruby, native)
 }
