@@ -137,6 +137,16 @@ RSpec.describe "sbloomfilter, with a filter that others share" do
     end
   end
 
+  it "brings back no key that the app clears during a run" do
+    BloomFilter::Scalable.open(path_to("seen"), capacity: 1_000_000, error_rate: 1e-9) do |app|
+      app << "old"
+      streaming(*uniq, file_with(text(1..900_000))) do |_, output, _, waiter|
+        output.read(3_000_000) && app.clear && output.read
+        expect([waiter.value.exitstatus, app.reject_included(["old", *1..900_000])]).to eq [0, ["old"]]
+      end
+    end
+  end
+
   it "advises --grow for a full state, which then works" do
     expect_failure("--grow", *uniq, "--capacity", "100", input: text(1..5000))
     expect(run(*uniq, "--capacity", "100", "--grow", input: text(1..5000))).to end_with "5000\n"

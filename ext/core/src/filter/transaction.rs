@@ -2,6 +2,8 @@
 //!
 //! Their digests are kept in a log. At first an exact set tells which keys have come before. Once
 //! that nears the filter's own size or its limit, a copy of the filter takes over.
+//!
+//! A commit replays the log. If no one has changed the filter since the copy, a union is quicker.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -28,6 +30,8 @@ pub struct Transaction {
     pub log: Log,
     pub new_keys: DigestSet,
     pub copy: Option<Filter>,
+    /// The filter's cells in use when it was copied.
+    used_at_copy: Vec<u64>,
     committed: usize,
 }
 
@@ -77,6 +81,7 @@ impl Transaction {
             log,
             new_keys: DigestSet::default(),
             copy: None,
+            used_at_copy: Vec::new(),
             committed: 0,
         }
     }
@@ -104,6 +109,7 @@ impl Transaction {
         }
         let mut copy = filter.copy(stop)?;
         copy.keep_time_with(filter)?;
+        self.used_at_copy = copy.used()?;
         copy.replay(&self.log, &mut 0, threads, stop)?;
         (self.copy, self.new_keys) = (Some(copy), DigestSet::default());
         Ok(None)
@@ -111,8 +117,17 @@ impl Transaction {
 
     /// Adds the keys to the filter. After a `Retry` it goes on where it was.
     pub fn commit(&mut self, filter: &mut Filter, threads: usize, stop: &Stop) -> Result<()> {
-        self.copy = None;
-        filter.replay(&self.log, &mut self.committed, threads, stop)
+        match self.copy.take() {
+            Some(copy) if self.commit_by_union(filter, &copy, stop)? => Ok(()),
+            _ => filter.replay(&self.log, &mut self.committed, threads, stop),
+        }
+    }
+
+    /// Returns whether it has. If not, replaying the log still gives the right cells.
+    fn commit_by_union(&self, filter: &mut Filter, copy: &Filter, stop: &Stop) -> Result<bool> {
+        filter.prepare_for_write(stop)?;
+        let is_unchanged = filter.config == copy.config && filter.used()? == self.used_at_copy;
+        Ok(is_unchanged && !self.log.takes_present_keys && filter.unite(copy, stop).is_ok())
     }
 }
 
