@@ -5,9 +5,8 @@
 #
 #   ruby -Ilib examples/active_record_guard.rb
 
-require "active_record"
-require "sbloomfilter"
 require "tmpdir"
+require_relative "email_guard"
 
 FOLDER = Dir.mktmpdir
 DATABASE = { adapter: "sqlite3", database: "#{FOLDER}/app.sqlite3", timeout: 30_000 }.freeze
@@ -18,18 +17,12 @@ ActiveRecord::Base.connection.create_table(:users) { |table| table.string :email
 
 # A user, whose email is always in the filter.
 class User < ActiveRecord::Base
-  # Before the write, so that no one finds the row but not the key. And again after the commit,
-  # for a rebuild that began in between and whose scan missed the row.
-  before_save { EMAILS << email }
-  after_commit { EMAILS << email }
-
-  def self.known?(email) = EMAILS.include?(email) && exists?(email:)
-
-  def self.fill(filter) = in_batches { |batch| filter.add_all(batch.pluck(:email)) }
+  include EmailGuard
+  self.email_filter_path = "#{FOLDER}/emails.bloom"
 end
 
 User.insert_all(Array.new(2000) { |id| { email: "early#{id}@example.com" } })
-EMAILS = BloomFilter.open("#{FOLDER}/emails.bloom", capacity: 2000, on_full: :grow, populate: User.method(:fill))
+EMAILS = User.email_filter
 
 ActiveRecord::Base.connection_pool.disconnect!
 workers = Array.new(3) do |worker|
@@ -46,7 +39,7 @@ workers = Array.new(3) do |worker|
 end
 
 rebuilds = (1..).find do
-  EMAILS.rebuild(capacity: User.count * 1.5) { |fresh| User.fill(fresh) }
+  User.rebuild_email_filter
   workers.none?(&:alive?)
 end
 abort "a worker failed" unless workers.map(&:value).all?(&:success?)

@@ -1,30 +1,72 @@
 # frozen_string_literal: true
 
-# Runs each Sidekiq job once in any window, however often it is enqueued.
+# Skips a Sidekiq or ActiveJob job if one with the same class and arguments has succeeded lately.
 #
 #   REDIS_URL=redis://127.0.0.1:6379 sidekiq -r ./examples/sidekiq_once.rb   # as many as you like
 #   REDIS_URL=redis://127.0.0.1:6379 ruby examples/sidekiq_once.rb ann bob ann
 #
-# WINDOW gives the seconds, and is a day unless it is set.
+# WINDOW gives the seconds for which a job is remembered, and LEASE those for which one may run.
 
+require "digest"
 require "sbloomfilter"
+require "securerandom"
 require "sidekiq"
 
-# Skips a job whose class and arguments were seen lately.
+# A job is marked only after it has succeeded, so one that fails or is stopped runs again.
 #
-# A job is marked before it runs, so two workers never both run it. Sidekiq's own retry of a job
-# that failed has a retry_count, and is let through.
+# It can therefore run twice: if its worker stops between the work and the mark, or if it takes longer than the lease.
+# Sidekiq itself loses a job whose worker is killed in the instant between taking it and calling this.
 class OncePerWindow
-  def initialize(seen)
-    @seen = seen
+  def initialize(done, lease)
+    @done = done
+    @lease = lease
   end
 
   def call(_worker, job, _queue)
-    yield if job.key?("retry_count") || @seen.add?([job["class"], JSON.generate(job["args"])])
+    key = key_of(job)
+    return if @done.include?(key)
+
+    copy = schedule_copy(job)
+    with_lock(key) do
+      yield unless @done.include?(key)
+      @done << key
+    ensure
+      # Sidekiq retries a job that has failed, and puts back one that a deploy has stopped.
+      Sidekiq.redis { |redis| redis.zrem("schedule", copy) }
+    end
+  end
+
+  private
+
+  # ActiveJob's retry_on enqueues a job again and reports success, so each of its retries has a key of its own.
+  def key_of(job)
+    return JSON.generate(job.values_at("class", "args")) unless job["wrapped"]
+
+    inner = job["args"].first
+    retry_id = inner.values_at("job_id", "executions") if inner["executions"].positive?
+    JSON.generate([job["wrapped"], inner["arguments"], *retry_id])
+  end
+
+  # The copy brings the job back if this worker is killed, or if another one is running the same job.
+  def schedule_copy(job)
+    JSON.generate(job.merge("copy" => SecureRandom.hex)).tap do |copy|
+      Sidekiq.redis { |redis| redis.zadd("schedule", Time.now.to_f + @lease, copy) }
+    end
+  end
+
+  def with_lock(key)
+    lock = "running:#{Digest::SHA256.hexdigest(key)}"
+    return unless Sidekiq.redis { |redis| redis.call("set", lock, 1, "nx", "ex", @lease) }
+
+    begin
+      yield
+    ensure
+      Sidekiq.redis { |redis| redis.del(lock) }
+    end
   end
 end
 
-# Stands for work that must not be repeated.
+# Stands for work that should not be repeated.
 class SendDigest
   include Sidekiq::Worker
 
@@ -32,12 +74,12 @@ class SendDigest
 end
 
 Sidekiq.configure_server do |config|
-  # A false positive skips a job, so the rate is tiny. The filter grows in a burst, and with
-  # renew: false a job that keeps coming still runs again once its window has passed.
-  seen = BloomFilter::Redis::Expiring.new(config.redis_pool, "jobs", window: Float(ENV.fetch("WINDOW", 86_400)),
-                                                                     capacity: 100, error_rate: 1e-9,
-                                                                     on_full: :grow, renew: false)
-  config.server_middleware { |chain| chain.add(OncePerWindow, seen) }
+  # A false positive skips a job, so the rate is tiny. With renew: false, a job that keeps coming runs again
+  # once its window has passed. With populate:, the filter comes back empty if Redis is flushed.
+  done = BloomFilter::Redis::Expiring.new(config.redis_pool, "jobs", window: Float(ENV.fetch("WINDOW", 86_400)),
+                                                                     capacity: 100, error_rate: 1e-9, on_full: :grow,
+                                                                     renew: false, populate: ->(_) {})
+  config.server_middleware { |chain| chain.add(OncePerWindow, done, Integer(ENV.fetch("LEASE", 600))) }
 end
 
 Sidekiq::Client.push_bulk("class" => SendDigest, "args" => ARGV.zip) if $PROGRAM_NAME == __FILE__

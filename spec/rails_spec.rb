@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "support/golden"
+
 # Debian's sqlite3 is compiled for Debian's Ruby.
 RSpec.describe "In Rails", unless: ENV.key?("SECOND_RUBY") do
   it "a filter lives in a column, and its changes are noticed" do
@@ -17,6 +19,18 @@ RSpec.describe "In Rails", unless: ENV.key?("SECOND_RUBY") do
       results << reader.reload.seen.select_included(%w[a b c]) << reader.seen.class
       p results << reader.tap { _1.update!(seen: nil) }.reload.seen
     RUBY
+  end
+
+  it "a filter keeps its text while it is only read, in a later period and from an older format" do
+    expiring = BloomFilter::Expiring.new(capacity: 100, window: 2) << "a"
+    texts = [BloomFilter::Coder.dump(expiring), [File.binread(Golden.path("one-line"))].pack("m0")]
+    sleep 1.05 - (Time.now.to_f % 1)
+    texts.each do |text|
+      filter = BloomFilter::Coder.load(text).tap { _1.include?("a") }
+      expect(BloomFilter::Coder.dump(filter)).to eq text
+      changes = [filter.dup << "b", filter.dup.tap { _1.on_full = :grow }, filter.dup.rebuild(capacity: 5) { nil }]
+      expect(changes.map { BloomFilter::Coder.load(BloomFilter::Coder.dump(_1)).stats }).to eq changes.map(&:stats)
+    end
   end
 
   it "each kind comes back from the cache" do

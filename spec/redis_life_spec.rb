@@ -35,11 +35,11 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
 
     it "gives a burst's memory back" do
       filter = expiring(window: 1e9, on_full: :grow)
-      before = [filter.bytesize, client.dbsize]
+      before = filter.bytesize
       filter.add_all(1..20_000)
-      expect(client.dbsize).to be > before.last
+      expect(client.dbsize).to be > 4
       3.times { pass_a_period(filter) }
-      expect([filter.bytesize, client.dbsize, filter.empty?]).to eq [*before, true]
+      expect([filter.bytesize, client.dbsize, filter.empty?]).to eq [before, 4, true]
     end
 
     it "goes by the server's clock, for every sort of call" do
@@ -121,6 +121,8 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
       yield
       client.del(client.keys(pattern))
       client.mapped_mset(saved)
+      # Epochs count milliseconds, and no real failover is quicker than that.
+      sleep 0.01
     end
 
     it "follows a change that takes the place of a lost one" do
@@ -177,18 +179,29 @@ RSpec.describe BloomFilter::Redis, "over a long life" do
     end
   end
 
-  %w[grown key-rules].each do |name|
-    it "opens the keys that format 2 stored for the #{name} filter" do
-      stored = JSON.parse(Zlib.gunzip(File.binread(Golden.path(name).sub(/bloom\z/, "redis.json.gz"))))
-      stored.each { |key, bytes| client.set(key, bytes.unpack1("m0")) }
+  def restore(name, format)
+    stored = JSON.parse(Zlib.gunzip(File.binread("#{__dir__}/fixtures/format-#{format}/#{name}.redis.json.gz")))
+    stored.each { |key, bytes| client.set(key, bytes.unpack1("m0")) }
+  end
+
+  it "gives a filter of format 2 compact layers as it grows" do
+    restore("grown", 2)
+    local = BloomFilter.load(Golden.path("grown"))
+    expect(connect("golden").add_new([*1..9000])).to eq local.add_new(1..9000)
+    expect([connect("golden").to_local, client.keys("*}*").map { client.getrange(_1, 4, 4) }.uniq.sort])
+      .to eq [local, ["\2", "\3"]]
+  end
+
+  %w[grown key-rules].product([2, 3]) do |name, format|
+    it "opens the keys that format #{format} stored for the #{name} filter" do
+      restore(name, format)
       expect(connect("golden")).to have_attributes(to_local: BloomFilter.load(Golden.path(name)))
       expect(connect("golden").add_new(Golden::KEYS)).to be_empty
     end
   end
 
   it "opens the keys that format 2 stored for an expiring filter" do
-    stored = JSON.parse(Zlib.gunzip(File.binread("#{__dir__}/fixtures/format-2/expiring.redis.json.gz")))
-    stored.each { |key, bytes| client.set(key, bytes.unpack1("m0")) }
+    restore("expiring", 2)
     expect([connect("golden").window, connect("golden").add_new(Golden::KEYS)]).to eq [1e11, []]
   end
 end

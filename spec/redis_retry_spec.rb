@@ -10,9 +10,10 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
   after { proxy.stop }
 
   let(:key) { "sbloomfilter:{seen:0}:1" }
+  let(:capacity) { 10_000 }
   let(:client) { Redis.new(url: @server.url) }
   let(:proxy) { LossyProxy.new(@server.port) }
-  let!(:direct) { described_class.new(client, "seen", capacity: 10_000, error_rate: 1e-6, ttl: 1000) }
+  let!(:direct) { described_class.new(client, "seen", capacity:, error_rate: 1e-6, ttl: 1000) }
   # The scripts are loaded first, or the reply that is lost would only ask for one.
   let!(:lossy) { described_class.new(Redis.new(url: proxy.url, timeout: 60), "seen").clear << "warm" }
 
@@ -52,31 +53,37 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(errors).to all be_a(BloomFilter::FullError).and have_attributes(new_keys: errors.last.new_keys)
   end
 
-  it "keeps the answer while thousands of others write, and two intervals pass" do
-    proxy.lose_next_reply do
-      2.times { pass_an_interval }
-      add_as_strangers(keys(3000))
-    end
-    expect(lossy.add_new(%w[a warm b])).to eq %w[a b]
-    expect(direct.select_included(keys(3000))).to eq keys(3000)
-  end
+  { "small" => [10_000, 1], "large" => [100_000, 6] }.each do |name, (capacity, writers)|
+    describe "to a #{name} shard" do
+      let(:capacity) { capacity }
 
-  it "gives the room for idempotency records back when the crowd has gone, and keeps the expiry" do
-    size = client.strlen(key)
-    add_as_strangers(keys(1000))
-    expect(client.strlen(key) - size).to be_between(50_000, 700_000)
-    12.times { pass_an_interval }
-    expect([client.strlen(key), client.ttl(key)]).to match [size, be_between(1, 1000)]
-    expect(direct.select_included(keys(1000))).to eq keys(1000)
-  end
+      it "keeps the answer while thousands of others write, and two intervals pass" do
+        proxy.lose_next_reply do
+          2.times { pass_an_interval }
+          add_as_strangers(keys(3000))
+        end
+        expect(lossy.add_new(%w[a warm b])).to eq %w[a b]
+        expect(direct.select_included(keys(3000))).to eq keys(3000)
+      end
 
-  it "reuses the room of idempotency records that have expired" do
-    size = client.strlen(key)
-    40.times do |round|
-      add_as_strangers(keys(6, "round #{round} "))
-      3.times { pass_an_interval }
+      it "gives the room for idempotency records back when the crowd has gone, and keeps the expiry" do
+        size = client.strlen(key)
+        add_as_strangers(keys(1000))
+        expect(client.strlen(key) - size).to be_between(50_000, 700_000)
+        24.times { pass_an_interval }
+        expect([client.strlen(key), client.ttl(key)]).to match [size, be_between(1, 1000)]
+        expect(direct.select_included(keys(1000))).to eq keys(1000)
+      end
+
+      it "reuses the room of idempotency records that have expired" do
+        size = client.strlen(key)
+        40.times do |round|
+          add_as_strangers(keys(writers, "round #{round} "))
+          3.times { pass_an_interval }
+        end
+        expect(client.strlen(key)).to eq size
+      end
     end
-    expect(client.strlen(key)).to eq size
   end
 
   it "counts once, and deletes once" do

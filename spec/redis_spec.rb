@@ -49,8 +49,8 @@ RSpec.describe BloomFilter::Redis do
     client.mset("sbloomfilter:foreign:0", "data", "sbloomfilter:{later:1}:1", "data")
     expect { connect("foreign", capacity: 9) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
     expect { connect("later", capacity: 5_000_000) }.to raise_error(BloomFilter::FormatError, /not a Bloom filter/)
-    client.setrange("sbloomfilter:seen:0", 4, "\3") if filter
-    expect { connect("seen") }.to raise_error(BloomFilter::FormatError, /version 3/)
+    client.setrange("sbloomfilter:seen:0", 4, "\4") if filter
+    expect { connect("seen") }.to raise_error(BloomFilter::FormatError, /version 4/)
   end
 
   it "has one filter and one winner for each key when processes race" do

@@ -31,4 +31,15 @@ RSpec.describe BloomFilter::Scalable do
   it "has defaults" do
     expect(described_class.new).to have_attributes(capacity: 100_000, error_rate: 0.01, on_full: :grow)
   end
+
+  [24, 50].product([1e-4, 1e-9]) do |capacity, error_rate|
+    it "takes under twice the bytes of a fixed filter on average, from #{capacity} keys at #{error_rate}" do
+      filter = described_class.new(capacity:, error_rate:)
+      costs = (1..10_000).each_slice(25).map do |slice|
+        filter.merge(slice).to_bytes.size.fdiv(BloomFilter.new(capacity: slice.last, error_rate:).to_bytes.size)
+      end
+      expect([costs.first(6), costs.first(40), costs].map { _1.sum / _1.size }).to all be < 2
+      expect(filter.false_positive_rate).to be < error_rate
+    end
+  end
 end

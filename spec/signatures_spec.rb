@@ -11,7 +11,10 @@ RSpec.describe "The signatures" do
     expect(files("sig", "rbs") - %w[native]).to match_array(files("lib", "rb") - %w[base/name_clash])
   end
 
-  describe "beside the code", :unwrapped do
+  # ActiveRecord is installed for Debian's Ruby.
+  describe "beside the code", :unwrapped, unless: ENV.key?("SECOND_RUBY") do
+    before(:context) { require "sbloomfilter/active_record" }
+
     let(:builder) do
       require "rbs"
       loader = RBS::EnvironmentLoader.new.tap { _1.add(path: Pathname("#{Helpers::ROOT}/sig")) }

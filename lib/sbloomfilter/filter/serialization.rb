@@ -53,8 +53,23 @@ class BloomFilter
     # For the forms that have no way to take a clock when they are read.
     def portable_bytes = to_bytes.tap { Native.check_needs_no_clock(self) }
 
+    def keep_header(bytes)
+      @bloom_header = bytes.byteslice(0, bytes.bytesize - bytesize)
+    end
+
+    # A header differs by the time and the format version. The kept one has the checksum of the old cells.
+    def bytes_as_loaded
+      bytes = portable_bytes
+      return bytes if @bloom_header.nil? || bytes.start_with?(@bloom_header)
+
+      as_loaded = @bloom_header + (bytes.byteslice(@bloom_header.bytesize..) || "")
+      interchangeable?(BloomFilter.from_bytes(as_loaded)) ? as_loaded : bytes
+    rescue FormatError
+      bytes
+    end
+
     def marshal_dump
-      names = instance_variables - %i[@bloom_clock]
+      names = instance_variables - %i[@bloom_clock @bloom_header]
       [portable_bytes, names.to_h { |name| [name, instance_variable_get(name)] }]
     end
 

@@ -72,6 +72,9 @@ class BloomFilter
 
     private
 
+    # Whether storing this filter in the other's place would change nothing.
+    def interchangeable?(other) = self == other && filter_config.params == Native.config(other).params
+
     def check_compatible(other, &)
       Arguments.no_block(&)
       raise TypeError, "expected a BloomFilter, not #{other.class}" unless other.is_a?(BloomFilter)

@@ -76,6 +76,9 @@ class BloomFilter
 
         def out_of_memory?(error) = error.message.match?(/\bOOM\b/)
 
+        # A proxy can hide that it stands for a cluster.
+        def cross_slot?(error) = error.message.include?("CROSSSLOT")
+
         private
 
         # In redis-rb 4, +select+ changes the driver's database, which a copy does not get.

@@ -39,21 +39,32 @@ class BloomFilter
 
       def close = @client.close
 
-      def fetch(key, length)
+      def fetch(key, length, start = 0)
         with_checkout do |checkout|
-          checkout.enum_for(:each_reply, [[:getrange, checkout.prefix + key, 0, length - 1]]).first.first.b
+          command = [:getrange, checkout.prefix + key, start, start + length - 1]
+          checkout.enum_for(:each_reply, [command]).first.first.b
         end
       end
 
-      # Runs a script on each key with its arguments. Returns the answers, which must match +form+.
+      # Each call is a key or several, and then the arguments. Returns the answers, which must match
+      # +form+, with nil for a stale shard.
       def answers(script, calls, form)
         with_checkout do |checkout|
-          commands = calls.map { |key, *arguments| [:evalsha, script.sha, "1", checkout.prefix + key, *arguments] }
-          checkout.enum_for(:each_reply, commands).map do |reply, _|
-            answer = reply.b
-            answer.delete_prefix!(Script::OK) && form.match?(answer) ? answer : Checkout.refuse(reply)
+          commands = calls.map do |keys, *arguments|
+            keys = Array(keys).map { checkout.prefix + _1 }
+            [:evalsha, script.sha, keys.size.to_s, *keys, *arguments]
           end
+          checkout.enum_for(:each_reply, commands).map { |reply, _| answer_in(reply, form) }
         end
+      end
+
+      private
+
+      def answer_in(reply, form)
+        return if reply == Script::STALE
+
+        answer = reply.b
+        answer.delete_prefix!(Script::OK) && form.match?(answer) ? answer : Checkout.refuse(reply)
       end
     end
     private_constant :Connection

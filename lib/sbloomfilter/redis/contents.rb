@@ -55,9 +55,10 @@ class BloomFilter
         at = Native::Remote.header(config).bytesize
         generation = @store.state.generation
         tables = generation.tables.zip(Native::Remote.tables(generation.config)).group_by { |_, facts| facts.last }
+        live_tables = generation.live_tables
         Native::Remote.tables(config).each do |segments, size, _, period|
           table, = tables[period]&.shift
-          segments.times { fill(config, table, _1, bytes.byteslice(at + (_1 * size), size)) } if table
+          segments.times { fill(config, table, _1, bytes.byteslice(at + (_1 * size), size)) } if live_tables.include?(table)
           at += segments * size
         end
       end
@@ -84,7 +85,7 @@ class BloomFilter
 
       def check(table, head, length, bytes)
         throw :stale unless head.byteslice(Layout::ID_AT, 8) == table.raw_id && head.getbyte(Layout::READY_AT) == 1
-        raise @shards.damaged if length < Layout::CELLS_AT + bytes
+        raise @shards.damaged if length < table.cells_at + bytes
 
         head.unpack1("N", offset: Layout::COUNT_AT)
       end
@@ -92,7 +93,8 @@ class BloomFilter
       # The server can count bits, but not counters.
       def used(config, table, bytes)
         counts_bits = config.to_h[:kind] != :counting
-        answers = @shards.run(Script::COUNT, @shards.keys_of(table), /\A.{8}/mn, 8) { Layout::CELLS_AT + bytes }
+        range = [table.cells_at, table.cells_at + bytes - 1]
+        answers = @shards.run(Script::COUNT, @shards.keys_of(table), /\A.{8}/mn, 8) { range }
         answers.sum do |answer|
           length, bits, head = answer.unpack("N N a*")
           check(table, head, length, bytes).tap { |count| raise @shards.damaged if counts_bits && count != bits }
@@ -100,9 +102,9 @@ class BloomFilter
       end
 
       def cells(config, table, segment, bytes)
-        shard = @store.connection.fetch(@shards.key(table.ordinal, segment), Layout::CELLS_AT + bytes)
+        shard = @store.connection.fetch(@shards.key(table.ordinal, segment), table.cells_at + bytes)
         count = check(table, shard, shard.size, bytes)
-        shard.byteslice(Layout::CELLS_AT..).tap do |cells|
+        shard.byteslice(table.cells_at..).tap do |cells|
           raise @shards.damaged unless Native::Remote.count_united(config, cells, bytes) == count
         end
       end
@@ -125,8 +127,8 @@ class BloomFilter
         return if count.zero?
 
         key = @shards.key(table.ordinal, segment)
-        filled = @shards.run(Script::FILL, [key], Shards::FLAG) { [table.raw_id, count, cells] }
-        raise @shards.missing if filled == %w[0] && @store.refresh.generation.tables.include?(table)
+        filled = @shards.run(Script::FILL, [key], Shards::FLAG) { [table.raw_id, count, cells, table.cells_at] }
+        raise @shards.missing if filled == %w[0] && @store.refresh.generation.live_tables.include?(table)
       end
     end
     private_constant :Contents

@@ -3,12 +3,14 @@
 require_relative "../filter/bloom_filter"
 require_relative "keys"
 require_relative "redis_opening"
+require_relative "union"
 
 class BloomFilter
   # A filter whose cells are in Redis, Valkey or Redis Cluster, for many machines to share.
   # Keys are hashed here, and only positions reach the server.
   #
-  # If the filter or a shard of it is gone, each call that needs it raises MissingError.
+  # If the filter or a shard of it is gone, each call that needs it raises MissingError. With
+  # +populate:+, a filter that is wholly gone is made again instead.
   class Redis
     include Statistics
     include Keys
@@ -35,6 +37,9 @@ class BloomFilter
         new(client, name)
       end
 
+      # Whether there is a filter called +name+. One that is still being populated does not count.
+      def exists?(client, name) = !Root.new(Shards.new(Connection.new(client), name)).look.manifest&.current.nil?
+
       # Deletes whatever is left of the filter called +name+, even one that +new+ refuses.
       def destroy(client, name)
         shards = Shards.new(Connection.new(client), name)
@@ -52,9 +57,40 @@ class BloomFilter
     def initialize(client, name, ttl: nil, **options, &block)
       Arguments.no_block(&block) if method(:initialize).owner == Redis
       request = Request.new(StoredKind.class_of(self.class::KIND), options, any_kind: instance_of?(Redis))
-      RedisOpening.new(Shards.new(Connection.new(client), name), request, ttl) do |store, filling|
-        filling ? copy_for(store) : use_store(store)
-      end.call
+      opening = RedisOpening.new(Shards.new(Connection.new(client), name), request, ttl) { |store| copy_for(store) }
+      use_store(opening.store)
+      @store.opening = opening
+    end
+
+    # The seconds until the filter expires, or nil if it never does.
+    def ttl
+      snapshot = @store.refresh(query: true).snapshot
+      snapshot.manifest.expires_at&.then { |time| [time - snapshot.now, 0].max / 1e3 }
+    end
+
+    # Makes the filter expire +seconds+ from now, or never for nil. Returns self.
+    def expire(seconds)
+      check_not_frozen
+      @store.expire(seconds.nil? ? nil : Manifest.milliseconds(:seconds, seconds))
+      self
+    end
+
+    # Moves to the filter that now has the name, or makes it again from the keywords of +new+.
+    # Returns whether that is another filter than before.
+    def reload = @store.reload
+
+    # Adds the keys of local filters, Redis filters or Enumerables, and returns self. For a filter that
+    # would break the error rate, it raises FullError and changes nothing.
+    def merge(*others, &key_of)
+      others.each do |other|
+        next super(other, &key_of) unless other.is_a?(Statistics)
+
+        Arguments.no_block(&key_of)
+        check_not_frozen
+        # The copy cannot change meanwhile.
+        Union.new(@store).run(other.is_a?(Redis) ? other.to_local : other.dup)
+      end
+      self
     end
 
     # Changes what a new key does once the filter is full, for all clients.

@@ -13,6 +13,7 @@ class BloomFilter
       ADDING = [Native::ADD, Native::ADD_IF_NEW].freeze
       QUERIES = [Native::CONTAINS, Native::COUNT].freeze
       NO_REQUEST_ID = ""
+      LARGE_STRING = 8192
 
       # The answers so far.
       attr_reader :batch
@@ -60,7 +61,7 @@ class BloomFilter
         reason = pass(state.view, Remote::ONLY)
         recover(reason, state) if reason
       rescue StandardError => e
-        raise unless state.one_server && e.message.include?("CROSSSLOT")
+        raise unless state.one_server && Clients.cross_slot?(e)
 
         @store.keep_slots_apart
         @store.refresh(query: @query)
@@ -87,7 +88,7 @@ class BloomFilter
         sent, late = RequestIds.with_one do |request_id|
           exchange_despite_interrupts(checkout, @batch.commands(request_id, Script::SHAS_FOR_KEYS, checkout.prefix))
         end
-        sent.each { |command| command.last.clear if command.last.bytesize > Layout::CELLS_AT }
+        sent.each { |command| command.last.clear if command.last.bytesize > LARGE_STRING }
         raise too_late if late
       end
 
@@ -95,7 +96,7 @@ class BloomFilter
       def exchange(checkout, commands)
         checkout.each_reply(commands) do |reply, index|
           @batch.take(index, reply)
-          reply.clear if reply.bytesize > Layout::CELLS_AT
+          reply.clear if reply.bytesize > LARGE_STRING
         end
       end
 

@@ -6,7 +6,11 @@ class BloomFilter
     # docs/format.md says what each field holds.
     module Layout
       MAGIC = "SBFR"
-      VERSION = 2
+      # Version 3 is compact, and is for roots and small shards. Version 2 has room for many writers from the start.
+      COMPACT_VERSION = 3
+      ROOMY_VERSION = 2
+      # The most bytes of cells in a small shard.
+      SMALL_SHARD = 1 << 16
 
       # The stamp: the magic, the version, whether the shard is ready, its table's id, and the epoch.
       STAMP_FIELDS = "a4 C C x2 H16 Q>"
@@ -19,10 +23,12 @@ class BloomFilter
       SEGMENTS_AT = 32
       HEARTBEAT_AT = 40
       MANIFEST_SIZE_AT = 48
+      # In version 3, the rest of a root is its manifest, and a shard has its first idempotency records here.
+      COMPACT_HEAD_SIZE = 48
       COUNT_AT = Native::Remote::COUNT_AT
       INTERVALS_AT = COUNT_AT + 4
       HEAD_SIZE = 192
-      CELLS_AT = Native::Remote::CELLS_AT
+      ROOMY_CELLS_AT = Native::Remote.cells_at(ROOMY_VERSION)
 
       # The idempotency records follow the cells. One holds a request id, the interval in which it expires, and answers.
       REQUEST_ID_SIZE = 12
@@ -32,9 +38,10 @@ class BloomFilter
       BUCKET_SIZE = 8 * IDEMPOTENCY_RECORD_SIZE
       # With the largest segment, this just fits in 2 MiB.
       FIRST_LEVEL_SIZE = 16 * BUCKET_SIZE
-      # More idempotency records lie between the head and the cells, where only a root has its manifest.
+      COMPACT_LEVEL_SIZE = 2 * IDEMPOTENCY_RECORD_SIZE
+      # In version 2, more idempotency records lie between the head and the cells, except in a root.
       SPARE_BUCKETS = 4
-      SPARE_BUCKET_SIZE = (CELLS_AT - HEAD_SIZE) / SPARE_BUCKETS / IDEMPOTENCY_RECORD_SIZE * IDEMPOTENCY_RECORD_SIZE
+      SPARE_BUCKET_SIZE = ((ROOMY_CELLS_AT - HEAD_SIZE) / SPARE_BUCKETS).then { _1 - (_1 % IDEMPOTENCY_RECORD_SIZE) }
     end
     private_constant :Layout
   end

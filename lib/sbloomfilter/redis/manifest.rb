@@ -10,11 +10,20 @@ class BloomFilter
     # +current+ answers, +replacement+ is being filled, and +retired+ was replaced last. A filter with
     # only a replacement is being populated, and one with neither is being deleted. Until the manifest
     # is +committed+, the shards may not agree with it, and the +dropped+ tables may still be there.
-    # +abandoned+ is the last epoch in which a rebuild was given up.
+    # +abandoned+ is the last epoch in which a rebuild was given up, and +filled+ says that one has ended.
     Manifest = Struct.new(:id, :epoch, :nonce, :committed, :ttl, :expires_at, :current, :replacement, :retired,
-                          :dropped, :abandoned, keyword_init: true) do
+                          :dropped, :abandoned, :filled, keyword_init: true) do
       # The members that have another name in the JSON.
       def self.stored_names = { committed: :settled, replacement: :successor }
+
+      # A replaced generation stays this many milliseconds, for adds that are on their way to it.
+      def self.retirement = 60_000
+
+      def self.milliseconds(name, seconds)
+        return (seconds * 1000).round if (0.001..1e12).cover?(Arguments.real(name, seconds))
+
+        raise ArgumentError, "#{name} must be from 0.001 to 1e12 seconds, not #{seconds}"
+      end
 
       def self.blank(ttl = nil) = new(id: Table.random_id, epoch: 0, committed: true, ttl:, dropped: [])
 
@@ -35,7 +44,7 @@ class BloomFilter
       end
 
       def text
-        fields = to_h.merge(generations.transform_values(&:dump), dropped: dropped.map(&:to_a))
+        fields = to_h.merge(generations.transform_values(&:dump), dropped: dropped.map(&:dump))
         JSON.generate(fields.compact.transform_keys(Manifest.stored_names))
       end
 
@@ -49,6 +58,19 @@ class BloomFilter
       def live_generations = generations.values.reject { |generation| generation.last_epoch&.<(epoch) }
 
       def new?(table) = table.epoch == epoch
+
+      # The tables whose shards this change makes, each with the bytes of a segment, and its generation.
+      def tables_to_make
+        generations.values.flat_map do |generation|
+          generation.layout.filter_map { |table, bytes, live| [table, bytes, generation] if live && new?(table) }
+        end
+      end
+
+      # When a table's shards expire, or nil.
+      def expiry_of(table, generation)
+        [expires_at, generation.end_of(table), (generation.since + Manifest.retirement if generation.last_epoch)]
+          .compact.min
+      end
 
       def only_adds_tables? = dropped.empty? && tables.any? { |table| new?(table) }
 

@@ -10,9 +10,6 @@ class BloomFilter
     # Memory is never taken with no way back. Dropped tables go before new ones are made, so a change
     # that replaces tables needs none. A change that only adds tables is withdrawn if they do not fit.
     class Migration
-      # A replaced generation stays this many milliseconds, for adds that are on their way to it.
-      RETIREMENT = 60_000
-
       def initialize(shards, snapshot)
         @shards = shards
         @snapshot = snapshot
@@ -54,7 +51,7 @@ class BloomFilter
       # Returns whether the change is still the present one. Only that shows that a shard in the way
       # is stale, and that a missing one was never made.
       def create
-        wanted = @manifest.generations.values.flat_map(&:layout).select { |table, _| @manifest.new?(table) }
+        wanted = @manifest.tables_to_make
         replaces = @manifest.dropped.any?
         stale_shards = {}
         until wanted.empty?
@@ -67,10 +64,11 @@ class BloomFilter
       end
 
       def advance_generation(generation)
-        expiry = [@manifest.expires_at, (generation.since + RETIREMENT if generation.last_epoch)].compact.min
+        needed = @manifest.tables_to_make.map(&:first)
         generation.tables.all? do |table|
+          expiry = @manifest.expiry_of(table, generation)
           whole = @shards.advance_epoch(table, @manifest.epoch) { _1 == @shards.root ? @manifest.expires_at : expiry }
-          whole || !@manifest.new?(table)
+          whole || !needed.include?(table) || (expiry && expiry <= root.now)
         end
       end
 

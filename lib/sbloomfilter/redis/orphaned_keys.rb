@@ -23,6 +23,9 @@ class BloomFilter
         raise @shards.missing("has lost its root, and BloomFilter::Redis.destroy removes the rest") if outlives_root
       end
 
+      # Those that +check_none+ looks at.
+      def first_keys = positions(*GLANCE).map { |position| @shards.key(*position) }
+
       def delete
         tables = orphans(*SEARCH).filter_map do |(ordinal, _), shard|
           next Manifest.from_format1(shard.text, nil).tables.first if shard.version == 1
@@ -53,11 +56,14 @@ class BloomFilter
       # Others may be creating and destroying. A root comes first and goes last, so it is lost only
       # if it is missing between two probes of a shard.
       def orphans(ordinals, segments)
-        positions = [0].product([*1..ordinals + segments]) + [*1..ordinals].product([*0...segments])
-        found = probe(positions)
+        found = probe(positions(ordinals, segments))
         return {} if found.empty? || !@shards.look([@shards.root]).first.missing?
 
         probe(found.keys).select { |position, shard| shard.id == found[position].id }
+      end
+
+      def positions(ordinals, segments)
+        [0].product([*1..ordinals + segments]) + [*1..ordinals].product([*0...segments])
       end
 
       def probe(positions)

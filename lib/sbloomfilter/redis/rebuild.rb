@@ -63,7 +63,8 @@ class BloomFilter
         store.update do |manifest, snapshot|
           next unless ours?(manifest.replacement)
 
-          { current: manifest.replacement, replacement: nil, retired: manifest.current&.retired(snapshot.now) }
+          retired = manifest.current&.retired(snapshot.now)
+          { current: manifest.replacement, replacement: nil, retired:, filled: true }
         end
       end
 

@@ -10,15 +10,21 @@ class BloomFilter
     class RedisOpening < Opening
       ATTEMPTS = 10
 
-      # The block gets a Store, and whether that is only being filled. It returns the filter for it.
+      # The block returns a filter for a Store.
       def initialize(shards, request, ttl, &filter_for)
         super(request, &nil)
         @shards = shards
         @root = Root.new(shards)
-        @ttl = ttl && milliseconds(ttl)
+        @ttl = ttl && Manifest.milliseconds(:ttl, ttl)
         @filter_for = filter_for
         @attempts = 0
       end
+
+      def populates? = !@request.populate.nil?
+
+      # Opens the name from the start, and returns its Store. With +refill+, a filter that another client
+      # has made empty is populated first.
+      def store(refill: false) = dup.find_store(refill)
 
       # Creates the filter from a local one. No one sees a part of it, wherever this stops.
       def upload(filter)
@@ -33,26 +39,29 @@ class BloomFilter
         end
       end
 
-      private
+      protected
 
-      def milliseconds(ttl)
-        return (ttl * 1000).round if (0.001..1e12).cover?(Arguments.real(:ttl, ttl))
-
-        raise ArgumentError, "ttl must be from 0.001 to 1e12 seconds, not #{ttl}"
+      def find_store(refill)
+        @refill = refill
+        call
+        @store
       end
+
+      private
 
       def attach
         return check_creatable unless (@store = read_store)
 
         @request.check(@store.config)
         check_ttl(@store.state.manifest.ttl)
-        @filter_for.call(@store, false)
+        @filter_for.call(@store)
       end
 
-      # Waits until no one is making the filter. Nil if there is none.
+      # Waits until no one is making the filter. Nil if there is none. A new period can wait for the first call.
       def read_store
         loop do
-          @snapshot, query_only = Store.read(@root, query: true)
+          @snapshot = @created || @root.look
+          @snapshot, query_only = Store.read(@root, query: true) if @snapshot.changing?
           manifest = @snapshot.manifest or return
           return Store.new(@root, @snapshot, query_only:) if manifest.current
 
@@ -61,7 +70,7 @@ class BloomFilter
       end
 
       def check_creatable
-        OrphanedKeys.new(@shards).check_none_outside_namespace
+        orphaned_keys.check_none_outside_namespace
         raise @shards.missing("does not exist, or is gone") unless @request.config
       end
 
@@ -74,22 +83,33 @@ class BloomFilter
       def create
         now = @snapshot.now
         current = Generation.fresh(@request.config, now)
-        @root.change(@snapshot, blank_manifest.changed(now, current:, expires_at: @ttl && (now + @ttl)))
+        manifest = Manifest.blank(@ttl).changed(now, current:, expires_at: @ttl && (now + @ttl))
+        committed = manifest.with(committed: true)
+        return @created = @snapshot.of(committed) if @shards.create_whole(committed, orphaned_keys.first_keys)
+
+        check_name_is_free
+        @root.change(@snapshot, manifest)
       end
 
       def create_filled
-        populate(@request.config) { |store| yield @filter_for.call(store, true) }
+        populate(@request.config) { |store| yield @filter_for.call(store) }
         nil
       end
 
-      def populate(config, &) = Rebuild.new(@root, config).run(@snapshot, blank_manifest, &)
+      def populate(config, &)
+        check_name_is_free
+        Rebuild.new(@root, config).run(@snapshot, Manifest.blank(@ttl), &)
+      end
 
-      def blank_manifest
+      def check_name_is_free
         raise @shards.missing("vanishes while it is being made") if (@attempts += 1) > ATTEMPTS
 
-        OrphanedKeys.new(@shards).check_none
-        Manifest.blank(@ttl)
+        orphaned_keys.check_none
       end
+
+      def orphaned_keys = OrphanedKeys.new(@shards)
+
+      def shortfall(config) = super || ({} if @refill && !@store.state.manifest.filled)
 
       def name = @shards.name
 

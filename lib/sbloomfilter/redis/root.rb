@@ -20,6 +20,8 @@ class BloomFilter
 
         def uncommitted? = manifest && !manifest.committed
 
+        def changing? = uncommitted? || manifest&.replacement
+
         # A filter that is still being filled, or is being deleted, counts as none.
         def of_ready_filter = manifest&.current ? self : Snapshot.new(nil, "", now)
       end

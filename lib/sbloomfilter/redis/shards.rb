@@ -41,7 +41,7 @@ class BloomFilter
           head.start_with?(Layout::MAGIC) && head.size >= Layout::STAMP_SIZE
 
         version = head.getbyte(Layout::MAGIC.size)
-        raise FormatError, "Redis format version #{version} is unknown to this gem" if version > Layout::VERSION
+        raise FormatError, "Redis format version #{version} is unknown to this gem" if version > Layout::COMPACT_VERSION
       end
 
       def initialize(connection, name)
@@ -81,7 +81,7 @@ class BloomFilter
       # Returns whether the root, which had to hold the +expected+ text, now holds +manifest+.
       def swap(expected, manifest)
         text = manifest.committed && manifest.gone? ? "" : manifest.text
-        if text.size > Layout::CELLS_AT - Layout::HEAD_SIZE && manifest.shares_root?
+        if text.size > Layout::ROOMY_CELLS_AT - Layout::HEAD_SIZE && manifest.shares_root?
           raise Error, "the filter has too many tables; copy it to a new name with to_local and upload"
         end
 
@@ -99,9 +99,24 @@ class BloomFilter
       def create(table, bytes, replaces, stale_shards)
         keys = keys_of(table)
         life = UNCOMMITTED_LIFE + (UNCOMMITTED_LIFE_PER_SHARD * keys.size)
-        start = [table.stamp(0, ready: false), Layout::CELLS_AT + bytes, life, replaces ? 1 : 0]
+        start = [table.stamp(0, ready: false), table.shard_size(bytes), life, replaces ? 1 : 0]
         found = run(Script::CREATE, keys, //, HEAVY) { |key| [*start, stale_shards.fetch(key, "")] }
         keys.zip(found).to_h.reject { |_, stamp| stamp.empty? }.each_value { |stamp| Shards.check_ours(stamp) }
+      end
+
+      # Makes the root and the shards of a committed manifest in one step, and returns whether it has. It does
+      # not on a cluster, or for many shards, or if one of those keys or of the +others+ exists.
+      def create_whole(manifest, others)
+        shards = manifest.tables_to_make.flat_map do |table, bytes, generation|
+          head = [table.stamp(manifest.epoch), table.segments].pack("a#{Layout::SEGMENTS_AT} Q>")
+          keys_of(table).map { [_1, head, table.shard_size(bytes), manifest.expiry_of(table, generation).to_s] }
+        end
+        return false if connection.cluster? || shards.size > HEAVY
+
+        call = [[root, *shards.map(&:first)] | others, manifest.text, manifest.expires_at.to_s]
+        connection.answers(Script::CREATE_WHOLE, [call + shards.flat_map { _1.drop(1) }], FLAG) == %w[1]
+      rescue StandardError => e
+        Clients.cross_slot?(e) ? false : raise
       end
 
       # Moves a table on to +epoch+, and returns whether it is whole. The block gives a key's expiry.
@@ -117,8 +132,9 @@ class BloomFilter
         end
       end
 
-      def missing(what = "is gone")
-        MissingError.new("the Redis filter #{name.inspect} #{what}: it was evicted, expired, flushed or destroyed")
+      def missing(what = "is gone", advice = nil)
+        cause = "the Redis filter #{name.inspect} #{what}: it was evicted, expired, flushed or destroyed"
+        MissingError.new([cause, *advice].join("; "))
       end
 
       def damaged

@@ -17,6 +17,9 @@ class BloomFilter
 
       attr_reader :root, :connection
 
+      # The RedisOpening with which it can open its name again.
+      attr_writer :opening
+
       # Makes the changes that are due, and returns <tt>[snapshot, query_only]</tt>. The second is true
       # if the server refused those writes for a +query+, and the snapshot is of the filter as it is.
       def self.read(root, building = nil, query: false)
@@ -43,7 +46,6 @@ class BloomFilter
       def initialize(root, snapshot, lease = nil, query_only: false)
         @root = root
         @connection = root.shards.connection
-        @id = snapshot.manifest.id
         @lease = lease
         @building = lease&.id
         @one_server = !connection.cluster?
@@ -72,12 +74,34 @@ class BloomFilter
 
       # Makes the changes that the block gives for a manifest, and returns the new state.
       def update(known = state && root.read)
-        keep(root.update(known) { |snapshot| yield ours(snapshot), snapshot })
+        keep(ours(root.update(known) { |snapshot| yield ours(snapshot).manifest, snapshot }))
       end
 
       def refresh(query: false)
         snapshot, query_only = state && Store.read(root, @building, query:)
-        keep(snapshot, query_only:)
+        return move_to(@opening.store(refill: true)) if !ours?(snapshot) && follows_name?
+
+        keep(ours(snapshot), query_only:)
+      end
+
+      # Returns whether it has moved to another filter.
+      def reload
+        check_not_building("reloaded")
+        id = state.manifest.id
+        move_to(@opening.store(refill: @opening.populates? && !ours?(root.look))).manifest.id != id
+      end
+
+      # Nil is for never.
+      def expire(milliseconds)
+        check_not_building("given an expiry")
+        before = refresh.snapshot
+        after = root.update(before) { |snapshot| { expires_at: milliseconds && (ours(snapshot).now + milliseconds) } }
+        return unless ours?(after)
+        return keep(after) unless before.manifest.expires_at&.<=(after.now) && !whole?(after.manifest.current)
+
+        # The shards expired before they got their new time, and so the filter has.
+        root.destroy { |manifest| manifest.id == after.manifest.id }
+        expire(milliseconds)
       end
 
       # Changes the generation that answers, by what the block gives for its config. With +with_replacement+, a
@@ -99,12 +123,11 @@ class BloomFilter
         fresh = refresh(query:)
         return fresh if reason == :expired || fresh.snapshot.text != state.snapshot.text
         return grow(state.manifest, role) if reason == :needs_room
-        raise shards.missing if state.query_only
+        raise lost_shard if state.query_only
 
         repair(fresh.snapshot, query)
       end
 
-      # A proxy can hide that it stands for a cluster.
       def keep_slots_apart
         @one_server = false
       end
@@ -117,12 +140,26 @@ class BloomFilter
       end
 
       def destroy
-        raise Error, "a filter that is being filled cannot be destroyed; raise to give it up" if state && @building
-
-        root.destroy { |manifest| manifest.id == @id }
+        check_not_building("destroyed")
+        root.destroy { |manifest| manifest.id == @state.manifest.id || follows_name? }
+        @destroyed = true
       end
 
       private
+
+      def check_not_building(change)
+        raise Error, "a filter that is being filled cannot be #{change}; raise to give it up" if state && @building
+      end
+
+      def follows_name? = @opening&.populates? && !@destroyed
+
+      def move_to(other)
+        Native::Remote.check_same_kind_and_rules(other.config, config)
+        @destroyed = false
+        @state = other.state
+      end
+
+      def whole?(generation) = generation.live_tables.all? { |table| shards.epochs_of(table).size == table.segments }
 
       # Raises FullError if the config may not grow.
       def grow(full, role)
@@ -131,12 +168,20 @@ class BloomFilter
       end
 
       def repair(snapshot, query)
-        root.repair(snapshot) ? refresh(query:) : raise(shards.missing)
+        root.repair(snapshot) ? refresh(query:) : raise(lost_shard)
       rescue StandardError => e
         query && Clients.refused?(e) ? keep(snapshot, query_only: true) : raise
       end
 
-      def ours(snapshot) = snapshot.manifest&.id == @id ? snapshot.manifest : raise(shards.missing)
+      def ours?(snapshot) = snapshot.manifest&.id == @state.manifest.id
+
+      def ours(snapshot)
+        return snapshot if ours?(snapshot)
+
+        raise shards.missing("is gone", ("reload finds the filter that has its name, or makes it again" if @opening))
+      end
+
+      def lost_shard = shards.missing("has a shard that is gone", "rebuild or clear makes the filter whole again")
 
       def role_in(manifest)
         return :current unless @building
@@ -148,7 +193,7 @@ class BloomFilter
       end
 
       def keep(snapshot, query_only: false)
-        manifest = ours(snapshot)
+        manifest = snapshot.manifest
         generation = manifest[role_in(manifest)]
         return @state = query_only_state(snapshot, generation) if query_only
 

@@ -4,6 +4,7 @@ pub mod count;
 mod decode;
 mod encode;
 mod header;
+pub mod packed;
 mod verifier;
 
 pub use decode::{ReadAt, forwards};

@@ -9,8 +9,11 @@ use crate::layout::{Cell, sizing};
 /// far from it, the later ones are.
 const TIGHTENING: f64 = 0.85;
 
-/// Growth goes on from at least this many keys, as every layer costs each key a probe.
-const LEAST_BASE: u64 = 512;
+/// Growth goes on from at least this many keys. A smaller layer would be mostly its record.
+const LEAST_BASE: u64 = 32;
+
+/// The same for a filter that was meant to be large enough, where speed matters more than size.
+const LEAST_BASE_BEYOND: u64 = 512;
 
 /// A filter outgrows any machine long before this.
 pub const MAX_LAYERS: usize = 64;
@@ -19,18 +22,27 @@ pub const MAX_LAYERS: usize = 64;
 pub struct Series {
     target: Target,
     first: usize,
+    least_base: u64,
 }
 
 impl Series {
     /// For a filter that is nothing but layers.
     pub fn whole(target: Target) -> Self {
-        Self { target, first: 0 }
+        Self {
+            target,
+            first: 0,
+            least_base: LEAST_BASE,
+        }
     }
 
     /// For the layers on top of a full table of `target`, which keep the whole under twice its rate.
     pub fn beyond(target: Target) -> Self {
         let target = target.share((1.99 - FULL_RATE) / TIGHTENING);
-        Self { target, first: 1 }
+        Self {
+            target,
+            first: 1,
+            least_base: LEAST_BASE_BEYOND,
+        }
     }
 
     /// A union may have brought in layers of a shape that was there, and they use up the budget too.
@@ -41,7 +53,7 @@ impl Series {
         let capacity = match (index, self.target.capacity) {
             (0, capacity) => capacity,
             (_, capacity) => {
-                (capacity.max(LEAST_BASE)).saturating_mul(2_u64.saturating_pow(index as u32))
+                (capacity.max(self.least_base)).saturating_mul(2_u64.saturating_pow(index as u32))
             }
         };
         let planned = self.target.error_rate * (1.0 - TIGHTENING) * TIGHTENING.powi(index as i32);

@@ -1,6 +1,5 @@
 //! The arguments of the scripts, packed for Lua's `struct`. Each script says what it reads.
 
-use super::CELLS_AT;
 use super::view::Table;
 
 #[derive(Clone, Copy)]
@@ -56,8 +55,8 @@ impl Call {
     }
 
     /// The range of the block that has the cells at `bits`.
-    pub(super) fn block(&mut self, bits: &[usize]) {
-        self.range(CELLS_AT + bits[0] / 64 * 8, bits.len() * 8);
+    pub(super) fn block(&mut self, table: &Table, bits: &[usize]) {
+        self.range(table.cells_at() + bits[0] / 64 * 8, bits.len() * 8);
     }
 
     pub(super) fn layout(&mut self, table: &Table) {
@@ -67,7 +66,7 @@ impl Call {
     /// Each block, and for each of its cells the number of a 32-bit word and a shift within that.
     pub(super) fn cells(&mut self, table: &Table, bits: &[usize]) {
         for block in bits.chunks(table.width()) {
-            self.block(block);
+            self.block(table, block);
             for bit in within(block) {
                 (self.packed).extend([(bit / 32 + 1) as u8, (bit % 32) as u8]);
             }

@@ -1,6 +1,6 @@
 //! The migrations that only a filter on a server needs.
 
-use crate::config::{Config, Feature, Migration, Source, Window};
+use crate::config::{Config, Feature, LIVE_PERIODS, Migration, Source, TableSpec, Window};
 use crate::error::{Error, Result, require};
 use crate::layout::Shape;
 use crate::layout::sizing::MAX_SEGMENT_BYTES;
@@ -26,6 +26,14 @@ pub fn shifted(config: &Config, seconds: f64) -> Config {
 /// When the present period ends, in seconds on the clock.
 pub fn period_end(config: &Config) -> f64 {
     let end = |window: Window| window.end_of(config.period) - config.clock.offset;
+    config.params.window.map_or(f64::INFINITY, end)
+}
+
+/// When a table can be deleted, in seconds on the clock. That is a period after its keys expire,
+/// for calls that are under way and for clocks that differ.
+pub fn table_end(config: &Config, table: &TableSpec) -> f64 {
+    let last_period = table.period.saturating_add(LIVE_PERIODS as i64);
+    let end = |window: Window| window.end_of(last_period) - config.clock.offset;
     config.params.window.map_or(f64::INFINITY, end)
 }
 

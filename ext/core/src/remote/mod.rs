@@ -16,8 +16,8 @@ mod view;
 pub use batch::{Batch, Claim};
 pub use call::{Call, Script};
 pub use key_state::Phase;
-pub use maintenance::{advanced, cleared, period_end, shifted, shrunk, storable};
-pub use segment::count_united;
+pub use maintenance::{advanced, cleared, period_end, shifted, shrunk, storable, table_end};
+pub use segment::{count_united, united};
 pub use view::{ANY_EPOCH, View, shard_key};
 
 /// A shard starts with its stamp, which names its table and the view that it belongs to.
@@ -29,4 +29,10 @@ pub const COUNT_AT: usize = 160;
 /// The bytes from `COUNT_AT` on that every write changes.
 pub const TRACE_SIZE: usize = 28;
 
-pub const CELLS_AT: usize = 8384;
+/// Where the cells start in a shard of this version.
+pub const fn cells_at(version: u8) -> usize {
+    match version {
+        ..=2 => 8384,
+        _ => 192,
+    }
+}

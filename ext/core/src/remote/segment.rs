@@ -47,6 +47,14 @@ impl Segment {
     }
 }
 
+/// The cells that hold the keys of both.
+pub fn united(cell: Cell, ours: &[u8], theirs: &[u8]) -> Vec<u8> {
+    let words = ours.as_chunks().0.iter().zip(theirs.as_chunks().0);
+    let unite =
+        |(&ours, &theirs)| cell.united(u64::from_le_bytes(ours), u64::from_le_bytes(theirs));
+    words.map(unite).flat_map(u64::to_le_bytes).collect()
+}
+
 /// The cells that are in use in any of the segments of `len` bytes that lie in `joined`.
 pub fn count_united(joined: &[u8], cell: Cell, len: usize) -> u64 {
     let mut union = vec![0; len / 8];

@@ -1,6 +1,6 @@
 //! A filter's tables as shards, at one moment.
 
-use super::{CELLS_AT, STAMP_SIZE};
+use super::{STAMP_SIZE, cells_at};
 use crate::config::{Config, Limit, OnFull};
 use crate::hash::{Digest, Hasher, KeyRules};
 use crate::layout::{Cell, Layout, Shape};
@@ -15,6 +15,7 @@ pub fn shard_key(name: &str, ordinal: u32, segment: u64) -> String {
 
 /// Where a stamp names its shard's table and says that it is ready, and where it has the epoch.
 const IDENTITY: std::ops::Range<usize> = 5..16;
+const VERSION_AT: usize = 4;
 const EPOCH_AT: usize = 16;
 
 /// In a view for queries alone, this epoch matches every other.
@@ -111,8 +112,12 @@ impl Table {
         (self.shape.bytes() / self.shape.segments()) as usize
     }
 
+    pub fn cells_at(&self) -> usize {
+        cells_at(self.stamp[VERSION_AT])
+    }
+
     pub fn cells_end(&self) -> usize {
-        CELLS_AT + self.segment_bytes()
+        self.cells_at() + self.segment_bytes()
     }
 
     pub fn cell_bits(&self) -> usize {

@@ -11,6 +11,8 @@ use sbloomfilter_core::Error as Core;
 use sbloomfilter_core::config::Span;
 use sbloomfilter_core::file::{self, Destination};
 use sbloomfilter_core::filter::{self, Dump, Filter, Saving};
+use sbloomfilter_core::format::packed::{self, Unpacker};
+use sbloomfilter_core::machine::memory;
 
 use super::config::Config;
 use super::filter::verify;
@@ -85,6 +87,23 @@ fn load_chunks(ruby: &Ruby, len: Option<u64>, source: Value) -> Result<FilterObj
         }
     };
     adopt(ruby, Filter::read(len, fill)?)
+}
+
+fn pack(ruby: &Ruby, bytes: RString) -> Result<RString> {
+    let out = ruby.str_buf_new(0);
+    append(out, &with_bytes(bytes, packed::pack)?).map(|()| out)
+}
+
+/// Takes what `pack` gives, or the stored form itself.
+fn load_packed(ruby: &Ruby, bytes: RString) -> Result<FilterObject> {
+    let mut copy = Vec::new();
+    with_bytes(bytes, |it| memory::append(&mut copy, it))?;
+    let mut unpacker = Unpacker::new(&copy);
+    let fill = |into: &mut [u8]| -> Result<usize> {
+        pause(ruby)?;
+        Ok(unpacker.fill(into)?)
+    };
+    adopt(ruby, Filter::read(Some(Unpacker::total_len(&copy)?), fill)?)
 }
 
 fn copy(from: Option<&[u8]>, into: &mut [u8]) -> usize {
@@ -186,6 +205,8 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("dump", function!(dump, 2))?;
     native.define_singleton_method("cells", function!(cells, 3))?;
     native.define_singleton_method("load_chunks", function!(load_chunks, 2))?;
+    native.define_singleton_method("pack", function!(pack, 1))?;
+    native.define_singleton_method("load_packed", function!(load_packed, 1))?;
     native.define_singleton_method("load_file", function!(load_file, 1))?;
     native.define_singleton_method("open_file", function!(open_file, 3))?;
     native.define_singleton_method("real_path", function!(real_path, 1))?;

@@ -12,7 +12,7 @@ if not ARGV[2] then
   call('UNLINK', key)
 elseif found:byte(READY_AT + 1) == 1 then
   expiring(ARGV[2], function()
-    call('SET', key, call('GETRANGE', key, 0, CELLS_AT - 1))
+    call('SET', key, call('GETRANGE', key, 0, ROOMY_CELLS_AT - 1))
     call('SETRANGE', key, READY_AT, '\0')
   end)
 end

@@ -7,6 +7,7 @@
 -- A jump of the server's clock advances that count by one, so a record outlasts a whole interval.
 local packed = ARGV[1]
 local request_id, stamp, cells_end, deadline, at = struct.unpack('<Bc0Bc0dd', packed)
+local is_compact = stamp:byte(READY_AT) == COMPACT_VERSION
 
 -- Redis takes several times as long to turn a number into an argument.
 local function digits(number) return string.format('%d', number) end
@@ -31,15 +32,23 @@ local function unpack_answers(bucket, at)
   return answers
 end
 
--- The start and size of the writer's nth bucket. The second lies before the cells, which a shard of
--- format 1 has no room for. It spares a full shard the allocator's next size, which is a quarter more.
+-- The start and size of the writer's bucket in a level.
+local function bucket_in(start, level_size, hash)
+  local size = math.min(level_size, BUCKET_SIZE)
+  return start + hash % (level_size / size) * size, size
+end
+
+-- The start and size of the writer's nth bucket. One lies before the cells, which a shard of format 1
+-- has no room for. It spares a small shard any level, and a full one the allocator's next size.
 local function bucket_at(levels, nth, hash)
-  if nth == 2 then
-    if not key:find('}:%d+$') then return 0, 0 end
-    return HEAD_SIZE + math.floor(hash / 16) % SPARE_BUCKETS * SPARE_BUCKET_SIZE, SPARE_BUCKET_SIZE
+  local before_cells = is_compact and 1 or 2
+  if nth ~= before_cells then
+    local level = nth < before_cells and nth or nth - 1
+    return bucket_in(levels[level], levels[level + 1] - levels[level], hash)
   end
-  local level = math.max(nth - 1, 1)
-  return levels[level] + hash % ((levels[level + 1] - levels[level]) / BUCKET_SIZE) * BUCKET_SIZE, BUCKET_SIZE
+  if is_compact then return COMPACT_HEAD_SIZE, COMPACT_LEVEL_SIZE end
+  if not key:find('}:%d+$') then return 0, 0 end
+  return HEAD_SIZE + math.floor(hash / 16) % SPARE_BUCKETS * SPARE_BUCKET_SIZE, SPARE_BUCKET_SIZE
 end
 
 -- Returns the first run's answers, or else nil and the first offset that is free or this writer's.
@@ -48,7 +57,7 @@ end
 local function search(levels, interval)
   local writer, number = struct.unpack('>c8I4', request_id)
   local hash, free = struct.unpack('>I4', request_id), nil
-  for nth = 1, #levels > 1 and #levels or 0 do
+  for nth = 1, (is_compact or #levels > 1) and #levels or 0 do
     local start, size = bucket_at(levels, nth, hash)
     local bucket = size > 0 and call('GETRANGE', key, digits(start), digits(start + size - 1))
     for at = 0, size - 1, IDEMPOTENCY_RECORD_SIZE do
@@ -81,7 +90,7 @@ local function once(work)
   if math.abs(time / 1000 - began_at) > IDEMPOTENCY_SECONDS + 1 then interval, began_at = interval + 1, time / 1000 end
 
   -- Where each level starts, and where the last one ends.
-  local levels, size = { cells_end }, FIRST_LEVEL_SIZE
+  local levels, size = { cells_end }, is_compact and COMPACT_LEVEL_SIZE or FIRST_LEVEL_SIZE
   while levels[#levels] + size <= length do levels[#levels + 1], size = levels[#levels] + size, size * 4 end
 
   local answers, offset = search(levels, interval)
@@ -93,13 +102,13 @@ local function once(work)
   if not used then return answers and OK .. answers or STALE end
 
   -- A level is added when the writer finds no room, and dropped when all its records have expired.
-  local expiry, last_level, expires_at = interval + 3, levels[#levels - 1], nil
+  local expiry, last_level, expires_at = interval + 3, levels[#levels - 1] or cells_end, nil
   if not offset then
-    offset = levels[#levels] + struct.unpack('>I4', request_id) % (size / BUCKET_SIZE) * BUCKET_SIZE
+    offset = bucket_in(levels[#levels], size, (struct.unpack('>I4', request_id)))
     expires_at, last_level_expiry = lengthen(levels[#levels] + size), expiry
   elseif offset >= last_level then
     last_level_expiry = expiry
-  elseif last_level_expiry <= interval and #levels > 2 then
+  elseif last_level_expiry <= interval and #levels > (is_compact and 1 or 2) then
     call('SET', key, call('GETRANGE', key, 0, last_level - 1), 'KEEPTTL')
     last_level_expiry = expiry
   end

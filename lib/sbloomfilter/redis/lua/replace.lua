@@ -4,7 +4,7 @@
 local trace, used, at = struct.unpack('<Bc0d', packed, at)
 return once(function(head)
   if head:sub(COUNT_AT + 1, COUNT_AT + #trace) ~= trace then return '0' end
-  if ARGV[2] then call('SETRANGE', key, CELLS_AT, ARGV[2]) end
+  if ARGV[2] then call('SETRANGE', key, digits(cells_end - #ARGV[2]), ARGV[2]) end
   local unpack_next, from, block = struct.unpack
   while at <= #packed do
     from, block, at = unpack_next('sBc0', packed, at)

@@ -7,12 +7,5 @@ if new == '' then
   return OK .. '1'
 end
 
-expiring(ARGV[3], function()
-  call('SETRANGE', key, HEAD_SIZE, new)
-  call('SETRANGE', key, MANIFEST_SIZE_AT, struct.pack('>I4', #new))
-  if not is_current then
-    call('SETRANGE', key, 0, MAGIC .. '\2')
-    call('SETRANGE', key, HEARTBEAT_AT, struct.pack('>i8', 0))
-  end
-end)
+expiring(ARGV[3], function() store_manifest(new) end)
 return OK .. '1'

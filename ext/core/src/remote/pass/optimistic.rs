@@ -7,7 +7,7 @@ use super::{DAMAGED, Group, Pass, Task};
 use crate::error::{Result, require};
 use crate::remote::key_state::KeyState;
 use crate::remote::segment::Segment;
-use crate::remote::{CELLS_AT, COUNT_AT, Call, Phase, Script, TRACE_SIZE};
+use crate::remote::{COUNT_AT, Call, Phase, Script, TRACE_SIZE};
 use crate::{Op, Retry};
 
 /// With fewer keys, a batch's second round trip and a shard's second call cost more than they save.
@@ -73,12 +73,13 @@ impl Pass {
         let Some(blocks) = &read_set.blocks else {
             return self.fetch(group);
         };
-        let (mut call, size) = (Call::new(Script::Gather), self.table(group).width() * 8);
+        let (mut call, table) = (Call::new(Script::Gather), self.table(group));
+        let size = table.width() * 8;
         call.keys.push(self.key(group));
         call.number(self.deadline());
         call.number((1 + blocks.len()) as f64);
         call.range(0, COUNT_AT + TRACE_SIZE);
-        (blocks.iter()).for_each(|block| call.range(CELLS_AT + block * size, size));
+        (blocks.iter()).for_each(|block| call.range(table.cells_at() + block * size, size));
         call
     }
 
@@ -125,7 +126,7 @@ impl Pass {
                 .iter()
                 .zip(copy.cells.chunks(size).zip(cells.chunks(size))))
             .filter(|(_, (new, old))| new != old)
-            .for_each(|(block, (new, _))| call.patch(CELLS_AT + block * size, new)),
+            .for_each(|(block, (new, _))| call.patch(table.cells_at() + block * size, new)),
         }
         let change = Change {
             call: Some(call),

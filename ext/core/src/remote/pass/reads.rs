@@ -5,7 +5,7 @@ use crate::Retry;
 use crate::error::{Result, require};
 use crate::remote::call::within;
 use crate::remote::segment::least;
-use crate::remote::{CELLS_AT, Call, STAMP_SIZE, Script};
+use crate::remote::{Call, STAMP_SIZE, Script};
 
 /// This many hold the server for a millisecond or two.
 pub(super) const BLOCKS_PER_CALL: usize = 1024;
@@ -71,7 +71,7 @@ impl Pass {
     pub(super) fn cells_of<'a>(&self, group: &Group, shard: &'a [u8]) -> Result<&'a [u8]> {
         let table = self.table(group);
         require(table.is_readable(shard), Retry::Stale)?;
-        (shard.get(CELLS_AT..table.cells_end())).ok_or(DAMAGED)
+        (shard.get(table.cells_at()..table.cells_end())).ok_or(DAMAGED)
     }
 
     pub(super) fn fetched(&mut self, group: &Group, shard: &[u8]) -> Result<()> {
@@ -98,7 +98,8 @@ impl Pass {
             call.range(0, STAMP_SIZE);
             for &key in &group.keys {
                 locate(self.digests[key], &mut bits);
-                (bits.chunks(table.width()).take(blocks)).for_each(|block| call.block(block));
+                (bits.chunks(table.width()).take(blocks))
+                    .for_each(|block| call.block(table, block));
             }
         }
         call

@@ -80,6 +80,16 @@ fn tables(config: &Config) -> Vec<(u64, u64, bool, i64)> {
     config.0.tables().iter().map(facts).collect()
 }
 
+fn table_ends(config: &Config) -> Vec<f64> {
+    let tables = config.0.tables().iter();
+    tables.map(|it| remote::table_end(&config.0, it)).collect()
+}
+
+fn united(ruby: &Ruby, config: &Config, ours: RString, theirs: RString) -> RString {
+    let (cell, ours) = (config.0.kind.cell, with_bytes(ours, <[u8]>::to_vec));
+    ruby.str_from_slice(&with_bytes(theirs, |it| remote::united(cell, &ours, it)))
+}
+
 fn shard_key(name: String, ordinal: u32, segment: u64) -> String {
     remote::shard_key(&name, ordinal, segment)
 }
@@ -104,6 +114,9 @@ pub fn define(remote: RModule) -> std::result::Result<(), Error> {
     )?;
     remote.define_singleton_method("header", function!(header, 1))?;
     remote.define_singleton_method("tables", function!(tables, 1))?;
+    remote.define_singleton_method("table_ends", function!(table_ends, 1))?;
+    remote.define_singleton_method("cells_at", function!(remote::cells_at, 1))?;
+    remote.define_singleton_method("united", function!(united, 3))?;
     remote.define_singleton_method("shard_key", function!(shard_key, 3))?;
     remote.define_singleton_method("count_united", function!(count_united, 3))
 }

@@ -1,0 +1,36 @@
+# frozen_string_literal: true
+
+# The Sidekiq example, with jobs whose first run goes wrong. With arguments, it enqueues one of them.
+
+require "active_job"
+require_relative "../../examples/sidekiq_once"
+
+ActiveJob::Base.queue_adapter = :sidekiq
+ActiveJob::Base.logger = Logger.new(nil)
+Sidekiq.options[:poll_interval_average] = 0.1
+
+module FirstRunGoesWrong
+  def perform(how)
+    is_first = Sidekiq.redis { _1.incr("started") } == 1
+    raise "failed" if is_first && how == "fails"
+
+    sleep if is_first && how == "hangs"
+    Sidekiq.redis { _1.incr("finished") }
+  end
+end
+
+class PlainJob
+  include Sidekiq::Worker
+  include FirstRunGoesWrong
+end
+
+class RailsJob < ActiveJob::Base
+  include FirstRunGoesWrong
+
+  retry_on RuntimeError, wait: 0
+end
+
+if $PROGRAM_NAME == __FILE__
+  type, how = ARGV
+  2.times { type == "RailsJob" ? RailsJob.perform_later(how) : PlainJob.perform_async(how) }
+end
