@@ -138,4 +138,29 @@ RSpec.describe "sbloomfilter --key" do
     expect(run("check", "-v", "-k", "id", "ids", rows)).to eq %({"id":null}\n{}\n{"id":""}\n)
     expect(attempt("count", "-k", "di", rows)).to match ["0\n", /no record has the key di/, 0]
   end
+
+  { "id,name,email\n1,Ann,a@x\n2,B" => /line 3: .*cut short/, "id,v\n1,a\rb\n2,c\n" => /line 3: a CR with no LF/,
+    "v,id\na,1\nSmith, Jr,2\n" => /line 3: .*more cells/, "Title\n\nSub\nid,v\n1,a\n" => /--skip 3,/ }.each do |bytes, said|
+    it "warns of #{bytes.inspect}" do
+      expect(attempt("uniq", "-k", "id", file_with(bytes, "in.csv"))).to match [anything, said, 0]
+    end
+  end
+
+  it "says nothing of quoted delimiters, empty cells at the end, or a whole last row with no ending" do
+    expect(run("count", "-k", "id", file_with(%(id,v\n1,"a,b"\n2,c,,\n3\n4,d), "in.csv"))).to eq "4\n"
+  end
+
+  it "warns of a lone row that looks like a record, and refuses an empty compressed file" do
+    expect(attempt("count", "--csv", input: "ada@x.com,1\n")).to match ["0\n", /--no-header/, 0]
+    expect_failure("compressed", "count", file_with("", "in.csv.gz"))
+  end
+
+  it "follows a stream past a quote that is never closed, and gives its counts at a signal" do
+    streaming(*%w[uniq --csv -k id --skip-bad --stats]) do |input, output, errors, waiter|
+      input.write(%(id,v\n1,a\n2,"oops\n3,c\n))
+      expect(Timeout.timeout(Processes::PATIENCE) { Array.new(3) { output.gets } }).to eq text(%w[id,v 1,a 3,c]).lines
+      Process.kill(:TERM, waiter.pid)
+      expect(errors.read).to include("never closed", "3 read, 2 printed")
+    end
+  end
 end

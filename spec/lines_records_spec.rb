@@ -207,4 +207,18 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
       expect { filter.add_lines(StringIO.new("a"), **reading) }.to raise_error(ArgumentError)
     end
   end
+
+  it "refuses other keywords for an IO in which it has read ahead, until that is rewound" do
+    File.open(file_with(%(a,b\n1,x\n2,"y"z\n3,c\n), "bad.csv")) do |io|
+      expect { filter.add_lines(io, key: "a") }.to raise_error(BloomFilter::FormatError)
+      expect { filter.add_lines(io, key: "a", skip_bad: true) }.to raise_error(ArgumentError, /rewind/)
+      expect(filter.add_lines(io.tap(&:rewind), key: "a", skip_bad: true)).to eq 1
+    end
+  end
+
+  it "writes converted text back in the encoding of the IO that it is given" do
+    source = file_with("a;b\nM\x9Fller;1\n", "in.csv")
+    File.open(path_to("out"), "w:Windows-1252") { filter.add_lines(source, key: "a", encoding: "macRoman", into: _1) }
+    expect(File.binread(path_to("out"))).to eq "a;b\nM\xFCller;1\n".b
+  end
 end

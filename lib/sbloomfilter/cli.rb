@@ -45,8 +45,9 @@ class BloomFilter
 
         commands = Commands.new(options)
         commands.public_send(command)
-        commands.print_stats
         commands.status
+      ensure
+        commands&.print_stats
       end
 
       def show(text)

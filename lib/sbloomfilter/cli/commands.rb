@@ -70,10 +70,13 @@ class BloomFilter
       end
 
       def print_stats
-        return unless @options[:stats] && @input
+        return unless @options[:stats] && @input&.stats&.any?
 
         counts = @prints_lines ? @input.stats : @input.stats.merge(printed: 0)
         $stderr.write("sbloomfilter: #{counts.map { |name, count| "#{count} #{name}" }.join(", ")}\n")
+      rescue SystemCallError
+        # The work may be stored by now, so the status must not say that it failed.
+        nil
       end
 
       private
@@ -90,9 +93,8 @@ class BloomFilter
       def uniq_with_state(state, input)
         input.check_readable
         Sizing.new(@options, input).stored { |kind, keywords| state.create(kind, **keywords) } unless state.exist?
-        share(state) do |filter|
-          Output.stream { |into| State.new(filter, input, repeated: @options[:repeated] == true).uniq(into) }
-        end
+        run = State.new(input, repeated: @options[:repeated] == true)
+        run.explaining { share(state) { |filter| Output.stream { |into| run.uniq(filter, into) } } }
       end
 
       def share(file) = file.share { |filter| yield adopt(file, filter) }

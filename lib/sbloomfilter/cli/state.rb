@@ -7,14 +7,25 @@ class BloomFilter
   module CLI
     # The two ways in which uniq --state stores the lines that it prints.
     class State
-      def initialize(filter, input, repeated:)
-        @filter = filter
+      def initialize(input, repeated:)
         @input = input
         @repeated = repeated
       end
 
       # A transaction keeps digests, which a filter with the hash of 2007 cannot take.
-      def uniq(into) = @input.replayable? && @filter.stats[:hash] == :xxh3 ? store_at_end(into) : store_as_it_goes(into)
+      def uniq(filter, into)
+        @filter = filter
+        @input.replayable? && filter.stats[:hash] == :xxh3 ? store_at_end(into) : store_as_it_goes(into)
+      end
+
+      # After a failure of the storing, or of closing the filter, a second run would not print all the lines.
+      def explaining
+        yield
+      rescue Failure, *Failure::CAUSES => e
+        raise unless @is_printed
+
+        raise Failure, "the output is complete, so keep it, but not all its lines were stored: #{Failure.describe(e)}"
+      end
 
       private
 
@@ -32,13 +43,8 @@ class BloomFilter
         @input.each { |lines| transaction.add_lines(lines, into) }
         Output.sync
         Streams::SIGNALS.each { |name| trap(name, "IGNORE") }
-        commit(transaction)
-      end
-
-      def commit(transaction)
+        @is_printed = true
         transaction.commit
-      rescue *Failure::CAUSES => e
-        raise Error, "the output is complete, so keep it, but not all its lines were stored: #{Failure.describe(e)}"
       end
     end
   end

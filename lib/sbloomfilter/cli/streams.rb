@@ -50,8 +50,7 @@ class BloomFilter
           name = path == "-" ? "standard input" : path
           Failure.about(name) do
             @lines = Source.new(source_of(path), name: (name unless quiet), kept: @kept, after: @lines, **@reading)
-            with_progress(name) { yield @lines, name } unless @signal
-            @stats.merge!(@lines.stats) { |_, sum, more| sum + more } unless quiet
+            counting(quiet) { with_progress(name) { yield @lines, name } } unless @signal
           end
         end
       end
@@ -68,6 +67,12 @@ class BloomFilter
       end
 
       private
+
+      def counting(quiet)
+        yield
+      ensure
+        @stats.merge!(@lines.stats) { |_, sum, more| sum + more } unless quiet
+      end
 
       def stop(signal)
         raise SignalException, signal if @signal

@@ -91,8 +91,13 @@ class BloomFilter
     def resume(reading)
       return unless @io.instance_variable_defined?(LEFT_OVER)
 
-      state, *circumstances, unread_byte = @io.remove_instance_variable(LEFT_OVER)
-      return unless circumstances == [reading, position]
+      state, its_reading, its_position, unread_byte = @io.instance_variable_get(LEFT_OVER)
+      if its_position == position && its_reading != reading && !state.is_a?(Integer)
+        raise ArgumentError, "an earlier call has read ahead in this IO; go on with the same keywords, or rewind it"
+      end
+
+      @io.remove_instance_variable(LEFT_OVER)
+      return unless [its_reading, its_position] == [reading, position]
 
       @io.read(1) if (@last_byte = unread_byte)
       state
@@ -103,8 +108,8 @@ class BloomFilter
     def open_path(path)
       @file = File.new(path, File::RDONLY, binmode: true, external_encoding: Encoding.default_external)
       @size = @file.stat.then { |stat| stat.size? if stat.file? }
-      return @file unless size && @file.path.b.match?(COMPRESSED_NAME)
-      return @file if Native::Pipeline.compressed?(@file.pread(16, 0))
+      return @file unless @file.stat.file? && @file.path.b.match?(COMPRESSED_NAME)
+      return @file if size && Native::Pipeline.compressed?(@file.pread(16, 0))
 
       @file.close
       raise FormatError, "its name says that it is compressed, but it is not gzip, zstd, bzip2 or xz data"

@@ -63,6 +63,7 @@ class BloomFilter
       return if @text.empty? || !@pipeline.ours?
 
       text = @text.force_encoding(encoding)
+      text.delete_prefix!("\uFEFF") if @pipeline.transcoded? && !writes_unicode?
       # Any other writer may keep its String.
       @text = String.new unless @into.is_a?(IO)
       @into.write(text)
@@ -75,6 +76,12 @@ class BloomFilter
 
       wanted = @into.external_encoding if @into.respond_to?(:external_encoding)
       wanted&.ascii_compatible? ? wanted : @reader.encoding
+    end
+
+    # Any other encoding has no byte-order mark.
+    def writes_unicode?
+      wanted = @into.external_encoding if @into.respond_to?(:external_encoding)
+      [nil, Encoding::BINARY].include?(wanted) || wanted.name.start_with?("UTF")
     end
 
     def quick?

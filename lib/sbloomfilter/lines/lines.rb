@@ -32,7 +32,7 @@ class BloomFilter
     # [delimiter:] The byte between the fields.
     # [header:] False for CSV or TSV that has none.
     # [terminator:] Records end in this byte, and all other bytes are kept.
-    # [encoding:] The input's, which is read as UTF-8. "binary" keeps its bytes, with no warning.
+    # [encoding:] The input's, which is converted to UTF-8. "binary" keeps its bytes, with no warning.
     # [skip:] How many lines to drop at the top. The next row is then the header.
     # [quotes:] False if a quote is an ordinary character.
     # [skip_bad:] Leaves out a broken record, and goes on.

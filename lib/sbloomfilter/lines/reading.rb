@@ -50,7 +50,7 @@ class BloomFilter
 
       name = encoding.to_s
       names = Encoding.list.map(&:names).find { |all| all.any? { _1.casecmp(name)&.zero? } }
-      [name, *names].find { Native::Pipeline.encoding?(_1) } or
+      [name, *names, name.sub(/\Amacroman\z/i, "macintosh")].find { Native::Pipeline.encoding?(_1) } or
         raise ArgumentError, "#{name.inspect} is not an encoding that can be read; convert the text to UTF-8"
     end
 

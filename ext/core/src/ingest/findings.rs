@@ -9,6 +9,9 @@ pub enum Cause {
     HeaderLikeWord,
     NumberOrName,
     QuotedRows,
+    WideRow,
+    StrayReturn,
+    CutRow,
     FoldedNonUtf8,
     /// This matters only to a filter that is kept.
     NonUtf8,

@@ -14,6 +14,9 @@ use crate::{Error, Result};
 
 const KEYS_TOO_LONG: Error = Error::BadText("the keys of one stretch of records take over 4 GiB");
 
+const WIDE_ROW: &str = "the row has more cells than the header, so its key may come from the wrong \
+                        column; a field that has the delimiter in it needs quotes";
+
 /// How a record's key becomes a digest.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Keying {
@@ -89,6 +92,9 @@ impl Chunk {
                     .write_key(self.record(index), &mut scratch, &mut out),
             };
             let found = found.or_else(|fault| self.skip_or_fail(fault, index, &mut findings))?;
+            if scratch.has_wide_row && !findings.has(Cause::WideRow) {
+                findings.warn(Cause::WideRow, self.lines_before(index) + 1, WIDE_ROW);
+            }
             if found == Found::Key {
                 (self.key_starts).push(out.keys.len().try_into().map_err(|_| KEYS_TOO_LONG)?);
             }

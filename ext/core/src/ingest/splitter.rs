@@ -1,5 +1,6 @@
 //! Splits a file's text into chunks of whole records. This is the part that only one thread can do.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::io::Read;
 use std::mem;
@@ -10,8 +11,8 @@ use super::chunk::Chunk;
 use super::coding::UTF8_MARK;
 use super::encoding::TextEncoding;
 use super::ends::{self, LineEnd};
-use super::findings::{Cause, Findings};
-use super::records::{Dialect, KeyExtractor, Quotes, Reading, Sample, Unended};
+use super::findings::Cause;
+use super::records::{Dialect, KeyExtractor, NEVER_CLOSED, Quotes, Reading, Sample, Unended};
 use super::source::{Feed, Flow, Source, Text};
 use super::{CHUNK, Fault, Outcome, signatures};
 use crate::error::{Error, Result, require};
@@ -34,6 +35,12 @@ const ENDS_IN_NUL: Error = Error::BadText(
 
 const QUOTED_ROWS: &str = "a pair of quotes makes one record of what may be several rows; if quotes \
                            are ordinary characters here, pass --no-quotes, or quotes: false in Ruby";
+
+const STRAY_RETURN: &str = "a CR with no LF ends a row, and the next row is short; if the CR is a \
+                            part of a field, that field needs quotes";
+
+const CUT_ROW: &str = "the last row has no line ending, and fewer fields than the header, so the \
+                       file may be cut short";
 
 /// What a pipeline needs next.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -174,7 +181,7 @@ impl Splitter {
         self.is_in_quotes = self.is_in_quotes && memchr::memchr(b'"', fresh).is_none();
         let [terminator, other] = self.line_end().bytes();
         let may_end = !self.is_in_quotes && memchr::memchr2(terminator, other, fresh).is_some();
-        let may_open = self.is_idle && self.extractor.is_none();
+        let may_open = self.is_idle && (self.extractor.is_none() || self.reading.skips_bad);
         may_end || may_open || self.end.is_some() || !(self.size..TOO_LONG).contains(&self.len)
     }
 
@@ -224,6 +231,10 @@ impl Splitter {
             chunk.broken.insert(0, (0, self.too_long()));
         }
         chunk.len = self.len.min(last as usize + 1);
+        let last_start = chunk.start_of(chunk.ends.len() - 1);
+        if at_end && last as usize == text.len() && self.is_short(&text[last_start..]) {
+            self.warn(chunk, Cause::CutRow, last_start, CUT_ROW);
+        }
         self.describe(chunk, extractor);
         self.lines_split += match quoting {
             Some(_) => line_end.count(&text[..chunk.len]),
@@ -250,7 +261,13 @@ impl Splitter {
         let (text, at_end, mut start) = (&self.text[..self.len], self.is_at_end(), 0);
         while start < text.len() {
             let rest = &text[start..];
-            let end = match dialect.record_end(rest, at_end) {
+            let scanned = match dialect.record_end(rest, at_end) {
+                Err(Unended::NotYet) if self.is_stalled_by(rest) => {
+                    Err(Unended::Broken(NEVER_CLOSED))
+                }
+                scanned => scanned,
+            };
+            let end = match scanned {
                 Ok(end) => end,
                 Err(Unended::Broken(cause)) if self.reading.skips_bad => {
                     let Some(end) = dialect.line_end.find(rest, at_end) else {
@@ -264,19 +281,45 @@ impl Splitter {
                 }
                 Err(_) => break,
             };
-            if chunk.findings.is_none() && dialect.may_join_rows(&rest[..end]) {
-                let line = self.lines_split + 1 + dialect.line_end.count(&text[..start]);
-                (chunk.findings.insert(Findings::default())).warn(
-                    Cause::QuotedRows,
-                    line,
-                    QUOTED_ROWS,
-                );
+            if dialect.may_join_rows(&rest[..end]) {
+                self.warn(chunk, Cause::QuotedRows, start, QUOTED_ROWS);
+            }
+            let is_mixed = text[..start].ends_with(b"\r") && rest.get(end) == Some(&b'\n');
+            if is_mixed && self.is_short(&rest[..end]) {
+                self.warn(chunk, Cause::StrayReturn, start, STRAY_RETURN);
             }
             reserve(&mut chunk.ends, 1)?;
             chunk.ends.push((start + end) as u32);
             start += end + 1;
         }
         Ok(())
+    }
+
+    fn is_short(&self, record: &[u8]) -> bool {
+        let order = self
+            .extractor
+            .as_ref()
+            .and_then(|it| it.compare_width(record));
+        order.is_some_and(Ordering::is_lt)
+    }
+
+    /// Whether a stream has paused with a quote open, though a whole row has followed that line.
+    fn is_stalled_by(&self, record: &[u8]) -> bool {
+        let next_row = || {
+            let rest = &record[self.line_end().find(record, false)? + 1..];
+            let row = &rest[..self.line_end().find(rest, false)?];
+            self.extractor.as_ref()?.compare_width(row)
+        };
+        self.reading.skips_bad && self.is_idle && next_row().is_some_and(Ordering::is_eq)
+    }
+
+    /// `start` is where the record is in the text.
+    fn warn(&self, chunk: &mut Chunk, cause: Cause, start: usize, text: &str) {
+        let findings = chunk.findings.get_or_insert_default();
+        if !findings.has(cause) {
+            let line = self.lines_split + 1 + self.line_end().count(&self.text[..start]);
+            findings.warn(cause, line, text);
+        }
     }
 
     /// Learns what it can from the start of a file, and then splits. What comes before the records

@@ -1,5 +1,7 @@
 //! The columns of one file that make its keys.
 
+use std::cmp::Ordering;
+
 use super::csv::{self, Dialect, Fields, Quotes};
 use super::doubts;
 use super::header::{self, Head, Sample};
@@ -175,6 +177,8 @@ impl Columns {
         if self.is_table && (self.dialect.is_blank(record) || self.is_header(record)) {
             return Ok(Found::Blank);
         }
+        scratch.has_wide_row |=
+            !self.picks.is_empty() && self.is_wide(record, &mut scratch.fields)?;
         let most = self.picks.iter().max().map_or(usize::MAX, |last| last + 1);
         let row = scratch.fields.split(self.dialect, record, most)?;
         if self.header.is_none() {
@@ -188,6 +192,25 @@ impl Columns {
             }),
             parts => out.write_unless_empty(parts, |it| row.field(self.picks[it])),
         }
+    }
+
+    /// Whether it has a filled cell beyond the header's, so that its key may be in another column.
+    #[inline]
+    fn is_wide(&self, record: &[u8], fields: &mut Fields) -> Result<bool> {
+        let width = self.names.len();
+        if width < 2 || memchr::memchr_iter(self.dialect.delimiter, record).count() < width {
+            return Ok(false);
+        }
+        let row = fields.split(self.dialect, record, usize::MAX)?;
+        Ok((width..row.width()).any(|it| !row.field(it).trim_ascii().is_empty()))
+    }
+
+    /// How a row's number of fields compares with the header's. `None` if there is nothing to compare.
+    pub fn compare_width(&self, record: &[u8]) -> Option<Ordering> {
+        let (record, mut fields) = (self.dialect.line_end.strip(record), Fields::default());
+        let row = fields.split(self.dialect, record, usize::MAX).ok()?;
+        (self.header.is_some() && !self.dialect.is_blank(record))
+            .then(|| row.width().cmp(&self.names.len()))
     }
 
     /// Files that were joined with `cat` have it again. With one column, it could be a value.

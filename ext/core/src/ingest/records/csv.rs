@@ -11,7 +11,7 @@ use crate::Result;
 use crate::ingest::ends::LineEnd;
 use crate::machine::memory::{append, reserve};
 
-const NEVER_CLOSED: &str = "a quote is never closed; if quotes are ordinary characters here, pass \
+pub const NEVER_CLOSED: &str = "a quote is never closed; if quotes are ordinary characters here, pass \
                             --no-quotes, or quotes: false in Ruby";
 const TEXT_AFTER_QUOTE: &str = "text follows a closing quote; if quotes are ordinary characters \
                                 here, pass --no-quotes, or quotes: false in Ruby";
@@ -161,7 +161,9 @@ impl Dialect {
             return false;
         }
         let tabs_in = |line| memchr::memchr_iter(self.delimiter, line).count();
-        let mut tabs = record.split(|&it| it == terminator).map(tabs_in);
+        let mut tabs = (record.split(|&it| it == terminator))
+            .filter(|line| !line.trim_ascii().is_empty())
+            .map(tabs_in);
         let (first, mut fields) = (tabs.next().unwrap_or(0), Fields::default());
         let width = fields
             .split(self, record, usize::MAX)

@@ -15,7 +15,10 @@ pub fn about_header(reading: &Reading, sample: Sample, head: &Head, picks: &[usi
             1 => "the row above it is".into(),
             count => format!("the {count} rows above it are"),
         };
-        let advice = "--skip N, or skip: in Ruby, says how many lines to drop";
+        let advice = format!(
+            "--skip {0}, or skip: {0} in Ruby, does that with no warning, and 0 drops nothing",
+            header.line - 1
+        );
         let text = format!("{text} is taken as the header, and {rows} dropped; {advice}");
         findings.warn(Cause::Title, header.line, text);
     } else if !reading.has_names()
@@ -68,11 +71,10 @@ fn likeness(cell: &[u8]) -> Likeness {
     }
 }
 
-/// Compares the key's cells in the first two rows.
+/// Compares the key's cells in the first two rows, if there are two.
 fn likeness_to_record(head: &Head, picks: &[usize]) -> Option<Cause> {
-    let [first, second, ..] = &head.rows[..] else {
-        return None;
-    };
+    let first = head.rows.first()?;
+    let second = head.rows.get(1).unwrap_or(first);
     let of_key = |cells: &[Vec<u8>]| -> Vec<_> {
         let picked =
             (cells.iter().enumerate()).filter(|it| picks.is_empty() || picks.contains(&it.0));
@@ -81,6 +83,6 @@ fn likeness_to_record(head: &Head, picks: &[usize]) -> Option<Cause> {
     match of_key(&first.cells) {
         ours if ours != of_key(&second.cells) => None,
         ours if ours.iter().any(|it| *it != Likeness::Word) => Some(Cause::HeaderLikeRecord),
-        _ => (first.cells.len() == 1).then_some(Cause::HeaderLikeWord),
+        _ => (first.cells.len() == 1 && head.rows.len() > 1).then_some(Cause::HeaderLikeWord),
     }
 }

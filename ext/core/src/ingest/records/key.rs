@@ -33,6 +33,8 @@ pub struct Scratch {
     pub(super) values: Vec<Vec<u8>>,
     /// For each part of the key, whether a record has had it.
     pub has_part: Vec<bool>,
+    /// Whether a record has had more cells than the header.
+    pub has_wide_row: bool,
 }
 
 impl KeyWriter {

@@ -9,7 +9,7 @@ mod key;
 mod names;
 mod reading;
 
-pub use csv::{Dialect, Quotes, Unended};
+pub use csv::{Dialect, NEVER_CLOSED, Quotes, Unended};
 pub use header::Sample;
 pub use key::{Found, KeyWriter, Scratch};
 pub use reading::{Column, Format, Reading};
@@ -76,6 +76,10 @@ impl KeyExtractor {
     /// That of CSV or TSV, in which a terminator need not end a record.
     pub fn dialect(&self) -> Option<Dialect> {
         self.columns().filter(|it| it.is_table).map(|it| it.dialect)
+    }
+
+    pub fn compare_width(&self, record: &[u8]) -> Option<std::cmp::Ordering> {
+        self.columns()?.compare_width(record)
     }
 
     /// Appends the record's key, if it has one. A fault's line counts from the record's first.
