@@ -77,6 +77,8 @@ impl Chunk {
         let (mut scratch, mut findings) =
             (Scratch::default(), self.findings.take().unwrap_or_default());
         scratch.has_part = vec![self.extractor.has_header(); self.reading.key.len()];
+        scratch.checks_width =
+            (self.extractor).doubts_widths(&self.text[..self.len], self.ends.len());
         out.keys.clear();
         self.key_starts.clear();
         self.key_starts.push(0);

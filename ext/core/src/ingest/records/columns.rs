@@ -178,7 +178,7 @@ impl Columns {
             return Ok(Found::Blank);
         }
         scratch.has_wide_row |=
-            !self.picks.is_empty() && self.is_wide(record, &mut scratch.fields)?;
+            scratch.checks_width && self.is_wide(record, &mut scratch.fields)?;
         let most = self.picks.iter().max().map_or(usize::MAX, |last| last + 1);
         let row = scratch.fields.split(self.dialect, record, most)?;
         if self.header.is_none() {
@@ -194,11 +194,32 @@ impl Columns {
         }
     }
 
+    /// Whether to look at the width of each of these records. That costs a quarter of the time, so a
+    /// long text is spared it if the delimiters outside its quotes add up.
+    pub fn doubts_widths(&self, text: &[u8], records: usize) -> bool {
+        let adds_up = || {
+            let (mut quotes, mut found) =
+                (memchr::memchr_iter(b'"', text), self.delimiters_in(text));
+            while let (Some(open), Some(close)) = (quotes.next(), quotes.next()) {
+                found -= text[open..close]
+                    .iter()
+                    .filter(|&&it| it == self.dialect.delimiter)
+                    .count();
+            }
+            found == records * (self.names.len() - 1)
+        };
+        self.names.len() > 1 && !self.picks.is_empty() && (records < 1000 || !adds_up())
+    }
+
+    fn delimiters_in(&self, text: &[u8]) -> usize {
+        memchr::memchr_iter(self.dialect.delimiter, text).count()
+    }
+
     /// Whether it has a filled cell beyond the header's, so that its key may be in another column.
     #[inline]
     fn is_wide(&self, record: &[u8], fields: &mut Fields) -> Result<bool> {
         let width = self.names.len();
-        if width < 2 || memchr::memchr_iter(self.dialect.delimiter, record).count() < width {
+        if self.delimiters_in(record) < width {
             return Ok(false);
         }
         let row = fields.split(self.dialect, record, usize::MAX)?;

@@ -33,7 +33,8 @@ pub struct Scratch {
     pub(super) values: Vec<Vec<u8>>,
     /// For each part of the key, whether a record has had it.
     pub has_part: Vec<bool>,
-    /// Whether a record has had more cells than the header.
+    /// Whether to look for a record with more cells than the header, and whether one was found.
+    pub checks_width: bool,
     pub has_wide_row: bool,
 }
 

@@ -14,6 +14,8 @@ pub use header::Sample;
 pub use key::{Found, KeyWriter, Scratch};
 pub use reading::{Column, Format, Reading};
 
+use std::cmp::Ordering;
+
 use self::columns::Columns;
 use super::Outcome;
 use super::coding::UTF8_MARK;
@@ -78,7 +80,11 @@ impl KeyExtractor {
         self.columns().filter(|it| it.is_table).map(|it| it.dialect)
     }
 
-    pub fn compare_width(&self, record: &[u8]) -> Option<std::cmp::Ordering> {
+    pub fn doubts_widths(&self, text: &[u8], records: usize) -> bool {
+        (self.columns()).is_some_and(|it| it.doubts_widths(text, records))
+    }
+
+    pub fn compare_width(&self, record: &[u8]) -> Option<Ordering> {
         self.columns()?.compare_width(record)
     }
 
