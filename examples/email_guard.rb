@@ -34,7 +34,8 @@ module EmailGuard
     after_save { self.class.remember([email]) if saved_change_to_email? }
   end
 
-  class_methods do
+  # What the model itself gains.
+  module ClassMethods
     def known?(email) = maybe_known?(email) && exists?(email:)
 
     def rebuild_email_filter = email_filter.rebuild { |fresh| fill(fresh) }

@@ -148,7 +148,8 @@ RSpec.describe "sbloomfilter --key" do
 
   it "finds one wide row among many" do
     rows = Array.new(30_000) { %(#{_1},"a,b"\n) }.insert(20_000, "Smith, Jr,2\n")
-    expect(attempt("count", "-k", "id", file_with("id,v\n#{rows.join}", "in.csv"))[1]).to match(/line 20002: .*more cells/)
+    expect(attempt("count", "-k", "id",
+                   file_with("id,v\n#{rows.join}", "in.csv"))[1]).to match(/line 20002: .*more cells/)
   end
 
   it "says nothing of quoted delimiters, empty cells at the end, or a whole last row with no ending" do

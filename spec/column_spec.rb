@@ -52,7 +52,8 @@ RSpec.describe "A filter in a binary column", unless: ENV.key?("SECOND_RUBY") do
       now = 0
       post = model_with(kind: :expiring, capacity: 50, window: 10, clock: -> { now }).create!(readers: %w[a]).reload
       now = 6
-      expect([post.readers.include?("a"), post.changed?, (post.readers << "a") && post.changed?]).to eq [true, false, true]
+      expect([post.readers.include?("a"), post.changed?,
+              (post.readers << "a") && post.changed?]).to eq [true, false, true]
     end
 
     it "stores deletions, a clear and nil" do

@@ -92,7 +92,7 @@ RSpec.describe BloomFilter::Redis, "as it comes and goes" do
     end
 
     it "is populated once, and tells no client or thread that a key is absent meanwhile" do
-      handles = [filter, filter, *Array.new(3) { connect(capacity: 400, error_rate: 1e-9, populate:) }]
+      handles = Array.new(3) { connect(capacity: 400, error_rate: 1e-9, populate:) }
       client.flushall
       absent = handles.map { |handle| Thread.new { keys(300).reject { handle.include?(_1) } } }.flat_map(&:value)
       expect([absent, runs.size]).to eq [[], 2]

@@ -17,9 +17,8 @@ RSpec.describe BloomFilter::Redis, "with a filter for each user" do
 
   def round_trips
     count = 0
-    %i[call pipelined].each do |name|
-      allow(client).to receive(name).and_wrap_original { |call, *args, &block| (count += 1) && call.call(*args, &block) }
-    end
+    counting = ->(call, *arguments, &block) { (count += 1) && call.call(*arguments, &block) }
+    %i[call pipelined].each { |name| allow(client).to receive(name).and_wrap_original(&counting) }
     yield
     count
   end
@@ -50,7 +49,8 @@ RSpec.describe BloomFilter::Redis, "with a filter for each user" do
     filter = described_class::Expiring.new(client, "seen", capacity: 20, window: 0.6, on_full: :grow).merge(1..200)
     expect(client.dbsize).to be > 2
     sleep 1.25
-    expect([client.keys, filter.select_included(1..200), filter.add_new([1, 1])]).to eq [%w[sbloomfilter:seen:0], [], [1]]
+    expect([client.keys, filter.select_included(1..200),
+            filter.add_new([1, 1])]).to eq [%w[sbloomfilter:seen:0], [], [1]]
   end
 
   it "keeps an expiring filter's cells for as long as its keys live" do

@@ -70,9 +70,10 @@ class BloomFilter
       end
 
       def print_stats
-        return unless @options[:stats] && @input&.stats&.any?
+        counts = @input&.stats.to_h
+        return unless @options[:stats] && counts.any?
 
-        counts = @prints_lines ? @input.stats : @input.stats.merge(printed: 0)
+        counts = counts.merge(printed: 0) unless @prints_lines
         $stderr.write("sbloomfilter: #{counts.map { |name, count| "#{count} #{name}" }.join(", ")}\n")
       rescue SystemCallError
         # The work may be stored by now, so the status must not say that it failed.

@@ -53,17 +53,20 @@ class BloomFilter
       # Takes the cells of a stored filter, but for those of tables that have expired since.
       def upload(bytes, config)
         at = Native::Remote.header(config).bytesize
-        generation = @store.state.generation
-        tables = generation.tables.zip(Native::Remote.tables(generation.config)).group_by { |_, facts| facts.last }
-        live_tables = generation.live_tables
+        tables = live_tables_by_period(@store.state.generation)
         Native::Remote.tables(config).each do |segments, size, _, period|
           table, = tables[period]&.shift
-          segments.times { fill(config, table, _1, bytes.byteslice(at + (_1 * size), size)) } if live_tables.include?(table)
+          segments.times { fill(config, table, _1, bytes.byteslice(at + (_1 * size), size)) } if table
           at += segments * size
         end
       end
 
       private
+
+      def live_tables_by_period(generation)
+        live = generation.tables.zip(Native::Remote.tables(generation.config)).select { |_, (_, _, is_live)| is_live }
+        live.group_by { |_, facts| facts.last }
+      end
 
       # Starts again if the filter drops a table meanwhile.
       def with_generation

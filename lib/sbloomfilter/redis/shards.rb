@@ -107,10 +107,7 @@ class BloomFilter
       # Makes the root and the shards of a committed manifest in one step, and returns whether it has. It does
       # not on a cluster, or for many shards, or if one of those keys or of the +others+ exists.
       def create_whole(manifest, others)
-        shards = manifest.tables_to_make.flat_map do |table, bytes, generation|
-          head = [table.stamp(manifest.epoch), table.segments].pack("a#{Layout::SEGMENTS_AT} Q>")
-          keys_of(table).map { [_1, head, table.shard_size(bytes), manifest.expiry_of(table, generation).to_s] }
-        end
+        shards = new_shards(manifest)
         return false if connection.cluster? || shards.size > HEAVY
 
         call = [[root, *shards.map(&:first)] | others, manifest.text, manifest.expires_at.to_s]
@@ -140,6 +137,16 @@ class BloomFilter
       def damaged
         FormatError.new("a shard of the Redis filter #{name.inspect} is damaged: " \
                         "something else has cut it short or changed its cells")
+      end
+
+      private
+
+      # The key of each, its first bytes, its size and its expiry.
+      def new_shards(manifest)
+        manifest.tables_to_make.flat_map do |table, bytes, generation|
+          head = [table.stamp(manifest.epoch), table.segments].pack("a#{Layout::SEGMENTS_AT} Q>")
+          keys_of(table).map { [_1, head, table.shard_size(bytes), manifest.expiry_of(table, generation).to_s] }
+        end
       end
     end
     private_constant :Shards

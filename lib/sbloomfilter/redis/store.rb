@@ -1,11 +1,14 @@
 # frozen_string_literal: true
 
+require_relative "lifetime"
 require_relative "root"
 
 class BloomFilter
   class Redis
     # One filter as this client knows it, and the changes that keep it going.
     class Store
+      include Lifetime
+
       # Milliseconds after which a silent rebuilder counts as dead.
       LEASE_TIMEOUT = 5000
 
@@ -16,9 +19,6 @@ class BloomFilter
       end
 
       attr_reader :root, :connection
-
-      # The RedisOpening with which it can open its name again.
-      attr_writer :opening
 
       # Makes the changes that are due, and returns <tt>[snapshot, query_only]</tt>. The second is true
       # if the server refused those writes for a +query+, and the snapshot is of the filter as it is.
@@ -84,26 +84,6 @@ class BloomFilter
         keep(ours(snapshot), query_only:)
       end
 
-      # Returns whether it has moved to another filter.
-      def reload
-        check_not_building("reloaded")
-        id = state.manifest.id
-        move_to(@opening.store(refill: @opening.populates? && !ours?(root.look))).manifest.id != id
-      end
-
-      # Nil is for never.
-      def expire(milliseconds)
-        check_not_building("given an expiry")
-        before = refresh.snapshot
-        after = root.update(before) { |snapshot| { expires_at: milliseconds && (ours(snapshot).now + milliseconds) } }
-        return unless ours?(after)
-        return keep(after) unless before.manifest.expires_at&.<=(after.now) && !whole?(after.manifest.current)
-
-        # The shards expired before they got their new time, and so the filter has.
-        root.destroy { |manifest| manifest.id == after.manifest.id }
-        expire(milliseconds)
-      end
-
       # Changes the generation that answers, by what the block gives for its config. With +with_replacement+, a
       # replacement that is being filled changes with it.
       def migrate(with_replacement: false)
@@ -139,27 +119,7 @@ class BloomFilter
         Native::Remote::View.new(generation.config, shards.escaped_name, ordinals, ends.min, @one_server)
       end
 
-      def destroy
-        check_not_building("destroyed")
-        root.destroy { |manifest| manifest.id == @state.manifest.id || follows_name? }
-        @destroyed = true
-      end
-
       private
-
-      def check_not_building(change)
-        raise Error, "a filter that is being filled cannot be #{change}; raise to give it up" if state && @building
-      end
-
-      def follows_name? = @opening&.populates? && !@destroyed
-
-      def move_to(other)
-        Native::Remote.check_same_kind_and_rules(other.config, config)
-        @destroyed = false
-        @state = other.state
-      end
-
-      def whole?(generation) = generation.live_tables.all? { |table| shards.epochs_of(table).size == table.segments }
 
       # Raises FullError if the config may not grow.
       def grow(full, role)

@@ -21,12 +21,7 @@ class BloomFilter
         united = try_locally(other)
         united = try_locally(other) until add_tables(united)
         # Counters add up, so they must not get their own counts again.
-        bytes = (@generation.config.to_h[:kind] == :counting ? other : united).to_bytes
-        at = Native::Remote.header(@generation.config).bytesize
-        @generation.layout.each do |table, size|
-          table.segments.times { |segment| unite(table, segment, bytes.byteslice(at + (segment * size), size)) }
-          at += table.segments * size
-        end
+        unite_tables((@generation.config.to_h[:kind] == :counting ? other : united).to_bytes)
         check_unchanged(@store.refresh)
       end
 
@@ -56,6 +51,14 @@ class BloomFilter
 
         raise Error, "a filter that is being rebuilt or cleared cannot take in another filter, whose keys would " \
                      "miss the new one; merge afterwards, or add the keys themselves"
+      end
+
+      def unite_tables(bytes)
+        at = Native::Remote.header(@generation.config).bytesize
+        @generation.layout.each do |table, size|
+          table.segments.times { |segment| unite(table, segment, bytes.byteslice(at + (segment * size), size)) }
+          at += table.segments * size
+        end
       end
 
       # A shorter range is less likely to change between its read and its write.

@@ -6,7 +6,9 @@ module Model
     include Dice
 
     # The key is nil if the record has none, and :broken if it cannot be read. A table's output keeps its ending.
-    Record = Struct.new(:line, :key, :ending)
+    Record = Struct.new(:line, :key, :ending) do
+      def written(terminator) = line + (ending || terminator)
+    end
 
     # A source that gives a few bytes at a time, as a slow pipe does.
     Trickle = Struct.new(:io) do

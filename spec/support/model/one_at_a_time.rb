@@ -60,7 +60,7 @@ module Model
 
         picked = yield records.first.key
         record = records.shift
-        into&.append(record.line + (record.ending || terminator)) if picked
+        into&.append(record.written(terminator)) if picked
         block&.call(record.line) if picked
         picked
       end
