@@ -118,6 +118,7 @@ namespace :bench do
     sharing: "each kind in a mapped file against memory",
     lines: "add_lines against a Set",
     column: "a filter in a column against a JSON array",
+    static: "static filters against xorf and a fixed filter",
     kinds: "the scalable, counting and expiring filters",
     command: "the sbloomfilter command against cuniq, zet, huniq and DuckDB",
     redis: "BloomFilter::Redis against RedisBloom",

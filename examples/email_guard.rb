@@ -14,6 +14,8 @@ require "sbloomfilter"
 # fixtures, a column's default, triggers, a restored database or other programs. From Rails 7.2 on, it also cannot
 # see insert and upsert, or the bulk calls of a relation. Call rebuild_email_filter after those, and keep the
 # unique index. A file serves one machine, so for several open a BloomFilter::Redis instead.
+#
+# If the file is damaged, known? asks the database, and writes raise until you delete the file.
 module EmailGuard
   extend ActiveSupport::Concern
 
@@ -31,7 +33,7 @@ module EmailGuard
   included do
     class_attribute :email_filter_path
     # An after_save sees what every callback has made of the email, and still comes before the commit.
-    after_save { self.class.remember([email]) if saved_change_to_email? }
+    after_save { self.class.remember([email]) if has_attribute?(:email) }
   end
 
   # What the model itself gains.
@@ -42,7 +44,7 @@ module EmailGuard
 
     %i[insert_all insert_all! upsert_all].each do |name|
       define_method(name) do |rows, **options|
-        remember(rows.map { |row| row.with_indifferent_access[:email] }) { super(rows, **options) }
+        remember([*rows, scope_attributes].map { |row| email_in(row) }) { super(rows, **options) }
       end
     end
 
@@ -50,12 +52,14 @@ module EmailGuard
     # rebuild that began in between and whose scan missed the row.
     def remember(emails)
       keys = emails.filter_map { |email| key_of(email) }
-      email_filter.add_all(keys)
-      transaction do
-        connection.add_transaction_record(AfterCommit.new(-> { email_filter.add_all(keys) }))
-        yield if block_given?
-      end
+      add = -> { email_filter.add_all(keys) }
+      add.call
+      result = yield if block_given?
+      connection.transaction_open? ? connection.add_transaction_record(AfterCommit.new(add)) : add.call
+      result
     end
+
+    def email_in(attributes) = attributes.transform_keys { attribute_aliases[_1.to_s] || _1.to_s }["email"]
 
     # It is opened at its first use, so the app boots before its table exists.
     def email_filter
@@ -67,7 +71,9 @@ module EmailGuard
 
     def key_of(email) = type_for_attribute("email").cast(email)
 
-    def fill(filter) = base_class.unscoped.in_batches { |batch| filter.add_all(batch.pluck(:email).compact) }
+    def fill(filter)
+      uncached { base_class.unscoped.in_batches { |batch| filter.add_all(batch.pluck(:email).compact) } }
+    end
 
     def maybe_known?(email)
       key_of(email).then { |key| key.nil? || email_filter.include?(key) }
@@ -78,5 +84,5 @@ module EmailGuard
     end
   end
 
-  def update_columns(attributes) = self.class.remember([attributes.with_indifferent_access[:email]]) { super }
+  def update_columns(attributes) = self.class.remember([self.class.email_in(attributes)]) { super }
 end

@@ -22,14 +22,13 @@ class OncePerWindow
     @lease = lease
   end
 
-  def call(_worker, job, _queue)
+  def call(_worker, job, _queue, &work)
     key = key_of(job)
     return if @done.include?(key)
 
     copy = schedule_copy(job)
     with_lock(key) do
-      yield unless @done.include?(key)
-      @done << key
+      @done << key if !@done.include?(key) && succeeds?(job, &work)
     ensure
       # Sidekiq retries a job that has failed, and puts back one that a deploy has stopped.
       Sidekiq.redis { |redis| redis.zrem("schedule", copy) }
@@ -38,13 +37,15 @@ class OncePerWindow
 
   private
 
-  # ActiveJob's retry_on enqueues a job again and reports success, so each of its retries has a key of its own.
   def key_of(job)
-    return JSON.generate(job.values_at("class", "args")) unless job["wrapped"]
+    JSON.generate(job["wrapped"] ? [job["wrapped"], job["args"].first["arguments"]] : job.values_at("class", "args"))
+  end
 
-    inner = job["args"].first
-    retry_id = inner.values_at("job_id", "executions") if inner["executions"].positive?
-    JSON.generate([job["wrapped"], inner["arguments"], *retry_id])
+  # ActiveJob's retry_on and discard_on hide a failure from Sidekiq.
+  def succeeds?(job)
+    Thread.current[:active_job_succeeded] = false
+    yield
+    !job["wrapped"] || Thread.current[:active_job_succeeded]
   end
 
   # The copy brings the job back if this worker is killed, or if another one is running the same job.
@@ -56,7 +57,7 @@ class OncePerWindow
 
   def with_lock(key)
     lock = "running:#{Digest::SHA256.hexdigest(key)}"
-    return unless Sidekiq.redis { |redis| redis.call("set", lock, 1, "nx", "ex", @lease) }
+    return unless Sidekiq.redis { |redis| redis.set(lock, 1, nx: true, ex: @lease) }
 
     begin
       yield
@@ -65,6 +66,8 @@ class OncePerWindow
     end
   end
 end
+
+ActiveJob::Base.after_perform { Thread.current[:active_job_succeeded] = true } if defined?(ActiveJob)
 
 # Stands for work that should not be repeated.
 class SendDigest

@@ -13,6 +13,6 @@ require_relative "sbloomfilter/filter/coder"
 require_relative "sbloomfilter/file/saving"
 require_relative "sbloomfilter/file/sharing"
 
-%w[scalable counting expiring].each { |kind| require_relative "sbloomfilter/kinds/#{kind}" }
+%w[scalable counting expiring static].each { |kind| require_relative "sbloomfilter/kinds/#{kind}" }
 
 BloomFilter.autoload :Redis, File.expand_path("sbloomfilter/redis", __dir__)

@@ -140,7 +140,8 @@ RSpec.describe "sbloomfilter --key" do
   end
 
   { "id,name,email\n1,Ann,a@x\n2,B" => /line 3: .*cut short/, "id,v\n1,a\rb\n2,c\n" => /line 3: a CR with no LF/,
-    "v,id\na,1\nSmith, Jr,2\n" => /line 3: .*more cells/, "Title\n\nSub\nid,v\n1,a\n" => /--skip 3,/ }.each do |bytes, said|
+    "v,id\na,1\nSmith, Jr,2\n" => /line 3: .*more cells/,
+    "Title\n\nSub\nid,v\n1,a\n" => /--skip 3,/ }.each do |bytes, said|
     it "warns of #{bytes.inspect}" do
       expect(attempt("uniq", "-k", "id", file_with(bytes, "in.csv"))).to match [anything, said, 0]
     end

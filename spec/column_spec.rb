@@ -40,6 +40,11 @@ RSpec.describe "A filter in a binary column", unless: ENV.key?("SECOND_RUBY") do
       expect([post.changed?, post.update!(title: "a"), plain.last.readers]).to eq [false, true, nil]
     end
 
+    it "reads an empty value as it does NULL, and comes back from a record's JSON" do
+      post = model.find(plain.create!(readers: "").id).tap { _1.readers << "a" }
+      expect(model.new.from_json(post.to_json).readers.select_included(%w[a b])).to eq %w[a]
+    end
+
     it "is dirty only when a key has changed the filter" do
       post = model.create!(readers: %w[a]).reload
       expect(%w[a b].map { |key| (post.readers << key) && post.changed }).to eq [[], %w[readers]]
@@ -89,7 +94,7 @@ RSpec.describe "A filter in a binary column", unless: ENV.key?("SECOND_RUBY") do
       model.create!(readers: 1..9)
       bytes = plain.last.readers
       change = ->(at) { bytes.dup.tap { _1.setbyte(at, bytes.getbyte(at) ^ 0x81) } }
-      (0...bytes.size).step(3).flat_map { [bytes[0, _1], change.call(_1)] }.each do |damaged|
+      (1...bytes.size).step(3).flat_map { [bytes[0, _1], change.call(_1)] }.each do |damaged|
         expect { model.find(plain.create!(readers: damaged).id).readers }.to raise_error(BloomFilter::FormatError)
       end
     end
@@ -119,7 +124,7 @@ RSpec.describe "A filter in a binary column", unless: ENV.key?("SECOND_RUBY") do
     it "refuses wrong keywords when it is declared, and a value that is no keys" do
       expect { BloomFilter::ColumnType.new(kind: :fixed) }.to raise_error(ArgumentError, /capacity/)
       expect { BloomFilter::ColumnType.new(kind: :redis) }.to raise_error(ArgumentError, /kind/)
-      expect { BloomFilter::ColumnType.new(capacity: 9).cast("a") }.to raise_error(TypeError, /Enumerable/)
+      expect { BloomFilter::ColumnType.new(capacity: 9).cast(5) }.to raise_error(TypeError, /Enumerable/)
     end
   end
 

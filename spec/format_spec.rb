@@ -35,7 +35,7 @@ RSpec.describe "The file format" do
         expect([golden, path].map { read_independently(_1, probes) }).to all eq filter.select_included(probes)
       end
 
-      it "is shared, with a reader that came first, and grows if it can" do
+      it "is shared, with a reader that came first, and grows if it can", unless: Golden::STATIC.key?(name) do
         FileUtils.cp(golden, path)
         reader = BloomFilter.open(path, readonly: true, clock: Golden::CLOCK)
         added = BloomFilter.open(path, clock: Golden::CLOCK) do |filter|
@@ -51,6 +51,12 @@ RSpec.describe "The file format" do
   Golden::SAVED_IN_FORMAT_2.each_key do |name|
     it "still writes the golden #{name} file byte for byte" do
       expect(Golden.build(name).to_bytes == File.binread(Golden.path(name))).to be true
+    end
+  end
+
+  Golden::STATIC.each_key do |name|
+    it "still writes the golden #{name} file byte for byte" do
+      expect(Golden.build(name).to_bytes == File.binread(Golden.path(name, 3))).to be true
     end
   end
 

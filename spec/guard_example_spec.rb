@@ -6,7 +6,7 @@ require_relative "support/redis_server"
 # Debian's Rails and Puma are installed for Debian's Ruby.
 RSpec.describe "The database guard, in a Rails app under Puma", :slow, unless: ENV.key?("SECOND_RUBY") do
   let(:port) { RedisServer.free_port }
-  let(:writes) { %w[save insert_all upsert_all update_column] }
+  let(:writes) { %w[save insert_all upsert_all update_column create_with] }
   let!(:puma) do
     environment = { "APP_FOLDER" => directory, "RUBYLIB" => "#{Helpers::ROOT}/lib" }
     spawn(environment, "puma", "--preload", "-w", "2", "-t", "1:1", "-b", "tcp://127.0.0.1:#{port}",
@@ -23,7 +23,7 @@ RSpec.describe "The database guard, in a Rails app under Puma", :slow, unless: E
 
   def get(path, email = nil)
     response = Net::HTTP.new("127.0.0.1", port, nil).get("/#{path}?#{URI.encode_www_form({ email: }.compact)}")
-    response.code == "200" ? response.body : raise(File.read(path_to("log"))[-2000..])
+    response.code == "200" ? response.body : raise(File.read(path_to("log"))[/FATAL.{0,900}/m])
   end
 
   def known(email) = JSON.parse(get("known", email))

@@ -74,17 +74,17 @@ RSpec.describe "The layers" do
   describe "of lib" do
     let(:files) { sources("lib/sbloomfilter", "rb", "# ").except("version.rb") }
 
-    # The command loads the whole library, by way of the one file outside the folder.
+    # The command and the column type load the whole library, by way of the one file outside the folder.
     let(:requires) do
       files.to_h do |name, code|
         targets = code.scan(/require_relative "(.*)"/).map { |(path)| Pathname(name).dirname.join("#{path}.rb").to_s }
-        [name, name == "cli.rb" ? targets - ["../sbloomfilter.rb"] : targets]
+        [name, %w[cli.rb active_record.rb].include?(name) ? targets - ["../sbloomfilter.rb"] : targets]
       end
     end
 
     it "require only what is below them" do
       edges = requires.flat_map { |name, targets| [name].product(targets) }
-      expect(upward(edges, %w[cli redis file kinds filter lines base])).to be_empty
+      expect(upward(edges, %w[cli redis kinds file filter lines base])).to be_empty
     end
 
     it "have no cycle of requires" do

@@ -27,7 +27,7 @@ RSpec.describe BloomFilter::Redis, "as it comes and goes" do
     end
 
     it "leaves no key once the time is over" do
-      filter.expire(0.001)
+      filter.rebuild { _1 << "a" }.expire(0.001)
       sleep 0.01
       expect(client.keys).to be_empty
       expect { filter.expire(5) }.to raise_error(BloomFilter::MissingError)
@@ -98,10 +98,16 @@ RSpec.describe BloomFilter::Redis, "as it comes and goes" do
       expect([absent, runs.size]).to eq [[], 2]
     end
 
-    it "populates a filter that another client has made empty" do
+    it "populates a filter that another client has made, once, and keeps that one's keys" do
+      second = connect(capacity: 400, error_rate: 1e-9, populate:)
       client.flushall
-      other = connect(capacity: 400, error_rate: 1e-9)
-      expect([filter.include?("key1"), other.include?("key2"), runs.size]).to eq [true, true, 2]
+      other = connect(capacity: 400, error_rate: 1e-9) << "own"
+      expect([filter, second, other].map { _1.superset?(%w[key1 own]) } << runs.size).to eq [true, true, true, 2]
+    end
+
+    it "is made again if only its root is lost" do
+      client.del("sbloomfilter:seen:0")
+      expect([filter.reload, filter.include?("key1"), client.dbsize]).to eq [true, true, 2]
     end
 
     it "passes on an error of populate:, and tries again at the next call" do

@@ -53,7 +53,8 @@ RSpec.describe BloomFilter::Redis, "when the client sends a write again" do
     expect(errors).to all be_a(BloomFilter::FullError).and have_attributes(new_keys: errors.last.new_keys)
   end
 
-  { "small" => [10_000, 1], "large" => [100_000, 6] }.each do |name, (capacity, writers)| # rubocop:disable Metrics
+  sizes = { "small" => [10_000, 1], "middling" => [100_000, 1], "large" => [400_000, 6] }
+  sizes.each do |name, (capacity, writers)| # rubocop:disable Metrics
     describe "to a #{name} shard" do
       let(:capacity) { capacity }
 

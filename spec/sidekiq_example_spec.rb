@@ -59,6 +59,11 @@ RSpec.describe "The Sidekiq example", :slow, unless: ENV.key?("SECOND_RUBY") do
     end
   end
 
+  it "runs a job again that ActiveJob has discarded" do
+    start_worker(1) && enqueue(app, "RailsJob", "is discarded")
+    expect(finished).to eq [2, 1]
+  end
+
   %w[PlainJob RailsJob].each do |type|
     it "skips the second of two alike #{type}s" do
       start_worker(2) && enqueue(app, type, "works")

@@ -27,13 +27,14 @@ class BloomFilter
 
     def mutable? = true
 
-    # A record gets a copy of a filter, or a new filter with the keys of an Enumerable.
+    # A record gets a copy of a filter, the filter of its JSON, or a new one with the keys of an Enumerable.
     def cast(value) = value.is_a?(BloomFilter) ? value.dup : filter_of(value)
 
     def deserialize(value)
-      return filter_of(nil) if value.nil?
+      bytes = bytes_of(value)
+      return filter_of(nil) if bytes.empty?
 
-      Native.load_packed(bytes_of(value)) { |kind| StoredKind.blank(BloomFilter, kind, @keywords[:clock]) }
+      Native.load_packed(bytes) { |kind| StoredKind.blank(BloomFilter, kind, @keywords[:clock]) }
     end
 
     def serialize(value)
@@ -50,6 +51,8 @@ class BloomFilter
     private
 
     def filter_of(keys)
+      return Coder.load(keys) if keys.is_a?(String)
+
       filter = @class.new(**@keywords)
       keys.nil? ? filter : filter.merge(keys)
     end

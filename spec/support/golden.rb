@@ -35,7 +35,13 @@ module Golden
     }
   }.freeze
 
-  def self.build(name) = FILTERS.merge(SAVED_IN_FORMAT_2).fetch(name).call.merge(KEYS)
+  # The second has shards, and several layers.
+  STATIC = {
+    "static" => -> { BloomFilter::Static.build(KEYS, error_rate: 1e-9, seed: 5) },
+    "static-layers" => -> { BloomFilter::Static.build(KEYS + [*1..140_000], error_rate: 0.2) }
+  }.freeze
+
+  def self.build(name) = STATIC[name]&.call || FILTERS.merge(SAVED_IN_FORMAT_2).fetch(name).call.merge(KEYS)
 
   def self.map(name, path) = MAPPED.fetch(name).call(path).merge(KEYS).close
 

@@ -23,6 +23,8 @@ App.initialize!
 class User < ActiveRecord::Base
   include EmailGuard
   self.email_filter_path = "#{FOLDER}/emails.bloom"
+  alias_attribute :login, :email
+  after_create { reload }
 end
 
 class UsersController < ActionController::API
@@ -30,7 +32,8 @@ class UsersController < ActionController::API
     "save" => ->(email) { User.create!(email:) },
     "insert_all" => ->(email) { User.insert_all([{ "email" => email }, { "email" => nil }]) },
     "upsert_all" => ->(email) { User.upsert_all([{ id: User.create!.id, email: }]) },
-    "update_column" => ->(email) { User.create!.update_column(:email, email) },
+    "update_column" => ->(email) { User.create!.update_column(:login, email) },
+    "create_with" => ->(email) { User.create_with(email:).insert_all([{ id: nil }]) },
     "migrate" => ->(_) { User.connection.create_table(:users) { _1.string :email, index: true } },
     "rebuild" => ->(_) { User.rebuild_email_filter }
   }.freeze

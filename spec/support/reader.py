@@ -61,18 +61,47 @@ def scale(number, size):
     return number * size >> 64
 
 
+def digest(key):
+    if hash_code == 2:
+        return divmod(xxhash.xxh3_128_intdigest(key, seed), 2**64)
+    low = xxhash.xxh3_64_intdigest(key, seed)
+    return fold(low, GOLDEN), low
+
+
+def drawn(high, low, i):
+    x = (low + i * (high | 1)) & MASK
+    return fold(x, x ^ GOLDEN)
+
+
+def ribbon_holds(key, k, cells):
+    def word(at):
+        return int.from_bytes(cells[8 * at : 8 * at + 8], "little")
+
+    (high, low), at = digest(key), 0
+    while word(at):
+        blocks, narrow, shard_bits = word(at) % 2**28, (word(at) >> 28) % 2**28, word(at) >> 56
+        thresholds = -(-blocks // 32)
+        size = thresholds + blocks * k - narrow
+        shard = at + 1 + scale(high, 2**shard_bits) * size
+        start = scale((high << shard_bits) & MASK, (blocks - 1) * 64)
+        threshold = cells[8 * shard + start // 256]
+        if threshold == 0 or start % 256 > threshold:
+            block = start // 64
+            first, width = shard + thresholds + block * k - min(block, narrow), k - (block < narrow)
+            rows = (drawn(high, low, 1) | 1) << start % 64
+            sums = [bin((word(first + c) | word(first + width + c) << 64) & rows).count("1") for c in range(width)]
+            return all(total % 2 == (low >> c) % 2 for c, total in enumerate(sums))
+        high, at = drawn(high, low, 2), at + 1 + 2**shard_bits * size
+    return False
+
+
 def positions(key, m, k, width, segments):
     if hash_code == 3:
         return [(zlib.crc32(key, ~(seed + i) & 0xFFFFFFFF) ^ 0xFFFFFFFF) % m for i in range(k)]
-    if hash_code == 1:
-        low = xxhash.xxh3_64_intdigest(key, seed)
-        high = fold(low, GOLDEN)
-    else:
-        high, low = divmod(xxhash.xxh3_128_intdigest(key, seed), 2**64)
+    high, low = digest(key)
 
     def draw(i):
-        x = (low + i * (high | 1)) & MASK
-        return fold(x, x ^ GOLDEN)
+        return drawn(high, low, i)
 
     if width == 0:
         return [scale(draw(i), m) for i in range(k)]
@@ -84,6 +113,8 @@ def positions(key, m, k, width, segments):
 
 
 def holds(key, m, k, width, segments, cells):
+    if kind == 5:
+        return ribbon_holds(key, k, cells)
     return all(cells[at * cell_bits // 8] >> (at * cell_bits % 8) & (2**cell_bits - 1) for at in positions(key, m, k, width, segments))
 
 

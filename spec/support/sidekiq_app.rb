@@ -13,6 +13,7 @@ module FirstRunGoesWrong
   def perform(how)
     is_first = Sidekiq.redis { _1.incr("started") } == 1
     raise "failed" if is_first && how == "fails"
+    raise IOError if is_first && how == "is discarded"
 
     sleep if is_first && how == "hangs"
     Sidekiq.redis { _1.incr("finished") }
@@ -28,6 +29,7 @@ class RailsJob < ActiveJob::Base
   include FirstRunGoesWrong
 
   retry_on RuntimeError, wait: 0
+  discard_on IOError
 end
 
 if $PROGRAM_NAME == __FILE__

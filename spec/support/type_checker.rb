@@ -52,6 +52,7 @@ require "sbloomfilter"
 class BloomFilter
   module Native
     class Pipeline; end
+    class Builder; end
     class Estimate; end
     class Transaction; end
   end

@@ -12,6 +12,8 @@ compile_error!("sbloomfilter needs 64-bit, little-endian Linux or macOS");
 
 pub mod ingest;
 
+pub mod build;
+
 pub mod remote;
 
 pub mod filter;

@@ -6,10 +6,11 @@ use sbloomfilter_core::Op;
 use sbloomfilter_core::hash::Hash;
 use sbloomfilter_core::machine::Cpu;
 use support::{
-    Random, classic, dump, empty, exercise, forge_checksums, growing, header_len, parse, sized,
+    Random, built, classic, dump, empty, exercise, forge_checksums, growing, header_len, parse,
+    sized,
 };
 
-fn samples() -> [Vec<u8>; 7] {
+fn samples() -> Vec<Vec<u8>> {
     let configs = [
         classic(100, 3, Hash::Crc32),
         sized("fixed", 9_000, 0.01),
@@ -19,13 +20,50 @@ fn samples() -> [Vec<u8>; 7] {
         growing("fixed", 5, 0.01),
         growing("expiring", 5, 0.01),
     ];
-    configs.map(|config| {
+    let filled = configs.map(|config| {
         let mut filter = empty(&config, Cpu::detect());
         for key in 0..20_u8 {
             filter.add(&[key], Op::Add).unwrap();
         }
         dump(&filter)
-    })
+    });
+    [&filled[..], &[dump(&built(0..300, 0.01))]].concat()
+}
+
+#[test]
+fn a_forged_layer_is_refused_or_safe_to_use() {
+    let (mut random, sample) = (Random(1), dump(&built(0..70_000, 0.3)));
+    let mut accepted = 0;
+    for _ in 0..2_000 {
+        let mut bytes = sample.clone();
+        for _ in 0..=random.below(3) {
+            // The first layer's word and thresholds, or the later layers.
+            let at = [128 + random.below(80), bytes.len() - 1 - random.below(600)][random.below(2)];
+            bytes[at] = [0, 1, 2, 255, random.below(256) as u8][random.below(5)];
+        }
+        forge_checksums(&mut bytes);
+        if let Ok(filter) = parse(&bytes) {
+            accepted += 1;
+            exercise(filter);
+        }
+    }
+    assert!(
+        (500..1_990).contains(&accepted),
+        "{accepted} got past the checks"
+    );
+}
+
+#[test]
+fn a_static_filter_has_the_golden_bytes() {
+    let golden = include_bytes!("../../../spec/fixtures/format-3/static-layers.bloom");
+    let filter = parse(golden).unwrap();
+    let keys = (0..3000).map(|it| format!("{}{it}", "key".repeat(it % 100)));
+    let keys: Vec<_> = keys.chain((1..=140_000).map(|it| it.to_string())).collect();
+    assert!(
+        keys.iter()
+            .all(|it| filter.contains(it.as_bytes()).unwrap())
+    );
+    assert!(dump(&built(keys, 0.2)) == golden);
 }
 
 #[test]

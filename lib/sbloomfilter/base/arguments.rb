@@ -1,8 +1,16 @@
 # frozen_string_literal: true
 
+require "etc"
+
 class BloomFilter
   # Checks the types of users' arguments. The core checks what their values allow.
   module Arguments
+    # The Integers that are no objects.
+    SMALL = (-(2**62)...(2**62))
+    # One thread reads and one filters, so more than this gain little.
+    USUAL_THREADS = 8
+    MOST_THREADS = 256
+
     module_function
 
     # Takes whole Floats too, as 1e6 is how people write a million.
@@ -41,6 +49,18 @@ class BloomFilter
     # A block that nothing would call is a mistake, such as <tt>merge(other) { ... }</tt>.
     def no_block
       raise ArgumentError, "this method takes no block" if block_given?
+    end
+
+    # The first Integer of a Range and the one after its last, if all of them are small. Otherwise nil.
+    def small_bounds(range)
+      return unless range.instance_of?(Range) && [range.begin, range.end].all? { _1.is_a?(Integer) && SMALL.cover?(_1) }
+
+      [range.begin, range.exclude_end? ? range.end : range.end + 1]
+    end
+
+    def threads(count)
+      threads = count ? whole(:threads, count, 1) : [Etc.nprocessors, USUAL_THREADS].min
+      threads <= MOST_THREADS ? threads : raise(ArgumentError, "threads must be at most #{MOST_THREADS}")
     end
 
     def enumerable(keys)

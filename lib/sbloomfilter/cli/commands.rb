@@ -4,6 +4,7 @@ require_relative "filter_file"
 require_relative "report"
 require_relative "sizing"
 require_relative "state"
+require_relative "static_file"
 require_relative "streams"
 
 class BloomFilter
@@ -35,6 +36,8 @@ class BloomFilter
         path, *paths = @options.operands(1..)
         file = FilterFile.new(path, force: @options[:force]).tap(&:check_replaceable)
         input = streams(paths)
+        return StaticFile.build(file, input, @options) if @options[:static]
+
         filter = Sizing.new(@options, input, exact: true).filter
         add_lines(filter, input)
         # No input at all is what a failed command before ours leaves in a pipe.

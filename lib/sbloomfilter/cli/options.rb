@@ -39,6 +39,7 @@ class BloomFilter
         value: ["-e", "--value VALUE", "Look up this key in place of a file; may be repeated"],
         quiet: ["-q", "--quiet", "Print nothing, and stop at the first line that would be printed"],
         no_verify: ["--no-verify", "Skip the checksum, which reads all of the filter"],
+        static: ["--static", "Make a filter that is a third smaller, and cannot be added to"],
         force: ["--force", "Overwrite a filter even though keys would be lost"],
         json: ["--json", "Print JSON"]
       }.freeze

@@ -31,7 +31,7 @@ class BloomFilter
       Paths.naming(@path) do
         filter = Native.open_file(@path, !@readonly, @verify, &@blank)
         @request.check(config_of(filter))
-        Native.verify(filter) if @verify && !@readonly
+        Native.verify(filter) if @verify && !@readonly && filter.class::KIND != :static
         filter
       end
     end

@@ -8,9 +8,7 @@ class BloomFilter
     include Batches
 
     SLICE = 4096
-    # The Integers that are no objects.
-    SMALL = (-(2**62)...(2**62))
-    private_constant :SLICE, :SMALL
+    private_constant :SLICE
 
     private
 
@@ -34,14 +32,8 @@ class BloomFilter
     def pick_from_ready(op, wanted, items, picked)
       return pick(op, wanted, items.to_a, picked) if items.class.name == "Set" # rubocop:disable Style/ClassEqualityComparison
 
-      bounds = small_bounds(items) if items.instance_of?(Range)
+      bounds = Arguments.small_bounds(items)
       Native.pick_from_range(self, op, wanted, bounds, picked) if bounds
-    end
-
-    def small_bounds(range)
-      return unless [range.begin, range.end].all? { |bound| bound.is_a?(Integer) && SMALL.cover?(bound) }
-
-      [range.begin, range.exclude_end? ? range.end : range.end + 1]
     end
   end
   private_constant :LocalBatches

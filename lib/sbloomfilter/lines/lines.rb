@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "etc"
 require_relative "../base/arguments"
 require_relative "line_reader"
 require_relative "reading"
@@ -11,11 +10,6 @@ class BloomFilter
   #
   #   BloomFilter::Lines.new("users.csv", key: "email")
   class Lines
-    # One thread reads and one filters, so more than this gain little.
-    USUAL_THREADS = 8
-    MOST_THREADS = 256
-    private_constant :USUAL_THREADS, :MOST_THREADS
-
     # Whether the file at +path+ is in one of the formats that are decompressed.
     def self.compressed?(path) = Native::Pipeline.compressed?(File.binread(File.path(path), 16) || "")
 
@@ -40,8 +34,7 @@ class BloomFilter
     # [threads:] The default is the cores there are, up to 8.
     def initialize(source, threads: nil, after: nil, **reading)
       @source = source.tap { Input.io?(source) }
-      @threads = threads ? Arguments.whole(:threads, threads, 1) : [Etc.nprocessors, USUAL_THREADS].min
-      raise ArgumentError, "threads must be at most #{MOST_THREADS}" if @threads > MOST_THREADS
+      @threads = Arguments.threads(threads)
       raise TypeError, "after must be a Lines, not #{after.class}" unless after.nil? || after.is_a?(Lines)
 
       @earlier = after&.reader&.pipeline

@@ -51,7 +51,7 @@ class BloomFilter
       # The block gives the ordinal of each table that has none.
       def numbered(epoch)
         all = tables.zip(Native::Remote.tables(config)).map do |table, (segments, bytes)|
-          version = Layout::COMPACT_VERSION if bytes <= Layout::SMALL_SHARD
+          version = Layout::COMPACT_VERSION if bytes <= Layout::COMPACT_SHARD
           table || Table.new(yield, Table.random_id, segments, epoch, version)
         end
         Generation.new(id, config, all, since, last_epoch)

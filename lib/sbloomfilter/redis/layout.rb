@@ -6,10 +6,12 @@ class BloomFilter
     # docs/format.md says what each field holds.
     module Layout
       MAGIC = "SBFR"
-      # Version 3 is compact, and is for roots and small shards. Version 2 has room for many writers from the start.
+      # Version 3 is compact, and is for roots and most shards. Version 2 has room for many writers from the start.
       COMPACT_VERSION = 3
       ROOMY_VERSION = 2
-      # The most bytes of cells in a small shard.
+      # The most bytes of cells in a compact shard.
+      COMPACT_SHARD = 1 << 20
+      # A shard of at most this many bytes has small levels, and is made without asking whether the server has room.
       SMALL_SHARD = 1 << 16
 
       # The stamp: the magic, the version, whether the shard is ready, its table's id, and the epoch.

@@ -18,7 +18,7 @@ class BloomFilter
       def expire(milliseconds)
         check_not_building("given an expiry")
         before = refresh.snapshot
-        after = root.update(before) { |snapshot| { expires_at: milliseconds && (ours(snapshot).now + milliseconds) } }
+        after = root.update(before) { |snapshot| expiring(ours(snapshot), milliseconds) }
         return unless ours?(after)
         return keep(after) unless expired_between?(before, after)
 
@@ -44,6 +44,12 @@ class BloomFilter
         Native::Remote.check_same_kind_and_rules(other.config, config)
         @destroyed = false
         @state = other.state
+      end
+
+      # A retired generation keeps its own expiry, and must not outlive the root.
+      def expiring(snapshot, milliseconds)
+        changes = { expires_at: milliseconds && (snapshot.now + milliseconds) }
+        milliseconds&.<(Manifest.retirement) ? { **changes, retired: nil } : changes
       end
 
       # The root gets its new time first, so the shards can still expire at the old one.

@@ -17,13 +17,9 @@ class BloomFilter
         @shards = shards
       end
 
-      # Starting afresh over the rest of an evicted filter would lose its keys in silence.
-      def check_none
-        outlives_root = orphans(*GLANCE).values.any? { _1.ready? && !_1.milliseconds_left.between?(0, EXPIRY_SPREAD) }
-        raise @shards.missing("has lost its root, and BloomFilter::Redis.destroy removes the rest") if outlives_root
-      end
+      def any? = orphans(*GLANCE).values.any? { _1.ready? && !_1.milliseconds_left.between?(0, EXPIRY_SPREAD) }
 
-      # Those that +check_none+ looks at.
+      # Those that <tt>any?</tt> looks at.
       def first_keys = positions(*GLANCE).map { |position| @shards.key(*position) }
 
       def delete

@@ -23,7 +23,7 @@ class BloomFilter
       def populates? = !@request.populate.nil?
 
       # Opens the name from the start, and returns its Store. With +refill+, a filter that another client
-      # has made empty is populated first.
+      # has made without +populate:+ gets those keys too, beside its own.
       def store(refill: false) = dup.find_store(refill)
 
       # Creates the filter from a local one. No one sees a part of it, wherever this stops.
@@ -42,8 +42,11 @@ class BloomFilter
       protected
 
       def find_store(refill)
-        @refill = refill
-        call
+        filter = call
+        return @store if !refill || @store.state.manifest.filled
+
+        Filling.run(filter) { @request.populate.call(filter) }
+        @store.update { |manifest, _| { filled: true } unless manifest.filled }
         @store
       end
 
@@ -104,12 +107,14 @@ class BloomFilter
       def check_name_is_free
         raise @shards.missing("vanishes while it is being made") if (@attempts += 1) > ATTEMPTS
 
-        orphaned_keys.check_none
+        return unless orphaned_keys.any?
+        return orphaned_keys.delete if @request&.populate
+
+        # Starting empty over the rest of an evicted filter would lose its keys in silence.
+        raise @shards.missing("has lost its root, and BloomFilter::Redis.destroy removes the rest")
       end
 
       def orphaned_keys = OrphanedKeys.new(@shards)
-
-      def shortfall(config) = super || ({} if @refill && !@store.state.manifest.filled)
 
       def name = @shards.name
 

@@ -138,7 +138,8 @@ class BloomFilter
       def ours(snapshot)
         return snapshot if ours?(snapshot)
 
-        raise shards.missing("is gone", ("reload finds the filter that has its name, or makes it again" if @opening))
+        advice = "call reload, which finds the filter that has its name, or makes it from the keywords of new"
+        raise shards.missing("is gone", (advice if @opening))
       end
 
       def lost_shard = shards.missing("has a shard that is gone", "rebuild or clear makes the filter whole again")

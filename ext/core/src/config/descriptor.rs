@@ -2,6 +2,7 @@
 
 use super::{Config, Migration, OnFull, TableSpec, Target};
 use crate::error::{Error, Result};
+use crate::hash::Hash;
 use crate::layout::Cell;
 
 /// What a kind can opt in to. Every kind can be queried, copied, saved, loaded and mapped read-only.
@@ -25,6 +26,10 @@ pub struct KindDescriptor {
     pub name: &'static str,
     /// Stands for the kind in a stored filter.
     pub code: u8,
+    /// The format version in which it is saved.
+    pub version: u8,
+    /// The hash for an error rate.
+    pub hash_for: fn(f64) -> Hash,
     pub cell: Cell,
     pub has_window: bool,
     /// How many tables it has from the start, and never drops. They share the error rate.
@@ -51,6 +56,8 @@ impl KindDescriptor {
     pub const READ_ONLY: Self = Self {
         name: "",
         code: 0,
+        version: 2,
+        hash_for: Hash::xxh3_for,
         cell: Cell::Bit,
         has_window: false,
         base_tables: 1,
@@ -58,18 +65,18 @@ impl KindDescriptor {
         features: &[],
         refusal: "this kind of filter cannot change; build it again, or use another kind",
         on_full: &[OnFull::Raise],
-        first_tables: |_| {
-            Err(Error::Argument(
-                "this kind of filter is built from its keys",
-            ))
-        },
+        first_tables: |target| Ok(vec![target.table(Cell::Bit)?]),
         make_room: |config| Err(Error::Unsupported(config.kind.refusal)),
         can_adopt: |_| false,
     };
 
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
     pub fn require(&self, feature: Feature) -> Result<()> {
         match feature {
-            _ if self.features.contains(&feature) => Ok(()),
+            _ if self.has(feature) => Ok(()),
             Feature::Merge => Err(Error::Incompatible(self.refusal)),
             _ => Err(Error::Unsupported(self.refusal)),
         }

@@ -16,7 +16,7 @@ pub use params::{FULL_RATE, OnFull, Params, Target, Window};
 pub use probe_order::{LIVE_PERIODS, ProbeOrder};
 
 use crate::error::{Error, Result, require};
-use crate::hash::{Hash, Hasher, KeyRules};
+use crate::hash::{Hasher, KeyRules};
 use crate::layout::Shape;
 
 /// The period of a table that has held nothing, and of a filter that has seen no clock.
@@ -90,7 +90,7 @@ impl Config {
         seed: u64,
         window: Option<Window>,
     ) -> Result<Self> {
-        let hash = Hash::xxh3_for(target.error_rate);
+        let hash = (kind.hash_for)(target.error_rate);
         let params = Params {
             hasher: Hasher { hash, seed },
             rules: KeyRules::NONE,
@@ -204,8 +204,9 @@ impl Config {
 
     /// Whether one can take in the keys of the other. If not, the error says what differs.
     pub fn check_unites_with(&self, other: &Self) -> Result<()> {
-        self.check_same_kind_and_rules(other)?;
         self.kind.require(Feature::Merge)?;
+        other.kind.require(Feature::Merge)?;
+        self.check_same_kind_and_rules(other)?;
         let (ours, theirs) = (self.params.hasher, other.params.hasher);
         let cause = if self.tables[0].shape != other.tables[0].shape {
             "the filters differ in size (m), k or layout; make both with the same capacity and \

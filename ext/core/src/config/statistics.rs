@@ -1,13 +1,24 @@
 //! What the numbers of cells in use, one for each table, say about a filter.
 
-use super::{Config, OnFull, TableSpec};
+use super::{Config, Feature, OnFull, TableSpec, Target};
+use crate::layout::sizing::AIM;
 
 impl Config {
     pub fn fill_ratio(&self, used: &[u64]) -> f64 {
         used.iter().sum::<u64>() as f64 / self.m() as f64
     }
 
+    /// A kind that takes no keys was built for exactly its capacity and rate, unless it is empty.
+    /// Returns that target, and 1 or 0 to scale it by.
+    fn built_for(&self, used: &[u64]) -> Option<(Target, f64)> {
+        let target = self.params.target.filter(|_| !self.kind.has(Feature::Add));
+        target.zip(Some(f64::from(used.iter().any(|&it| it > 0))))
+    }
+
     pub fn false_positive_rate(&self, used: &[u64]) -> f64 {
+        if let Some((target, load)) = self.built_for(used) {
+            return target.error_rate * AIM * load;
+        }
         let rates = self
             .shapes()
             .zip(used)
@@ -17,6 +28,9 @@ impl Config {
 
     /// The distinct keys, if no two tables share one. Infinite once the cells cannot tell.
     pub fn approximate_count(&self, used: &[u64]) -> f64 {
+        if let Some((target, load)) = self.built_for(used) {
+            return target.capacity as f64 * load;
+        }
         let tables = self.shapes().zip(used);
         let keys: f64 = tables.map(|(shape, &used)| shape.keys_behind(used)).sum();
         (keys - self.bias as f64).max(0.0)
@@ -24,6 +38,9 @@ impl Config {
 
     /// The keys of the present period over the capacity.
     pub fn load_factor(&self, used: &[u64]) -> Option<f64> {
+        if let Some((_, load)) = self.built_for(used) {
+            return Some(load);
+        }
         let keys = |(table, used): (&TableSpec, u64)| table.shape.keys_behind(used);
         let keys = self.present(used).map(keys).fold(0.0, |sum, it| sum + it);
         (self.params.target).map(|target| keys / target.capacity as f64)
@@ -33,6 +50,7 @@ impl Config {
     pub fn is_full(&self, used: &[u64]) -> bool {
         let is_full = |(table, used)| self.threshold_of(table).is_passed_by(used);
         match self.params.target {
+            _ if self.built_for(used).is_some() => false,
             // Growth cannot undo what `OnFull::Continue` did before it.
             Some(it) if it.on_full == OnFull::Grow => {
                 self.false_positive_rate(used) > 2.0 * it.error_rate

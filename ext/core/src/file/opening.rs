@@ -8,7 +8,8 @@ use super::{ReplacementFile, Writer, contents};
 use crate::Retry;
 use crate::config::Feature;
 use crate::error::{Error, Result, require};
-use crate::format::Slot;
+use crate::format::{Header, Slot};
+use crate::kind;
 use crate::machine::{Stop, disk, fork};
 use crate::store::{Counted, OpenFile, Origin, View};
 
@@ -24,6 +25,7 @@ impl Opened {
             require(!ReplacementFile::is_being_filled(given)?, Retry::Busy)?;
             return Err(Error::Os(libc::ENOENT));
         };
+        let writable = writable && !has_read_only_kind(&path);
         // The working directory may have changed by the time that these are used.
         let origin = Origin {
             given: path::absolute(given)?,
@@ -78,6 +80,17 @@ impl Opened {
             .map(Arc::new);
         Ok(Self { view, writer })
     }
+}
+
+/// Such a file is opened for reading whatever was asked, so its mode need not allow more.
+fn has_read_only_kind(path: &Path) -> bool {
+    let header = (disk::open(path, false).ok()).and_then(|file| {
+        Header::read_start(kind::ALL, &mut |at, into: &mut [u8]| {
+            disk::read_at(&file, at, into)
+        })
+        .ok()
+    });
+    header.is_some_and(|it| !it.kind.has(Feature::Share))
 }
 
 /// The same file as it is now.

@@ -5,7 +5,7 @@
 //! anyone may remove it.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,35 @@ impl TempFile {
         temp_files
             .find_map(Result::transpose)
             .expect("names never end")
+    }
+
+    /// Gives a name to a file that has none, or else to a copy of it.
+    pub fn naming(mut unnamed: &File, destination: &Destination) -> Result<Self> {
+        // The sooner it is published after it has a name, the less a kill can leave behind.
+        system::sync(unnamed)?;
+        let mut temp_file = Self {
+            file: PrivateFile::new(|| unnamed.try_clone())?,
+            path: PathBuf::new(),
+        };
+        locks::set(temp_file.file.get()?, Lock::Exclusive)?;
+        if let Some(old) = destination.metadata()? {
+            temp_file.copy_permissions(&old)?;
+        }
+        Self::remove_abandoned(destination.path());
+        for name in names_beside(destination.path()) {
+            match system::link(unnamed, &name) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(_) => break,
+                Ok(()) => {
+                    temp_file.path = name;
+                    return Ok(temp_file);
+                }
+            }
+        }
+        let copy = Self::beside(destination)?;
+        unnamed.rewind()?;
+        io::copy(&mut unnamed, &mut copy.file.get()?)?;
+        Ok(copy)
     }
 
     /// A temporary file takes the first free name, so a long gap means that there are no more.

@@ -51,7 +51,7 @@ impl Deref for Current<'_> {
 impl Filter {
     /// With `checks`, a reader's cells are checked here, and a writer's are by `prepare_for_write`.
     pub fn open(path: &Path, writable: bool, checks: bool, stop: &Stop) -> Result<Self> {
-        Opened::new(path, writable, checks, stop).map(Self::in_file)
+        Self::in_file(Opened::new(path, writable, checks, stop)?).checked()
     }
 
     /// The filter in a replacement's file, which is to be filled. `given` is as for `open`.

@@ -62,6 +62,18 @@ impl Filter {
         Ok(Self::in_memory(config.clone(), allocate(config)?, cpu))
     }
 
+    /// A filter of one table with these words.
+    pub(crate) fn of_words(config: &Config, words: &[u64]) -> Result<Self> {
+        let mut store = Memory::zeroed(words.len())?;
+        store.words_to_fill(0..words.len()).copy_from_slice(words);
+        store.used = config.kind.cell.count_used(words);
+        Ok(Self::in_memory(config.clone(), vec![store], Cpu::detect()))
+    }
+
+    fn checked(self) -> Result<Self> {
+        self.kind().check().map(|()| self)
+    }
+
     fn in_memory(config: Config, stores: Vec<Memory>, cpu: Cpu) -> Self {
         Self::new(config, stores, cpu, Place::Memory)
     }

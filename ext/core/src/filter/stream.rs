@@ -80,7 +80,7 @@ impl SpanBuffer for Tables {
 impl Filter {
     pub fn load(path: &Path, stop: &Stop) -> Result<Self> {
         let (header, verifier, tables) = contents::read(&disk::open(path, false)?, stop)?;
-        Ok(Self::loaded(&header, &verifier, tables))
+        Self::loaded(&header, &verifier, tables)
     }
 
     /// Reads a stream of `len` bytes, or else just as much as one filter takes. `fill` fills its
@@ -92,11 +92,11 @@ impl Filter {
         let (mut read_at, mut tables) = (forwards(fill), Tables::default());
         let mut header = Header::read_start(kind::ALL, &mut read_at)?;
         let verifier = Verifier::read(&mut header, len, &mut read_at, &mut tables)?;
-        Ok(Self::loaded(&header, &verifier, tables))
+        Ok(Self::loaded(&header, &verifier, tables)?)
     }
 
-    fn loaded(header: &Header, verifier: &Verifier, Tables(mut stores): Tables) -> Self {
+    fn loaded(header: &Header, verifier: &Verifier, Tables(mut stores): Tables) -> Result<Self> {
         (stores.iter_mut().zip(verifier.used())).for_each(|(store, used)| store.used = used);
-        Self::in_memory(header.config(), stores, Cpu::detect())
+        Self::in_memory(header.config(), stores, Cpu::detect()).checked()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::header::{HASHES, NEWEST_VERSION, REBUILDS, on_full_codes, option};
 use super::{Control, Header, MAGIC, RECORD, State};
-use crate::config::{KindDescriptor, Limit, Params, TableSpec, Target, Window};
+use crate::config::{Feature, KindDescriptor, Limit, Params, TableSpec, Target, Window};
 use crate::error::{Error, Result, require};
 use crate::hash::{Hasher, KeyRules};
 use crate::layout::Shape;
@@ -67,7 +67,8 @@ impl Header {
     ) -> std::result::Result<bool, E> {
         if self.is_complete() {
             let mismatch = Error::Damaged("its records do not suit its version");
-            require(self.control.is_some() == (self.version > 2), mismatch)?;
+            let has_control = self.version > 2 && self.kind.has(Feature::Share);
+            require(self.control.is_some() == has_control, mismatch)?;
             return Ok(false);
         }
         let (mut record, at) = ([0; RECORD], self.appended_at());
@@ -147,6 +148,9 @@ fn decode(kinds: &[&'static KindDescriptor], bytes: &[u8]) -> Result<Header> {
     let is_intact = field::<u32>(bytes, 12) == Header::checksum(version, bytes);
     require(version > 0 && is_intact, BAD_CHECKSUM)?;
     let kind = *kinds.iter().find(|it| it.code == bytes[8]).ok_or(UNKNOWN)?;
+    // Only writers leave a file without its checksum.
+    let is_sealed = bytes[56] == b'S' && version >= kind.version;
+    require(is_sealed || kind.has(Feature::Share), UNKNOWN)?;
     let mut header = Header {
         version,
         kind,

@@ -113,14 +113,14 @@ pub struct Header {
     /// How many of the slots have their records at the start.
     pub(super) leading: usize,
     pub slots: Vec<Slot>,
-    /// Just in version 3.
+    /// Just in version 3, and in a kind that can be shared for writing.
     pub control: Option<Control>,
 }
 
 impl Header {
     pub fn unsealed(config: Config) -> Self {
         let mut header = Self {
-            version: 2,
+            version: config.kind.version,
             kind: config.kind,
             params: config.params,
             period_or_bias: 0,

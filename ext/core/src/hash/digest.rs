@@ -9,10 +9,16 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A key's one XXH3 hash.
 #[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
+#[repr(C)]
 pub struct Digest {
     pub low: u64,
     pub high: u64,
 }
+
+// SAFETY: two integers with no padding, for which any bits are valid.
+unsafe impl bytemuck::Zeroable for Digest {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Digest {}
 
 impl Digest {
     #[inline(always)]

@@ -17,7 +17,7 @@ pub struct DistinctEstimate {
 }
 
 impl DistinctEstimate {
-    pub(super) fn add_each(&mut self, digests: &[Digest]) -> Result<()> {
+    pub fn add_each(&mut self, digests: &[Digest]) -> Result<()> {
         for &Digest { low: hash, .. } in digests {
             if hash <= u64::MAX >> self.level {
                 self.keep(hash)?;

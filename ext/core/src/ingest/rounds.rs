@@ -1,13 +1,13 @@
 //! The rounds that apply an operation to a filter. Each is short, and the caller runs the next.
 
+use super::Outcome;
 use super::chunk::Chunk;
 use super::pipeline::Pipeline;
 use super::scheduler::Stage;
 use super::sink::Sink;
 use super::splitter::Step;
-use super::{DistinctEstimate, Outcome};
 use crate::filter::{Filter, Keys, Lane, Progress, Transaction, add_absent};
-use crate::hash::Hasher;
+use crate::hash::{Digest, Hasher};
 use crate::machine::Stop;
 use crate::{Op, Result};
 
@@ -116,15 +116,23 @@ impl Pipeline {
         found.and(added).and(logged).map_err(Into::into).and(step)
     }
 
-    pub fn estimate(&mut self, estimate: &mut DistinctEstimate, stop: &Stop) -> Outcome<Step> {
-        let mut sampled = Ok(());
-        let sample = stage(&mut sampled, |chunk| {
-            estimate.add_each(&chunk.digests[chunk.unanswered()])?;
-            chunk.answered = chunk.digests.len();
+    /// Gives the digests to `take`, and consumes their records as new ones.
+    pub fn collect(
+        &mut self,
+        mut take: impl FnMut(&[Digest]) -> Result<()> + Send,
+        sink: &mut Sink,
+        stop: &Stop,
+    ) -> Outcome<Step> {
+        let mut taken = Ok(());
+        let collect = stage(&mut taken, |chunk| {
+            let keys = chunk.unanswered();
+            take(&chunk.digests[keys.clone()])?;
+            chunk.answered = keys.end;
+            chunk.answers[keys].fill(true);
             Ok(true)
         });
-        let step = self.run_and_consume(vec![sample], &mut Sink::default(), stop);
-        sampled.map_err(Into::into).and(step)
+        let step = self.run_and_consume(vec![collect], sink, stop);
+        taken.map_err(Into::into).and(step)
     }
 
     /// Works towards a `front` chunk, for a caller that answers its keys by itself.

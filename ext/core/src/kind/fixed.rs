@@ -20,7 +20,6 @@ pub static DESCRIPTOR: KindDescriptor = KindDescriptor {
     },
     features: Feature::ALL,
     on_full: &[OnFull::Raise, OnFull::Continue, OnFull::Grow],
-    first_tables: |target| Ok(vec![target.table(Cell::Bit)?]),
     make_room: |config| {
         let layer = Series::beyond(growth_target(&config)?).after(&config.tables()[1..])?;
         Ok(Migration::of(config).adding(layer))

@@ -5,6 +5,7 @@ pub mod expiring;
 pub mod fixed;
 mod growth;
 mod layered;
+pub mod ribbon;
 pub mod scalable;
 pub(crate) mod shared;
 mod timeline;
@@ -31,7 +32,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(fixed, scalable, counting, expiring);
+kinds!(fixed, scalable, counting, expiring, ribbon);
 
 /// Takes a kind whose type is known only to the code that made it.
 pub trait UsesKind {
@@ -126,6 +127,11 @@ pub trait Kind: Send + Sync {
     fn table(&self, index: usize) -> Option<&Table<dyn Cells>>;
 
     fn table_mut(&mut self, index: usize) -> &mut Table<dyn Cells>;
+
+    /// For a kind that describes itself within its table, where the header's checksum does not reach.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// The tables, newest first, of a kind of bits that follows `ProbeOrder::TIMELESS`. Only such a
     /// kind is added to from several threads.

@@ -6,6 +6,7 @@ mod classic;
 mod counters;
 mod line;
 pub mod rates;
+pub mod ribbon;
 mod shape;
 pub mod sizing;
 
@@ -23,6 +24,9 @@ pub trait Words {
     fn word(&self, index: u64) -> u64;
 
     fn line(&self, index: u64) -> Line;
+
+    /// The words from `index` on, wherever that is in its line.
+    fn eight_from(&self, index: u64) -> [u64; 8];
 
     /// Starts to fetch the cache line of a word.
     fn prefetch(&self, index: u64);

@@ -189,6 +189,12 @@ impl Words for Memory {
     }
 
     #[inline(always)]
+    fn eight_from(&self, index: u64) -> [u64; 8] {
+        let words = &self.words()[index as usize..][..8];
+        std::array::from_fn(|word| words[word])
+    }
+
+    #[inline(always)]
     fn prefetch(&self, index: u64) {
         prefetch(self.start.wrapping_add(index as usize));
     }

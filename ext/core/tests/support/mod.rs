@@ -7,10 +7,11 @@ use std::io::Read;
 
 use sbloomfilter_core::Error;
 use sbloomfilter_core::Op;
-use sbloomfilter_core::config::{Config, Migration, OnFull, Target, Window};
+use sbloomfilter_core::build::Builder;
+use sbloomfilter_core::config::{Config, Feature, Migration, OnFull, Target, Window};
 use sbloomfilter_core::filter::{Dump, Filter};
 use sbloomfilter_core::hash::Hash;
-use sbloomfilter_core::kind::{self, fixed};
+use sbloomfilter_core::kind::{self, fixed, ribbon};
 use sbloomfilter_core::machine::{Cpu, Stop};
 
 pub const WINDOW: f64 = 60.0;
@@ -27,8 +28,10 @@ impl Random {
     }
 }
 
+/// Of those that take keys.
 pub fn kind_names() -> impl Iterator<Item = &'static str> {
-    kind::ALL.iter().map(|kind| kind.name)
+    let adding = kind::ALL.iter().filter(|kind| kind.has(Feature::Add));
+    adding.map(|kind| kind.name)
 }
 
 pub fn sized(name: &str, capacity: u64, error_rate: f64) -> Config {
@@ -108,6 +111,21 @@ pub fn forge_checksums(bytes: &mut [u8]) {
     bytes[12..16].copy_from_slice(&crc32fast::hash(&covered).to_le_bytes());
     let seal: &[u8] = if newer { b"U" } else { b"UNSEALED" };
     bytes[56..][..seal.len()].copy_from_slice(seal);
+    if bytes[8] == ribbon::DESCRIPTOR.code && bytes.len() >= 128 {
+        forge_seal(bytes);
+    }
+}
+
+/// For a filter of one table, whose kind is never without a seal.
+fn forge_seal(bytes: &mut [u8]) {
+    let checksum = crc32fast::hash(&[&bytes[128..], &bytes[96..120]].concat());
+    let used: u64 = bytes[128..]
+        .iter()
+        .map(|it| u64::from(it.count_ones()))
+        .sum();
+    bytes[56] = b'S';
+    bytes[60..64].copy_from_slice(&checksum.to_le_bytes());
+    bytes[120..128].copy_from_slice(&used.to_le_bytes());
 }
 
 /// Whatever parses must be safe to use, find what it is given, and survive a round trip.
@@ -118,6 +136,9 @@ pub fn exercise(mut filter: Filter) {
         if filter.add(key, Op::Add).is_ok() {
             assert_eq!(filter.contains(key), Ok(true));
         }
+    }
+    for key in 0..200_u8 {
+        filter.contains(&[key]).unwrap();
     }
     assert!((0.0..=1.0).contains(&rate(&filter)));
     // A forged capacity can make a scalable filter grow by gigabytes that are never touched.
@@ -130,4 +151,17 @@ pub fn exercise(mut filter: Filter) {
 pub fn growing(name: &str, capacity: u64, error_rate: f64) -> Config {
     let change = Migration::of(sized(name, capacity, error_rate)).with_on_full(OnFull::Grow);
     change.unwrap().config
+}
+
+/// The static filter of these keys' texts.
+pub fn built(keys: impl IntoIterator<Item = impl ToString>, error_rate: f64) -> Filter {
+    let mut config = sized("static", 1, error_rate);
+    config.params.hasher.seed = 0;
+    let mut builder = Builder::new(&config, &std::env::temp_dir(), false, 2).unwrap();
+    for key in keys {
+        let digest = config.params.hasher.digest(key.to_string().as_bytes());
+        builder.add(&[digest]).unwrap();
+    }
+    while builder.step().unwrap().is_some() {}
+    builder.filter().unwrap()
 }

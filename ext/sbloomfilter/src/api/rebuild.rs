@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use magnus::{Error, Module, Object, RModule, Ruby, function, method};
+use sbloomfilter_core::config::Feature;
 use sbloomfilter_core::file::ReplacementFile;
 use sbloomfilter_core::filter::Filter;
 
@@ -47,6 +48,7 @@ impl Rebuild {
         replacement: FilterObject,
     ) -> Result<bool> {
         this.read_own_clock()?;
+        config.0.kind.require(Feature::Add)?;
         let path = this.write(|filter| {
             filter
                 .config_without_time()

@@ -90,7 +90,8 @@ local function once(work)
   if math.abs(time / 1000 - began_at) > IDEMPOTENCY_SECONDS + 1 then interval, began_at = interval + 1, time / 1000 end
 
   -- Where each level starts, and where the last one ends.
-  local levels, size = { cells_end }, is_compact and COMPACT_LEVEL_SIZE or FIRST_LEVEL_SIZE
+  local levels, size = { cells_end }, FIRST_LEVEL_SIZE
+  if is_compact and cells_end <= SMALL_SHARD then size = COMPACT_LEVEL_SIZE end
   while levels[#levels] + size <= length do levels[#levels + 1], size = levels[#levels] + size, size * 4 end
 
   local answers, offset = search(levels, interval)

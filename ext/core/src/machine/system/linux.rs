@@ -3,11 +3,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use libc::{c_int, c_ulong, clockid_t};
 use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
-use rustix::fs::{FallocateFlags, FlockOperation};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, FlockOperation};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::{FileSystem, Lock};
@@ -24,6 +26,18 @@ pub fn coarse_seconds() -> i64 {
         true => unsafe { libc::time(std::ptr::null_mut()) },
         false => super::read_clock(libc::CLOCK_REALTIME_COARSE).tv_sec,
     }
+}
+
+/// Gives a name to a file that was made with none, where the system can.
+pub fn link(file: &File, path: &Path) -> io::Result<()> {
+    let source = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(
+        CWD,
+        source,
+        CWD,
+        path,
+        AtFlags::SYMLINK_FOLLOW,
+    )?)
 }
 
 /// The same bytes in all processes whose steady clocks started together.

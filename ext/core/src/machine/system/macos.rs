@@ -5,6 +5,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::path::Path;
 
 #[cfg(target_os = "macos")]
 use libc as apple;
@@ -23,6 +24,10 @@ pub const STEADY_CLOCK: clockid_t = libc::CLOCK_MONOTONIC;
 #[inline(always)]
 pub fn coarse_seconds() -> i64 {
     read_clock(apple::CLOCK_MONOTONIC_RAW_APPROX).tv_sec
+}
+
+pub fn link(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub fn describe_boot() -> Option<Vec<u8>> {

@@ -86,6 +86,12 @@ impl Words for Mapped {
     }
 
     #[inline(always)]
+    fn eight_from(&self, index: u64) -> [u64; 8] {
+        let words = &self.words()[index as usize..][..8];
+        std::array::from_fn(|word| words[word].load(Relaxed))
+    }
+
+    #[inline(always)]
     fn prefetch(&self, index: u64) {
         prefetch(self.words().as_ptr().wrapping_add(index as usize));
     }

@@ -2,7 +2,7 @@
 
 use magnus::{Error, Module, Object, RModule, Ruby, Symbol, function, method};
 use sbloomfilter_core::Retry;
-use sbloomfilter_core::ingest::DistinctEstimate;
+use sbloomfilter_core::ingest::{DistinctEstimate, Sink};
 
 use super::per_process::PerProcess;
 use super::{IN_USE, Pipeline, step_name};
@@ -20,7 +20,9 @@ impl Estimate {
     fn round(ruby: &Ruby, this: &Self, pipeline: &Pipeline) -> Result<Symbol> {
         let step = blocking(ruby, |stop| {
             let estimate = &mut *this.0.try_lock().ok_or(Retry::Busy)?;
-            Ok(pipeline.lock()?.lines.estimate(estimate, stop))
+            // The pass that follows gives the warnings.
+            let (lines, sink) = (&mut pipeline.lock()?.lines, &mut Sink::default());
+            Ok(lines.collect(|digests| estimate.add_each(digests), sink, stop))
         });
         step_name(ruby, step?)
     }

@@ -3,6 +3,7 @@
 //!
 //! Ruby owns all the memory here, so a fiber that is abandoned in a block leaks none.
 
+mod builder;
 mod estimate;
 mod front;
 mod local;
@@ -279,5 +280,6 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     front::define(class)?;
     local::define(class)?;
     transaction::define(ruby, native)?;
+    builder::define(ruby, native)?;
     estimate::define(ruby, native)
 }

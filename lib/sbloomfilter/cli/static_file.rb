@@ -1,0 +1,37 @@
+# frozen_string_literal: true
+
+require_relative "progress"
+
+class BloomFilter
+  module CLI
+    # What build --static does.
+    module StaticFile
+      module_function
+
+      def build(file, input, options)
+        raise Failure, "--static takes no --capacity, as the filter is made for its lines" if options[:capacity]
+
+        keywords = { **options.making, threads: options[:threads] }
+        # No input at all is what a failed command before ours leaves in a pipe.
+        return file.replace("the input has no lines") { Static.build([], **keywords) } unless write(file, input, keywords)
+
+        input.stats[:repeated] = keyed(input) - file.read(verify: false, &:size)
+      end
+
+      # False, with nothing written, if the input has no key.
+      def write(file, input, keywords)
+        file.about do
+          StaticBuild.run(Static, file.path, **keywords) do |build|
+            input.each { |lines| build.add(lines) }
+            return false if keyed(input).zero?
+
+            $stderr.tty? ? Progress.show(file.path, build) { build.solve } : build.solve
+          end
+        end
+        true
+      end
+
+      def keyed(input) = input.stats.values_at(:read, :keyless, :skipped).reduce(:-)
+    end
+  end
+end
