@@ -40,3 +40,13 @@ end
 Bench.table("100,000 keys: the mean and standard deviation over #{SEEDS.size} seeds",
             %w[Keys m k Predicted XXH3 CRC32], rows)
 Chart.scatter("accuracy", points.transform_keys(&:upcase).transform_keys(&:to_s))
+
+static_cases = [["words", words, 1000], ["UUIDs", uuids, 10_000], ["numbers", numbers, COUNT]]
+rows = static_cases.product([0.1, 0.01, 1e-4]).map do |(name, keys, count), error_rate|
+  others = 1_000_000...4_000_000
+  rates = SEEDS.map do |seed|
+    BloomFilter::Static.build(keys.first(count), error_rate:, seed:).select_included(others).size.fdiv(others.size)
+  end
+  [name, count, *[error_rate, rates.sum / rates.size, rates.max].map { |rate| format("%#.3g%%", rate * 100) }]
+end
+Bench.table("Static filters, with 3M other keys for each seed", %w[Keys Count error_rate Mean Highest], rows)

@@ -24,17 +24,24 @@ system(*%W[cargo build --quiet --release --locked --bin static --manifest-path #
            --target-dir #{target}], exception: true)
 ruby = ->(code) { [*Bench::RUBY, "-rsbloomfilter", "-e", code] }
 range = ->(count) { ruby.call("BloomFilter::Static.build(0...#{count}, threads: 2, path: #{PATH.dump})") }
-command = [*Bench::RUBY, "#{Bench::ROOT}/exe/sbloomfilter", *%W[build --static --threads 2 --error-rate 0.01 #{PATH}]]
+command = [*Bench::RUBY, "#{Bench::ROOT}/exe/sbloomfilter", "build", "--static", "--threads", "2", "--error-rate",
+           "0.01", "#{PATH}"]
 builds = { "xorf's BinaryFuse8" => %W[#{target}/release/static xorf 20000000],
            "Our core" => %W[#{target}/release/static ours 20000000],
            "Static.build of a Range, to a file" => range.call(20_000_000),
            "build --static, of URLs in a file" => [*command, Bench.url_file(20_000_000)] }
 runs = Bench.best_interleaved(5, builds.transform_values { |line| -> { Bench.run(*line) } }, &:seconds)
-rows = runs.map { |name, run| [name, run.seconds * 1e3, Bench.ratio(runs.values[0].seconds / run.seconds), run.megabytes] }
+rows = runs.map do |name, run|
+  [name, run.seconds * 1e3, Bench.ratio(runs.values[0].seconds / run.seconds), run.megabytes]
+end
 Bench.table("Building 20M keys at 1%, start-up included", ["Build", "ms", "Speed over xorf", "Peak MB"], rows)
 
 if ENV.key?("BILLION")
-  rows = [0, 100_000_000, 1_000_000_000].map { |count| Bench.run(*range.call(count)).then { [count, _1.seconds, _1.megabytes] } }
+  rows = [0, 100_000_000, 1_000_000_000].map do |count|
+    Bench.run(*range.call(count)).then do
+      [count, _1.seconds, _1.megabytes]
+    end
+  end
   Bench.table("Building a Range at 1% on two threads", ["Keys", "Seconds", "Peak MB"], rows)
 end
 

@@ -23,13 +23,16 @@ RSpec.describe BloomFilter::Static do
   it "takes within 3% of the least possible space, and less than a fixed filter at 1,000 keys" do
     [0.01, 1e-6, 1e-9].each do |error_rate|
       expect(build(1..1_000_000, error_rate:).to_bytes.size * 8).to be < 1.03e6 * -Math.log2(error_rate)
-      expect(build(1..1000, error_rate:).to_bytes.size).to be < BloomFilter.size_for(capacity: 1000, error_rate:)[:bytesize]
+      expect(build(1..1000,
+                   error_rate:).to_bytes.size).to be < BloomFilter.size_for(capacity: 1000, error_rate:)[:bytesize]
     end
   end
 
   it "gives the same bytes for the same keys, in any order and form, with repeats and on any threads" do
     numbers = [*1..150_000]
-    lines = numbers.each_slice(75_000).with_index.map { |part, id| BloomFilter::Lines.new(file_with(text(part), "in#{id}")) }
+    lines = numbers.each_slice(75_000).with_index.map do |part, id|
+      BloomFilter::Lines.new(file_with(text(part), "in#{id}"))
+    end
     builds = [build(1..150_000, threads: 1), build((numbers * 9).shuffle(random: Random.new(1)), threads: 3),
               build(numbers.reverse_each), build(lines), build(numbers.zip, &:first), build(numbers, path:)]
     expect([*builds.map(&:to_bytes), File.binread(path)].uniq.size).to eq 1
@@ -59,7 +62,9 @@ RSpec.describe BloomFilter::Static do
   end
 
   it "comes back whole from every stored form, and is shared by Ractors" do
-    copies = [BloomFilter.load(path.tap { list.save(_1) }), BloomFilter.open(path), list.dup, Marshal.load(Marshal.dump(list)),
+    copies = [BloomFilter.load(path.tap do
+                                 list.save(_1)
+                               end), BloomFilter.open(path), list.dup, Marshal.load(Marshal.dump(list)),
               BloomFilter::Coder.load(JSON.parse(list.to_json)), YAML.unsafe_load(list.to_yaml)]
     expect(copies).to all be_a(described_class).and eq(list).and have_attributes(size: 5000)
     expect(Ractor.shareable?(list.freeze)).to be true
@@ -103,7 +108,9 @@ RSpec.describe BloomFilter::Static do
     [*0...140, bytes.size - 1].each do |at|
       changed = file_with(bytes.dup.tap { _1.setbyte(at, bytes.getbyte(at) ^ 0x11) }, "changed#{at}")
       expect { BloomFilter.open(changed) }.to raise_error(BloomFilter::FormatError)
-      expect { BloomFilter.open(file_with(bytes[0, at + 1].chop), verify: false) }.to raise_error(BloomFilter::FormatError)
+      expect do
+        BloomFilter.open(file_with(bytes[0, at + 1].chop), verify: false)
+      end.to raise_error(BloomFilter::FormatError)
       found = outcome { BloomFilter.open(changed, verify: false) { _1.select_included(words) } }
       expect(found).to (128...136).cover?(at) ? be_a(BloomFilter::FormatError) : be_a(Array).or(be_a(BloomFilter::FormatError))
     end
@@ -125,7 +132,13 @@ RSpec.describe BloomFilter::Static do
 
     it "raises when the disk takes no more" do
       errors = [20_000, 2_000_000].map do |count|
-        in_child { trap("XFSZ", "IGNORE") && Process.setrlimit(:FSIZE, 9000).then { outcome { build(1..count, path:) }.class } }
+        in_child do
+          trap("XFSZ", "IGNORE") && Process.setrlimit(:FSIZE, 9000).then do
+            outcome do
+              build(1..count, path:)
+            end.class
+          end
+        end
       end
       expect(errors.map(&:call)).to all be Errno::EFBIG
     end
@@ -135,7 +148,8 @@ RSpec.describe BloomFilter::Static do
     include Command
 
     it "is built, checked and described" do
-      expect(attempt(*%w[build --static --stats -i list.bloom], input: "a\nB\nA\n")).to match ["", /3 read.* 1 repeated/, 0]
+      expect(attempt(*%w[build --static --stats -i list.bloom],
+                     input: "a\nB\nA\n")).to match ["", /3 read.* 1 repeated/, 0]
       expect(run(*%w[check list.bloom], input: "b\nc\n")).to eq "b\n"
       expect(JSON.parse(run(*%w[info --json list.bloom]))).to include("kind" => "static", "approximate_count" => 2)
       expect(stored("list.bloom")).to eq build(%w[a b], error_rate: 1e-9, ignore_case: true)

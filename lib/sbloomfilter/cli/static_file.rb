@@ -13,7 +13,11 @@ class BloomFilter
 
         keywords = { **options.making, threads: options[:threads] }
         # No input at all is what a failed command before ours leaves in a pipe.
-        return file.replace("the input has no lines") { Static.build([], **keywords) } unless write(file, input, keywords)
+        unless write(file, input, keywords)
+          return file.replace("the input has no lines") do
+                   Static.build([], **keywords)
+                 end
+        end
 
         input.stats[:repeated] = keyed(input) - file.read(verify: false, &:size)
       end

@@ -66,7 +66,11 @@ class BloomFilter
 
     private
 
-    def folder = @target ? File.dirname(@target) : ENV.fetch("TMPDIR", "").then { _1.empty? ? "/tmp" : _1 }
+    def folder = if @target
+                   File.dirname(@target)
+                 else
+                   ENV.fetch("TMPDIR", "").then { _1.empty? ? "/tmp" : _1 }
+                 end
 
     def naming(&) = Paths.naming(@path || folder, &)
 

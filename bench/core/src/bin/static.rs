@@ -38,6 +38,10 @@ fn theirs(count: u64) -> u64 {
 fn main() {
     let [_, name, count] = env::args().collect::<Vec<_>>().try_into().unwrap();
     let count = count.parse().unwrap();
-    let bits = if name == "ours" { ours(count) } else { theirs(count) };
+    let bits = if name == "ours" {
+        ours(count)
+    } else {
+        theirs(count)
+    };
     println!("{}", bits as f64 / count as f64);
 }

@@ -177,9 +177,16 @@ impl PlacedLayer {
     pub fn prefetch(&self, words: &impl Words, digest: Digest) {
         let (_, thresholds, block) = self.locate(digest);
         words.prefetch(thresholds);
-        let last = block + self.layer.columns + self.layer.columns.max(PADDING as u64) - 1;
-        (block..last).step_by(8).for_each(|it| words.prefetch(it));
-        words.prefetch(last);
+        // Two blocks of up to eight columns lie in these three lines.
+        let last = block + 2 * self.layer.columns - 1;
+        for word in [block, block + 8, last] {
+            words.prefetch(word);
+        }
+        let mut word = block + 16;
+        while word < last {
+            words.prefetch(word);
+            word += 8;
+        }
     }
 
     /// `None` if the key is bumped.
@@ -195,7 +202,7 @@ impl PlacedLayer {
             u128::from(coefficients(digest)) << (start % BLOCK),
         );
         let mut first = 0;
-        while first < width {
+        loop {
             let ours = words.eight_from(block + first);
             let next = words.eight_from(block + width + first);
             let mut sums = 0;
@@ -204,11 +211,11 @@ impl PlacedLayer {
                 sums |= u64::from(picked.count_ones() & 1) << column;
             }
             let compared = (1 << (width - first).min(8)) - 1;
-            if (sums ^ digest.low >> first) & compared != 0 {
-                return Some(false);
-            }
+            let agrees = (sums ^ digest.low >> first) & compared == 0;
             first += 8;
+            if first >= width || !agrees {
+                return Some(agrees);
+            }
         }
-        Some(true)
     }
 }
