@@ -25,7 +25,7 @@ system(*%W[cargo build --quiet --release --locked --bin static --manifest-path #
 ruby = ->(code) { [*Bench::RUBY, "-rsbloomfilter", "-e", code] }
 range = ->(count) { ruby.call("BloomFilter::Static.build(0...#{count}, threads: 2, path: #{PATH.dump})") }
 command = [*Bench::RUBY, "#{Bench::ROOT}/exe/sbloomfilter", "build", "--static", "--threads", "2", "--error-rate",
-           "0.01", "#{PATH}"]
+           "0.01", PATH]
 builds = { "xorf's BinaryFuse8" => %W[#{target}/release/static xorf 20000000],
            "Our core" => %W[#{target}/release/static ours 20000000],
            "Static.build of a Range, to a file" => range.call(20_000_000),

@@ -93,6 +93,18 @@ RSpec.describe BloomFilter::Static do
     end
   end
 
+  it "refuses a file that is open for writing before it reads a key, and is not misled by a chdir" do
+    BloomFilter.open(path, capacity: 9) { expect { build([1], path:) { raise "read" } }.to raise_error(IOError) }
+    FileUtils.mkdir(path_to("other"))
+    code = 'p BloomFilter::Static.build([1], path: "a") { Dir.chdir("other") && _1 }.size'
+    expect(script(code, chdir: directory)).to eq "1\n"
+  end
+
+  it "names the scratch folder for lines too" do
+    stub_const("ENV", { "TMPDIR" => path_to("missing") })
+    expect { build(BloomFilter::Lines.new(file_with(text(1..1_100_000)))) }.to raise_error(Errno::ENOENT, /missing/)
+  end
+
   it "refuses wrong arguments, and leaves the old file" do
     list.save(path)
     expect { described_class.new(capacity: 9) }.to raise_error(ArgumentError, /build/)
@@ -112,7 +124,7 @@ RSpec.describe BloomFilter::Static do
         BloomFilter.open(file_with(bytes[0, at + 1].chop), verify: false)
       end.to raise_error(BloomFilter::FormatError)
       found = outcome { BloomFilter.open(changed, verify: false) { _1.select_included(words) } }
-      expect(found).to (128...136).cover?(at) ? be_a(BloomFilter::FormatError) : be_a(Array).or(be_a(BloomFilter::FormatError))
+      expect(found).to be_a(BloomFilter::FormatError).or(be_a(Array).and(satisfy { !(128...136).cover?(at) }))
     end
   end
 
@@ -158,7 +170,7 @@ RSpec.describe BloomFilter::Static do
     it "is not changed by add, uniq, merge or an empty input" do
       list.save(path)
       [%w[add list.bloom], %w[uniq --state list.bloom], %w[merge out list.bloom list.bloom]].each do |arguments|
-        expect_failure("build it again", *arguments, input: "a\n")
+        expect_failure("list.bloom: .*build it again", *arguments, input: "a\n")
       end
       expect_failure("has no lines", *%w[build --static list.bloom])
       expect_failure("--capacity", *%w[build --static --capacity 9 list.bloom])

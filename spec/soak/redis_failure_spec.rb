@@ -42,6 +42,12 @@ RSpec.describe BloomFilter::Redis, "when each command fails in turn" do
     end,
     "clear" => define.call(forgets: true) { |trial, client| trial.attach(client).clear },
     "on_full=" => define.call(kinds: %i[fixed sharded]) { |trial, client| trial.attach(client).on_full = :grow },
+    "expire" => define.call { |trial, client| trial.attach(client).expire(1e7).expire(nil) },
+    "merge" => define.call(kinds: %i[fixed sharded scalable]) do |trial, client|
+      trial.attach(client).merge(trial.local << "own")
+    rescue BloomFilter::Error => e
+      raise unless e.message.include?("being rebuilt")
+    end,
     "rebuild" => define.call(fills: true) do |trial, client|
       filter = trial.attach(client)
       filter.rebuild { |fresh| fresh.merge(filter.select_included(RedisTrial::ALL)) }

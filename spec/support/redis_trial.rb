@@ -107,7 +107,10 @@ class RedisTrial
 
   def own_keys = admin.keys - @foreign.keys
 
-  def lasting_keys = own_keys.select { admin.ttl(_1) == -1 }
+  def lasting_keys = own_keys.select { lasts?(admin, _1) }
+
+  # The shards of the expiring kind last for years.
+  def lasts?(client, key) = !client.ttl(key).between?(0, 1e6)
 
   # An add that has failed may have taken the +unknown+ keys with it, and counted them.
   def expect_one_winner_each(filter, won, unknown)
@@ -126,7 +129,7 @@ class RedisTrial
     admin.config(:set, "maxmemory", 0)
     elsewhere = connect(db: 1)
     REMOTE.upload(elsewhere, "seen", filter.to_local)
-    expect(lasting_keys.size).to eq elsewhere.dbsize
+    expect(lasting_keys.size).to eq(elsewhere.keys.count { lasts?(elsewhere, _1) })
     filter.destroy
     expect(lasting_keys).to be_empty
   end

@@ -61,7 +61,9 @@ class BloomFilter
       def merge
         out, first, *others = @options.operands(2..).map { |path| FilterFile.new(path, force: @options[:force]) }
         out.tap(&:check_replaceable).replace("to keep them, name it among the inputs too") do
-          others.each_with_object(first.load) { |file, union| file.merge_into(union) }
+          others.each_with_object(first.load.tap do
+                                    first.refuse_static(_1) if others.any?
+                                  end) { |file, union| file.merge_into(union) }
         end
       end
 
@@ -104,6 +106,7 @@ class BloomFilter
       def share(file) = file.share { |filter| yield adopt(file, filter) }
 
       def adopt(file, filter)
+        file.refuse_static(filter)
         check_options(file, filter)
         filter.on_full = :grow if @options[:grow] && !filter.is_a?(Scalable)
         filter

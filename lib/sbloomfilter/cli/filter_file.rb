@@ -39,6 +39,12 @@ class BloomFilter
         end
       end
 
+      def refuse_static(filter)
+        return unless filter.is_a?(Static)
+
+        raise Failure, "#{path}: a static filter cannot change or be merged; build it again, or leave out --static"
+      end
+
       def refuse_option(name, stored, given)
         has = stored.nil? ? "no #{name}" : "#{name} #{stored}, not #{given}"
         raise Failure, "#{path}: the stored filter has #{has}; leave out --#{name.to_s.tr("_", "-")}, or use a new file"
@@ -68,7 +74,7 @@ class BloomFilter
       end
 
       def merge_into(union)
-        filter = load
+        filter = load.tap { refuse_static(_1) }
         about do
           union.merge(filter)
         rescue FullError

@@ -16,7 +16,7 @@ class BloomFilter
                               "Print each line the first time it is seen",
                               ["uniq --key email -i users.csv", "uniq --state seen.bloom --window 7d today.txt"]),
         "build" => Command.new("FILTER [FILE...]", [*MAKING, *READING, :static, :force], "Make a filter file from lines",
-                               ["build names.bloom names.txt", "build --static --error-rate 0.01 ids.bloom ids.gz"]),
+                               ["build names.bloom names.txt", "build --static ids.bloom ids.gz"]),
         "add" => Command.new("FILTER [FILE...]", [*READING, :grow], "Add lines to a filter file",
                              ["add names.bloom more.txt"]),
         "check" => Command.new("FILTER [FILE...]", [:invert, :value, :quiet, :no_verify, *READING],

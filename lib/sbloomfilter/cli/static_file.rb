@@ -26,13 +26,19 @@ class BloomFilter
       def write(file, input, keywords)
         file.about do
           StaticBuild.run(Static, file.path, **keywords) do |build|
-            input.each { |lines| build.add(lines) }
+            input.each { |lines| add(build, lines, file) }
             return false if keyed(input).zero?
 
             $stderr.tty? ? Progress.show(file.path, build) { build.solve } : build.solve
           end
         end
         true
+      end
+
+      def add(build, lines, file)
+        build.add(lines)
+      rescue SystemCallError => e
+        e.message.b.end_with?(" - #{file.path}".b) ? file.about { raise e } : raise
       end
 
       def keyed(input) = input.stats.values_at(:read, :keyless, :skipped).reduce(:-)

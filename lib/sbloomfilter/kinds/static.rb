@@ -19,12 +19,17 @@ class BloomFilter
       # It takes +error_rate:+, +seed:+, +ignore_case:+, +trim:+ and +threads:+. With +path:+, the filter
       # replaces that file, and is returned opened.
       def build(keys, path: nil, **options, &key_of)
+        path &&= File.absolute_path(path)
         filter = StaticBuild.run(self, path, **options) { |build| build.add(keys, &key_of) }
         filter || self.open(path)
       end
 
       # Maps the filter at +path+. The file is never written, and +reload+ moves to a new one.
-      def open(path, **options, &block) = super(path, **options, readonly: true, &block)
+      def open(path, **options, &block)
+        raise ArgumentError, "a static filter takes no populate:; build it with path:" if options[:populate]
+
+        super(path, **options, readonly: true, &block)
+      end
 
       # Raises ArgumentError, as the size follows from the keys.
       def size_for(**) = raise(ArgumentError, "a static filter takes about log2(1 / error_rate) bits for each key")

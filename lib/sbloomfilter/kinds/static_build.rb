@@ -9,6 +9,8 @@ class BloomFilter
     include Batches
 
     SLICE = 4096
+    # What only the scratch file can raise, once the input is open.
+    SCRATCH_ERRORS = [Errno::ENOSPC, Errno::EDQUOT, Errno::EFBIG, Errno::EROFS, Errno::ENOENT, Errno::EACCES].freeze
 
     # The share that is solved.
     attr_reader :progress
@@ -28,20 +30,17 @@ class BloomFilter
 
       @type = type
       @path = path
-      @target = path && Paths.resolve(path)
+      @target = (Paths.resolve(path) if path)
       @config = Native::Config.from_keywords(type, { **options, capacity: 1 })
       @progress = 0.0
-      @native = naming { Native::Builder.new(@config, folder, !path.nil?, Arguments.threads(threads)) }
+      @native = naming { Native::Builder.new(@config, folder, @target, Arguments.threads(threads)) }
     end
 
     def add(keys, &key_of)
       sources = keys.is_a?(Array) && keys.first.is_a?(Lines) ? keys : [keys]
       return sources.each { |lines| add_source(lines, &key_of) } if sources.all?(Lines)
 
-      bounds = Arguments.small_bounds(keys) unless key_of
-      return naming { @native.add_range(bounds) } if bounds
-
-      keys.is_a?(Array) && !key_of ? naming { @native.add_array(keys) } : add_all(keys, &key_of)
+      key_of ? add_all(keys, &key_of) : add_keys(keys)
     end
 
     def solve
@@ -74,9 +73,22 @@ class BloomFilter
 
     def naming(&) = Paths.naming(@path || folder, &)
 
+    def add_keys(keys)
+      bounds = Arguments.small_bounds(keys)
+      return naming { @native.add_range(bounds) } if bounds
+
+      keys.is_a?(Array) ? naming { @native.add_array(keys) } : add_all(keys)
+    end
+
     def add_source(lines, &)
       Arguments.no_block(&)
-      lines.__send__(:read, self) { |reader| reader.each_round { @native.round(reader.pipeline) } }
+      lines.__send__(:read, self) { |reader| reader.each_round { round(reader.pipeline) } }
+    end
+
+    def round(pipeline)
+      @native.round(pipeline)
+    rescue *SCRATCH_ERRORS => e
+      naming { raise e }
     end
 
     def slice_size = SLICE

@@ -15,13 +15,13 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use self::output::Output;
 use self::partitions::Partitions;
-use self::solver::{Solved, Solver, jobs_in};
+use self::solver::{Solved, Solver, jobs_in, rows_in_job};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::filter::Filter;
 use crate::hash::Digest;
 use crate::kind::ribbon;
-use crate::layout::ribbon::{BLOCK, Layer, PADDING};
+use crate::layout::ribbon::{Layer, PADDING};
 use crate::machine::in_parallel;
 
 /// A step solves about this many keys on each thread, or else one job.
@@ -145,9 +145,7 @@ impl Builder {
 impl Pass {
     /// The next jobs, in order.
     fn solve_some(&self, solvers: &[Mutex<Solver>]) -> Vec<Result<Solved>> {
-        let jobs = jobs_in(self.layer);
-        let rows = self.layer.blocks * BLOCK * self.layer.shards() / jobs;
-        let left = jobs - self.next_job;
+        let (rows, left) = (rows_in_job(self.layer), jobs_in(self.layer) - self.next_job);
         let affordable = SOLVERS_MEMORY / (rows * Solver::BYTES_PER_KEY);
         let threads = affordable.clamp(1, left.min(solvers.len() as u64));
         let count = (threads * (STEP_KEYS / rows).max(1)).min(left);

@@ -19,8 +19,8 @@ const CHUNK_BYTES: u64 = (CHUNK * size_of::<Digest>()) as u64;
 /// A count from this many keys is off by about 0.3%.
 const SAMPLE: usize = 128 << 10;
 
-/// Repeats are dropped on the way in once a read has this many digests.
-const MOST_UNSORTED: usize = 3 << 20;
+/// A read takes in at least this many digests before it drops the repeats.
+const LEAST_UNSORTED: usize = 64 << 10;
 
 pub struct Partitions {
     parts: Vec<Part>,
@@ -94,14 +94,16 @@ impl Partitions {
     }
 
     /// Fills `keys` with the distinct digests of some parts, in order. Those must be all that
-    /// share their first bits.
+    /// share their first bits. Its memory follows the `expected` number, whatever the repeats.
     pub fn read(
         &self,
         parts: Range<usize>,
+        expected: usize,
         keys: &mut Vec<Digest>,
         sorter: &mut Sorter,
     ) -> Result<()> {
-        let (shared_bits, mut most) = ((PARTS / parts.len()).ilog2(), MOST_UNSORTED);
+        let shared_bits = (PARTS / parts.len()).ilog2();
+        let mut most = LEAST_UNSORTED.max(expected + expected / 4);
         let parts = &self.parts[parts];
         keys.clear();
         let len = |it: &Part| it.chunks.len() * CHUNK + it.buffer.len();
@@ -128,7 +130,7 @@ impl Partitions {
         let (mut keys, mut sorter) = (Vec::new(), Sorter::default());
         let (mut found, mut parts) = (0, 0);
         while parts < PARTS && found < SAMPLE {
-            self.read(parts..parts + 1, &mut keys, &mut sorter)?;
+            self.read(parts..parts + 1, 0, &mut keys, &mut sorter)?;
             (found, parts) = (found + keys.len(), parts + 1);
         }
         Ok((found * PARTS / parts) as u64)

@@ -33,6 +33,10 @@ pub fn jobs_in(layer: Layer) -> u64 {
     (layer.shards() / BANDS as u64).clamp(1, PARTS as u64)
 }
 
+pub fn rows_in_job(layer: Layer) -> u64 {
+    layer.blocks * BLOCK * layer.shards() / jobs_in(layer)
+}
+
 impl Solver {
     /// About how much a solver takes for each key of a job.
     pub const BYTES_PER_KEY: u64 = 48;
@@ -43,7 +47,12 @@ impl Solver {
             layer.shards() / jobs_in(layer),
         );
         let first = job as usize * parts;
-        input.read(first..first + parts, &mut self.keys, &mut self.sorter)?;
+        input.read(
+            first..first + parts,
+            rows_in_job(layer) as usize,
+            &mut self.keys,
+            &mut self.sorter,
+        )?;
         let mut solved = Solved {
             keys: self.keys.len() as u64,
             ..Solved::default()

@@ -43,7 +43,9 @@ impl TempFile {
             temp_file.copy_permissions(&old)?;
         }
         Self::remove_abandoned(destination.path());
-        for name in names_beside(destination.path()) {
+        // Where it has a link after all, as on NFS, it was not made with the mode of a new file.
+        let is_linkable = unnamed.metadata()?.nlink() == 0;
+        for name in names_beside(destination.path()).take_while(|_| is_linkable) {
             match system::link(unnamed, &name) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 Err(_) => break,

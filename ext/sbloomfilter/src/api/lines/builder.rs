@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use magnus::{Error, Module, Object, RArray, RModule, Ruby, Symbol, function, method};
+use sbloomfilter_core::file::Destination;
 use sbloomfilter_core::filter::BATCH;
 use sbloomfilter_core::hash::Digest;
 use sbloomfilter_core::{self as core, Error as Core, build};
@@ -18,8 +19,18 @@ use crate::runtime::{FilterObject, KeyBatch, Result, blocking, pause};
 struct Builder(PerProcess<Option<build::Builder>>);
 
 impl Builder {
-    fn new(config: &Config, folder: PathBuf, to_file: bool, threads: usize) -> Result<Self> {
-        let builder = build::Builder::new(&config.0, &folder, to_file, threads)?;
+    fn new(
+        ruby: &Ruby,
+        config: &Config,
+        folder: PathBuf,
+        path: Option<PathBuf>,
+        threads: usize,
+    ) -> Result<Self> {
+        let builder = blocking(ruby, |_| {
+            // A file that cannot be replaced should fail before the work.
+            path.as_deref().map(Destination::hold).transpose()?;
+            build::Builder::new(&config.0, &folder, path.is_some(), threads)
+        })?;
         Ok(Self(PerProcess::new(Some(builder))))
     }
 
