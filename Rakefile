@@ -114,6 +114,7 @@ namespace :bench do
   {
     keys: "keys and batches against Set and an empty C method",
     methods: "each public call on each kind, in memory and in a file",
+    batches: "each batch call with an Array, a Range, an Enumerator and a block",
     files: "save, load and merge",
     sharing: "each kind in a mapped file against memory",
     lines: "add_lines against a Set",

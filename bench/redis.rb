@@ -4,7 +4,8 @@
 #
 #   REDISBLOOM=path/to/redisbloom.so ruby bench/redis.rb [CAPACITY] [KIND...]
 #
-# Without REDISBLOOM, and without a server that has the module, the peer is skipped.
+# Without REDISBLOOM, and without a server that has the module, the peer is skipped. ERROR_RATE is 0.01
+# unless it is set.
 
 require_relative "support"
 require_relative "../spec/support/redis_server"
@@ -12,8 +13,9 @@ require "sbloomfilter"
 
 CAPACITY = Integer(Float(ARGV.fetch(0, 1e6)))
 KINDS = ARGV.size > 1 ? ARGV.drop(1) : %w[Fixed Scalable Counting Expiring]
+ERROR_RATE = Float(ENV.fetch("ERROR_RATE", 0.01))
 ROUNDS = Integer(ENV.fetch("ROUNDS", 3))
-# Each round's keys: for single calls, for calls of 1,000, and for one call. The peer's cost a key
+# Each round's keys: for single calls, for calls of up to 1,000, and for one call. The peer's cost a key
 # is the same for any number of calls, so it does a part of the last.
 SINGLES = 2000
 THOUSANDS = 50_000
@@ -23,7 +25,7 @@ BULK = 1_000_000
 class Peer
   def initialize(client)
     @client = client
-    client.call("BF.RESERVE", "peer", 0.01, CAPACITY, "NONSCALING")
+    client.call("BF.RESERVE", "peer", ERROR_RATE, CAPACITY, "NONSCALING")
     # Its memory is untouched until this.
     (0...[CAPACITY / 2000, 1].max).each_slice(1000) { |keys| client.call("BF.MADD", "peer", *keys) }
   end
@@ -38,10 +40,10 @@ end
 
 def make(kind, client)
   return Peer.new(client) if kind == "RedisBloom"
-  return BloomFilter::Redis.new(client, "bench", capacity: CAPACITY) if kind == "Fixed"
 
+  type = kind == "Fixed" ? BloomFilter::Redis : BloomFilter::Redis.const_get(kind)
   window = kind == "Expiring" ? { window: 86_400 } : {}
-  BloomFilter::Redis.const_get(kind).new(client, "bench", capacity: CAPACITY, **window)
+  type.new(client, "bench", capacity: CAPACITY, error_rate: ERROR_RATE, **window)
 end
 
 # The microseconds a key: in all, and of the server's CPU.
@@ -51,16 +53,21 @@ def timed(client, count, &)
   [Bench.seconds(&), cpu.call - before].map { |seconds| seconds * 1e6 / count }
 end
 
-thousands = ->(method) { ->(filter, keys) { keys.each_slice(1000) { |slice| filter.public_send(method, slice) } } }
+sliced = lambda do |method|
+  [10, 100, 1000].to_h do |size|
+    job = ->(filter, keys) { keys.each_slice(size) { |slice| filter.public_send(method, slice) } }
+    ["#{method}, #{Bench.figure(size)} a call", [[size * 1000, THOUSANDS].min, job]]
+  end
+end
 # Each job has its number of keys. An add starts on an empty filter, and a query follows it.
 JOBS = {
   "add?" => [SINGLES, ->(filter, keys) { keys.each { |key| filter.add?(key) } }],
   "include?" => [SINGLES, ->(filter, keys) { keys.each { |key| filter.include?(key) } }],
-  "add_new, 1,000 a call" => [THOUSANDS, thousands.call(:add_new)],
+  **sliced.call(:add_new),
   "add_new, 1M" => [BULK, :add_new.to_proc],
   "add_all, 1M" => [BULK, :add_all.to_proc],
   "add_lines, 1M" => [BULK, ->(it, keys) { it.is_a?(Peer) ? it.add_all(keys) : it.add_lines(Bench.url_file(BULK)) }],
-  "select_included, 1,000 a call" => [THOUSANDS, thousands.call(:select_included)],
+  **sliced.call(:select_included),
   "select_included, 1M" => [BULK, :select_included.to_proc]
 }.freeze
 
@@ -92,7 +99,7 @@ RedisServer.with("--slowlog-log-slower-than", "500", "--slowlog-max-len", "10000
     [work, *times.map { |total, cpu| "#{Bench.figure(total)} (#{Bench.figure(cpu)})" },
      has_peer ? Bench.ratio(times.dig(0, 0) / times.dig(1, 0)) : "skipped"]
   end
-  Bench.table("µs a key (server CPU) at a capacity of #{Bench.figure(CAPACITY)} and 1%, on Redis " \
+  Bench.table("µs a key (server CPU) at a capacity of #{Bench.figure(CAPACITY)} and #{ERROR_RATE}, on Redis " \
               "#{client.info["redis_version"]} through redis-rb #{Redis::VERSION}",
               ["Work", *kinds, "#{KINDS.first}'s speed over RedisBloom"], rows)
   held = client.slowlog(:get, 100_000).select { _1[3].first.match?(/\A(eval|getrange)/) }.map { _1[2] / 1e3 }.sort

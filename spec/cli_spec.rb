@@ -44,13 +44,14 @@ RSpec.describe "sbloomfilter" do
       expect(counts).to eq [400_000, 1000, 200_000, 400_000]
     end
 
-    it "make no first pass over a large file of distinct lines, and one over a file of repeats", :slow do
+    it "make no first pass over a large file, unless repeats leave its size in doubt", :slow do
       lines = keys(400_000, "https://example.com/a/rather/long/path/")
       spy = 'BloomFilter::DistinctLines.prepend(Module.new { def add(...) = puts("first pass") || super })'
-      outputs = [lines, lines.first(1000) * 400].map do |input|
-        script("require 'sbloomfilter/cli'; #{spy}; BloomFilter::CLI.run(ARGV)", "count", file_with(text(input)))
+      inputs = [text(lines), text(lines.first(1000) * 400), (1..10_000_000).map { "#{_1 - (_1 % 10 / 9)}\n" }.join]
+      outputs = inputs.map do |input|
+        script("require 'sbloomfilter/cli'; #{spy}; BloomFilter::CLI.run(ARGV)", "count", file_with(input))
       end
-      expect(outputs).to eq ["400000\n", "first pass\n1000\n"]
+      expect(outputs).to eq ["400000\n", "1000\n", "first pass\n9000000\n"]
     end
 
     it "fail rather than answer from an overfull filter" do

@@ -15,7 +15,11 @@ use sbloomfilter_core::kind::fixed;
 type Key = [u8; 16];
 type Fastbloom = fastbloom::BloomFilter<foldhash::fast::FixedState>;
 
-const ERROR_RATE: f64 = 0.01;
+/// The second argument, after the number of keys.
+fn error_rate() -> f64 {
+    let given = std::env::args().nth(2);
+    given.map_or(0.01, |it| it.parse().expect("an error rate"))
+}
 
 trait Subject {
     const NAME: &str;
@@ -41,7 +45,7 @@ impl Subject for Filter {
     fn with_capacity(capacity: usize) -> Self {
         let target = Target {
             capacity: capacity as u64,
-            error_rate: ERROR_RATE,
+            error_rate: error_rate(),
             on_full: OnFull::Raise,
         };
         Filter::empty(&Config::sized(&fixed::DESCRIPTOR, target, 0, None).unwrap()).unwrap()
@@ -120,7 +124,7 @@ impl Subject for Fastbloom {
     const NAME: &str = "fastbloom";
 
     fn with_capacity(capacity: usize) -> Self {
-        fastbloom::BloomFilter::with_false_pos(ERROR_RATE)
+        fastbloom::BloomFilter::with_false_pos(error_rate())
             .hasher(foldhash::fast::FixedState::default())
             .expected_items(capacity)
     }

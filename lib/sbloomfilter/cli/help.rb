@@ -15,7 +15,7 @@ class BloomFilter
         "uniq" => Command.new("[FILE...]", [*MAKING, *READING, :state, :repeated, :dry_run, :window, :grow],
                               "Print each line the first time it is seen",
                               ["uniq --key email -i users.csv", "uniq --state seen.bloom --window 7d today.txt"]),
-        "build" => Command.new("FILTER [FILE...]", [*MAKING, *READING, :static, :force], "Make a filter file from lines",
+        "build" => Command.new("FILTER [FILE...]", [*MAKING, *READING, :static, :force], "Make a filter file of lines",
                                ["build names.bloom names.txt", "build --static ids.bloom ids.gz"]),
         "add" => Command.new("FILTER [FILE...]", [*READING, :grow], "Add lines to a filter file",
                              ["add names.bloom more.txt"]),

@@ -14,6 +14,8 @@ class BloomFilter
       LEAST_BLOCK = 2 << 10
       # With a larger share of repeats, a few keys are common or the files are sorted.
       MOST_REPEATS = 0.05
+      # A filter for this many keys takes 50 MB.
+      HIGHEST_BOUND = 8_000_000
       # Only the start of a compressed file can be read, and all the rest may repeat it.
       COMPRESSED_HEAD = 256 << 10
       MOST_FROM_A_HEAD = 16_000_000
@@ -39,7 +41,7 @@ class BloomFilter
         return if @bytes < WORTHWHILE
 
         @paths.each { |path| File.open(path, "rb") { |file| Lines.compressed?(path) ? take_head(file) : take(file) } }
-        (estimate * 1.03).ceil if @keys >= 1000 && @keys - @new <= @keys * MOST_REPEATS
+        (@keys - @new <= @keys * MOST_REPEATS ? estimate : bound)&.then { (_1 * 1.03).ceil } if @keys >= 1000
       rescue FormatError
         # A block may start within quotes.
         nil
@@ -54,6 +56,10 @@ class BloomFilter
         copies = 2.0 * (repeats - (2 * Math.sqrt(repeats))) * @records / (@keys**2)
         [copies > 0.01 ? @records * (1 - Math.exp(-copies)) / copies : @records, @most].min
       end
+
+      # A file has a smaller share of distinct keys than its sample. It may have far fewer, so a high
+      # bound is not worth its memory.
+      def bound = (@records * @new / @keys).then { |keys| keys if keys <= HIGHEST_BOUND }
 
       def take(file)
         head = file.read(HEAD) or return

@@ -31,11 +31,7 @@ class BloomFilter
     def reject_included(items, &key_of) = pick(Native::CONTAINS, false, items, picked = [], &key_of) && picked
 
     # Returns an Array with true for each item that may be present, and false for each other.
-    def include_each(items, &key_of)
-      return find_each(items) if items.is_a?(Array) && !key_of
-
-      [].tap { |found| each_slice_of_keys(items, key_of) { |keys, _| found.concat(find_each(keys)) } }
-    end
+    def include_each(items, &) = find_each(items, &)
 
     # Adds the keys of Enumerables, and returns self.
     def merge(*collections, &key_of)

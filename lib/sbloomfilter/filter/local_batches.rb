@@ -16,24 +16,32 @@ class BloomFilter
 
     def pick_from_array(...) = Native.pick_from_array(self, ...)
 
-    def find_each(keys) = [].tap { |found| Native.include_each(self, keys, found) }
+    def find_each(items, &key_of)
+      found = []
+      case (keys = key_of ? nil : at_hand(items))
+      when Array then Native.find_in_array(self, keys, found)
+      when Range then Native.find_in_range(self, Arguments.small_bounds(keys), found)
+      else Native.find_in_each(self, Arguments.enumerable(items), key_of, found)
+      end
+      found
+    end
 
     def answer_lines(op, pipeline, limit) = pipeline.answer(self, op, limit)
 
-    # Arrays, Sets and Ranges have their keys ready. Any other +each+, and a block, may wait, raise or
-    # look at the filter, so those keys are taken one at a time.
     def pick(op, wanted, items, picked, &key_of)
-      return Native.pick_from_array(self, op, wanted, items, items, picked) if items.is_a?(Array) && !key_of
-
-      picks = pick_from_ready(op, wanted, items, picked) unless key_of
-      picks || Native.pick_from_each(self, op, wanted, Arguments.enumerable(items), key_of, picked)
+      case (keys = key_of ? nil : at_hand(items))
+      when Array then Native.pick_from_array(self, op, wanted, keys, keys, picked)
+      when Range then Native.pick_from_range(self, op, wanted, Arguments.small_bounds(keys), picked)
+      else Native.pick_from_each(self, op, wanted, Arguments.enumerable(items), key_of, picked)
+      end
     end
 
-    def pick_from_ready(op, wanted, items, picked)
-      return pick(op, wanted, items.to_a, picked) if items.class.name == "Set" # rubocop:disable Style/ClassEqualityComparison
+    # Arrays, Sets and Ranges have their keys ready. Any other +each+, and a block, may wait, raise or
+    # look at the filter, so those keys are taken one at a time.
+    def at_hand(items)
+      return items if items.is_a?(Array) || Arguments.small_bounds(items)
 
-      bounds = Arguments.small_bounds(items)
-      Native.pick_from_range(self, op, wanted, bounds, picked) if bounds
+      items.to_a if items.class.name == "Set" # rubocop:disable Style/ClassEqualityComparison
     end
   end
   private_constant :LocalBatches

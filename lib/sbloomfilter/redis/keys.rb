@@ -81,8 +81,11 @@ class BloomFilter
         count
       end
 
-      def find_each(keys)
-        [].tap { |found| each_slice_of(keys) { found.concat(Job.new(@store, Native::CONTAINS, _1).run.found) } }
+      def find_each(items, &key_of)
+        found = []
+        find = ->(keys, _ = nil) { found.concat(Job.new(@store, Native::CONTAINS, keys).run.found) }
+        items.is_a?(Array) && !key_of ? each_slice_of(items, &find) : each_slice_of_keys(items, key_of, &find)
+        found
       end
 
       # The filter may grow from one slice to the next.

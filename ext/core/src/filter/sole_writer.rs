@@ -7,8 +7,8 @@ use crate::Retry;
 use crate::error::{Error, Result};
 use crate::store::Mapped;
 
-/// With fewer keys, the locks cost more than the atomics.
-const LEAST_KEYS: usize = 2000;
+/// With fewer cells to set, the locks cost more than the atomics.
+const LEAST_CELLS: usize = 4000;
 
 impl Filter {
     /// Runs `work`, which adds about this many keys and does not migrate. If this is the file's only
@@ -18,9 +18,9 @@ impl Filter {
         keys: usize,
         work: impl FnOnce(&mut Self) -> R,
     ) -> Result<R> {
-        let writer = self
-            .writer()
-            .filter(|_| keys >= LEAST_KEYS && !self.is_rebuilding());
+        let writer = self.writer().filter(|_| {
+            keys.saturating_mul(self.config.k() as usize) >= LEAST_CELLS && !self.is_rebuilding()
+        });
         let sole = writer.as_ref().and_then(|it| it.lock_as_sole().ok());
         let view = self.backing().map(|it| it.view.clone());
         let Some(view) = view.filter(|view| sole.is_some() && view.check_writable().is_ok()) else {

@@ -6,10 +6,10 @@
 //! when the caller forks or walks away.
 
 use std::collections::VecDeque;
-use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use std::{hint, mem};
 
 use super::chunk::Chunk;
 use super::keying::Keying;
@@ -19,6 +19,9 @@ use crate::machine::{Stop, in_parallel};
 
 /// How long a round may keep a filter from its other users.
 const ROUND: Duration = Duration::from_millis(25);
+
+/// About as long as one read of a chunk takes. Waking a thread costs the lock's holder a fifth of that.
+const SPINS: u32 = 4000;
 
 /// Does its part of a chunk, and returns whether the round should take on more. A chunk that has
 /// entered the first stage passes them all.
@@ -159,5 +162,11 @@ impl Round<'_, '_> {
 
 /// A panic reaches the caller when the round ends, so the other threads need not heed it.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    for _ in 0..SPINS {
+        match mutex.try_lock() {
+            Ok(guard) => return guard,
+            Err(_) => hint::spin_loop(),
+        }
+    }
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

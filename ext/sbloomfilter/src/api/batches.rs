@@ -30,8 +30,8 @@ fn answer(
         });
     }
     let progress = this.write_keys(batch, |it, keys| {
-        it.add_each(Keys::Bytes(keys), op, answers)
-    })?;
+        it.as_sole_writer(keys.len(), |it| it.add_each(Keys::Bytes(keys), op, answers))
+    })??;
     this.count_inserts(progress.done);
     Ok(progress)
 }
@@ -111,12 +111,38 @@ fn pick_from_range(
 }
 
 /// Appends to `found` whether each key may be present.
-fn include_each(ruby: &Ruby, this: FilterObject, keys: RArray, found: RArray) -> Result<()> {
+fn find(
+    ruby: &Ruby,
+    this: FilterObject,
+    found: RArray,
+    load: impl Fn(&mut KeyBatch, usize) -> bool,
+) -> Result<()> {
     let values = [ruby.qfalse().as_value(), ruby.qtrue().as_value()];
-    let load = |batch: &mut KeyBatch, start| batch.load(keys, None, start);
     answer_all(ruby, this, Op::Contains, load, |batch, answers| {
         Ok(found.cat(batch.values_for(answers, values))?)
     })
+}
+
+fn find_in_array(ruby: &Ruby, this: FilterObject, keys: RArray, found: RArray) -> Result<()> {
+    find(ruby, this, found, |batch, start| {
+        batch.load(keys, None, start)
+    })
+}
+
+fn find_in_range(
+    ruby: &Ruby,
+    this: FilterObject,
+    (first, end): (i64, i64),
+    found: RArray,
+) -> Result<()> {
+    find(ruby, this, found, |batch, start| {
+        batch.load_integers(first + start as i64..end)
+    })
+}
+
+fn find_in_each(this: FilterObject, items: Value, key_of: Value, found: RArray) -> Result<()> {
+    check_allowed(this, Op::Contains)?;
+    runtime::pick_each::<Includes>(this, None, items, key_of, Some(found)).map(drop)
 }
 
 /// As `pick`, for any Enumerable. Each key is answered before the next is asked for.
@@ -130,7 +156,7 @@ fn pick_from_each(
 ) -> Result<usize> {
     let op = op_at(op);
     check_allowed(this, op)?;
-    let tally = || runtime::pick_each::<AddAndTally>(this, true, items, key_of, None);
+    let tally = || runtime::pick_each::<AddAndTally>(this, Some(true), items, key_of, None);
     if op == Op::Add
         && picked.is_none()
         && let Some(count) = this.tallying(tally)
@@ -142,12 +168,14 @@ fn pick_from_each(
         Op::AddIfNew => runtime::pick_each::<AddIfNew>,
         _ => runtime::pick_each::<Includes>,
     };
-    pick_each(this, wanted, items, key_of, picked)
+    pick_each(this, Some(wanted), items, key_of, picked)
 }
 
 pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("pick_from_array", function!(pick_from_array, 6))?;
-    native.define_singleton_method("include_each", function!(include_each, 3))?;
+    native.define_singleton_method("find_in_array", function!(find_in_array, 3))?;
+    native.define_singleton_method("find_in_range", function!(find_in_range, 3))?;
+    native.define_singleton_method("find_in_each", function!(find_in_each, 4))?;
     native.define_singleton_method("pick_from_range", function!(pick_from_range, 5))?;
     native.define_singleton_method("pick_from_each", function!(pick_from_each, 6))
 }

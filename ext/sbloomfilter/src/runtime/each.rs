@@ -13,10 +13,10 @@ use super::{FilterObject, KeyMethod, Result, keys};
 const COUNT: usize = 4;
 
 /// Returns how many items get the `wanted` answer, and appends them to `picked` if that is given.
-/// `key_of` is nil, or a Proc that gives an item's key.
+/// With no `wanted`, it appends each item's answer instead. `key_of` is nil, or a Proc that gives an item's key.
 pub fn pick_each<M: KeyMethod>(
     this: FilterObject,
-    wanted: bool,
+    wanted: Option<bool>,
     items: Value,
     key_of: Value,
     picked: Option<RArray>,
@@ -67,7 +67,10 @@ unsafe extern "C" fn on_item<M: KeyMethod>(
             true => item,
             false => rb_sys::rb_proc_call_with_block(key_of, 1, &item, nil),
         };
-        if (answer::<M>(this, key) != 0) == (wanted == yes) {
+        let is_yes = answer::<M>(this, key) != 0;
+        if wanted == nil {
+            rb_sys::rb_ary_push(picked, if is_yes { yes } else { rb_sys::Qfalse.into() });
+        } else if is_yes == (wanted == yes) {
             if picked != nil {
                 rb_sys::rb_ary_push(picked, item);
             }
