@@ -99,7 +99,7 @@ impl<L: Layout, S: Store> PerKey for Fixed<L, S> {
 
     #[inline(always)]
     fn contains(&self, cpu: Cpu, key: L::Key<'_>) -> bool {
-        self.layout.check(cpu, &self.table.store, key)
+        self.layout.check_prefetched(cpu, &self.table.store, key)
     }
 
     #[inline(always)]

@@ -223,6 +223,21 @@ impl Layout for Blocked {
     }
 
     #[inline(always)]
+    fn check_prefetched(&self, cpu: Cpu, words: &impl Words, digest: Digest) -> bool {
+        if !self.has_line_blocks() {
+            return check_each(self, words, digest);
+        }
+        // Reading every line costs less than a branch that is often mispredicted.
+        let mut found = true;
+        self.each_block(
+            digest,
+            #[inline(always)]
+            |block, pattern| found &= line::has_bits(cpu, &words.line(block), pattern),
+        );
+        found
+    }
+
+    #[inline(always)]
     fn mark(&self, cpu: Cpu, words: &mut [u64], digest: Digest) -> u64 {
         if !self.has_line_blocks() {
             return mark_each(self, words, digest);

@@ -62,6 +62,12 @@ pub trait Layout: Copy + Send + Sync + 'static {
         check_each(self, words, key)
     }
 
+    /// As `check`, for a key whose lines have all been prefetched.
+    #[inline(always)]
+    fn check_prefetched(&self, cpu: Cpu, words: &impl Words, key: Self::Key<'_>) -> bool {
+        self.check(cpu, words, key)
+    }
+
     /// As `check`, for a key that no batch has prefetched.
     #[inline(always)]
     fn check_cold(&self, cpu: Cpu, words: &impl Words, key: Self::Key<'_>) -> bool {

@@ -5,6 +5,7 @@ use crate::Retry;
 use crate::error::{Result, require};
 use crate::remote::call::within;
 use crate::remote::segment::least;
+use crate::remote::view::Table;
 use crate::remote::{Call, STAMP_SIZE, Script};
 
 /// This many hold the server for a millisecond or two.
@@ -15,8 +16,9 @@ const TWO_STEP_KEYS: usize = 64;
 
 impl Pass {
     pub(super) fn queue_reads(&mut self, first_table: usize) {
-        // A key is absent from nearly all tables, and its first block nearly always shows that.
-        let in_two_steps = self.view.tables.len() > 1 && self.waiting.len() >= TWO_STEP_KEYS;
+        // The first block nearly always shows that a key is absent from a table.
+        let blocks: usize = self.view.tables.iter().map(Table::blocks_per_key).sum();
+        let in_two_steps = blocks > 2 && self.waiting.len() >= TWO_STEP_KEYS;
         let groups = (first_table..self.view.tables.len()).map(|it| self.groups(it, &self.waiting));
         let (dense, sparse): (Vec<_>, _) =
             (groups.flatten()).partition(|group| self.is_dense(group));
