@@ -121,7 +121,7 @@ namespace :bench do
     column: "a filter in a column against a JSON array",
     static: "static filters against xorf and a fixed filter",
     kinds: "the scalable, counting and expiring filters",
-    command: "the sbloomfilter command against cuniq, zet, huniq and DuckDB",
+    command: "the sbloomfilter command against cuniq, zet, xuniq, huniq and DuckDB",
     redis: "BloomFilter::Redis against RedisBloom",
     peers: "the other Bloom filters that are installed",
     billion: "one billion keys"

@@ -43,6 +43,7 @@ end
 LINES = "read_csv(FILE, header = false, columns = {'line': 'VARCHAR'}, auto_detect = false)"
 COUNT = { "count" => ours('count "$0"'), "cuniq --mode near-exact" => tool('cuniq --mode near-exact "$0"') }.freeze
 UNIQ = { "uniq" => ours('uniq "$0" | wc -l'), "zet union" => tool('zet union "$0" | wc -l'),
+         "xuniq" => tool('xuniq <"$0" | wc -l'),
          "DuckDB" => duckdb("SELECT DISTINCT line FROM #{LINES}") }.freeze
 
 TABLES = {
@@ -82,6 +83,10 @@ TABLES = {
   "short" => -> { compare("10M lines of 8 bytes", Inputs.short, COUNT) },
   "long" => -> { compare("500,000 lines of 1 KB", Inputs.long, COUNT) },
   "repeats" => -> { compare("10M URLs, 90% of them repeats", Inputs.repeats, COUNT) },
+  "log" => lambda do
+    compare("10M log lines with repeats", Inputs.log, COUNT)
+    compare("The same, into a pipe", Inputs.log, UNIQ)
+  end,
   "stdin" => lambda do
     piped = COUNT.transform_values { |job| Job.new("cat \"$0\" | #{job.command.sub(' "$0"', "")}", job.test) }
     compare("10M URLs from a pipe", Inputs.urls, piped)

@@ -16,6 +16,12 @@ module Inputs
 
   def repeats = by_awk("repeats.txt", 'printf "https://example.com/sections/articles/%012d\n", rand() * n / 10')
 
+  # A log in which a few lines are very common. The ranks follow Zipf's law, and about 2M lines are distinct.
+  def log
+    by_awk("zipf.log", 'k = int(n ^ rand())
+                        printf "level=info method=GET path=/articles/%d user=%d status=200\n", k, k * 7919 % 100003')
+  end
+
   # In these two, each email comes twice.
   def csv
     by_awk("users.csv", 'if (!i) print "id,email,city,total"

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "pty"
+require "zlib"
 require_relative "support/command"
 
 RSpec.describe "sbloomfilter" do
@@ -52,6 +53,21 @@ RSpec.describe "sbloomfilter" do
         script("require 'sbloomfilter/cli'; #{spy}; BloomFilter::CLI.run(ARGV)", "count", file_with(input))
       end
       expect(outputs).to eq ["400000\n", "1000\n", "first pass\n9000000\n"]
+    end
+
+    it "size a state by its keys, and not by a bound from a sample" do
+      random = Random.new(1)
+      run("uniq", "--state", path_to("state"), file_with(text(Array.new(100_000) { random.rand(50_000) }) * 40))
+      expect(BloomFilter.load(path_to("state")).capacity).to eq 1_000_000
+    end
+
+    it "keep the rate for a compressed file whose start is all repeats", :slow do
+      random = Random.new(1)
+      path = file_with(Zlib.gzip(text(Array.new(1_000_000) do
+                                        random.rand(5)
+                                      end) + random.bytes(20 << 20).unpack1("H*").gsub(/.{16}/, "\\0\n"), level: 1))
+      distinct = 5 + ((20 << 20) / 8)
+      expect(run("count", "--error-rate", "0.01", path).to_i).to be_between(distinct * 0.99, distinct)
     end
 
     it "fail rather than answer from an overfull filter" do

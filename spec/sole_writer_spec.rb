@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe BloomFilter, "when a file's only writer adds many lines" do
+RSpec.describe BloomFilter, "when a file's only writer adds many keys" do
   # So small that two writers often meet in one cache line.
   def open_shared(&) = described_class.open(path_to("shared"), capacity: 400_000, error_rate: 1e-3, &)
 
@@ -16,6 +16,14 @@ RSpec.describe BloomFilter, "when a file's only writer adds many lines" do
       local = filter.dup
       expect([filter.add_lines(lines), filter.fill_ratio, filter])
         .to eq [local.add_lines(lines), local.fill_ratio, local]
+    end
+  end
+
+  it "gives the same answers, bits and count as memory for a batch" do
+    open_shared do |filter|
+      local = filter.dup
+      batch = [*0...200_000, *100_000...300_000]
+      expect([filter.add_new(batch), filter.fill_ratio, filter]).to eq [local.add_new(batch), local.fill_ratio, local]
     end
   end
 

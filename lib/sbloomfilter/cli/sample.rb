@@ -14,6 +14,7 @@ class BloomFilter
       LEAST_BLOCK = 2 << 10
       # With a larger share of repeats, a few keys are common or the files are sorted.
       MOST_REPEATS = 0.05
+      MARGIN = 1.03
       # A filter for this many keys takes 50 MB.
       HIGHEST_BOUND = 8_000_000
       # Only the start of a compressed file can be read, and all the rest may repeat it.
@@ -32,7 +33,7 @@ class BloomFilter
         @seen = Scalable.new(capacity: 200_000, error_rate: 1e-9, **rules)
         @bytes = paths.sum { |path| File.size(path) }
         @random = Random.new(1)
-        @most = Float::INFINITY
+        @most = @bound = Float::INFINITY
         @records = @keys = @new = 0
       end
 
@@ -41,11 +42,18 @@ class BloomFilter
         return if @bytes < WORTHWHILE
 
         @paths.each { |path| File.open(path, "rb") { |file| Lines.compressed?(path) ? take_head(file) : take(file) } }
-        (@keys - @new <= @keys * MOST_REPEATS ? estimate : bound)&.then { (_1 * 1.03).ceil } if @keys >= 1000
+        return if @keys < 1000
+
+        @bound = @records * @new / @keys
+        (estimate * MARGIN).ceil if @keys - @new <= @keys * MOST_REPEATS
       rescue FormatError
         # A block may start within quotes.
         nil
       end
+
+      # After +distinct+, about the most distinct keys that plain files can have, as their share is no
+      # larger than the sample's. There may be far fewer, so a high bound is not worth its memory.
+      def bound = ((@bound * MARGIN).ceil if @bound <= HIGHEST_BOUND)
 
       private
 
@@ -56,10 +64,6 @@ class BloomFilter
         copies = 2.0 * (repeats - (2 * Math.sqrt(repeats))) * @records / (@keys**2)
         [copies > 0.01 ? @records * (1 - Math.exp(-copies)) / copies : @records, @most].min
       end
-
-      # A file has a smaller share of distinct keys than its sample. It may have far fewer, so a high
-      # bound is not worth its memory.
-      def bound = (@records * @new / @keys).then { |keys| keys if keys <= HIGHEST_BOUND }
 
       def take(file)
         head = file.read(HEAD) or return

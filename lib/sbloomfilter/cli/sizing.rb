@@ -21,7 +21,7 @@ class BloomFilter
       end
 
       def filter
-        capacity = distinct unless @options[:capacity] || @options[:window]
+        capacity = distinct(loose: true) unless @options[:capacity] || @options[:window]
         return stored { |kind, keywords| kind.new(**keywords) } unless capacity
 
         BloomFilter.new(capacity: [capacity, LEAST_FITTED].max, on_full: :grow, **@making)
@@ -38,21 +38,23 @@ class BloomFilter
 
       private
 
-      # Nil if it would cost too much to know.
-      def distinct
+      # Nil if it would cost too much to know. A +loose+ bound suits only a filter that is not kept.
+      def distinct(loose: false)
         return @distinct if defined?(@distinct)
 
-        @distinct = (@exact ? first_pass : estimated) if @input.regular_files?
+        @distinct = (@exact ? first_pass : estimated(loose)) if @input.regular_files?
       end
 
-      def estimated
-        sampled || (first_pass if @input.plain_files?)
+      def estimated(loose)
+        sample = Sample.new(@input.paths, @options.reading, @rules)
+        distinct = sample.distinct
+        return distinct if distinct || !@input.plain_files?
+
+        (sample.bound if loose) || first_pass
       rescue Failure, SystemCallError
         # The real pass meets the fault too, after the records before it.
         nil
       end
-
-      def sampled = Sample.new(@input.paths, @options.reading, @rules).distinct
 
       def first_pass
         all = DistinctLines.new(**@rules)
