@@ -3,10 +3,13 @@
 require "fileutils"
 require "rubygems/package"
 require "tmpdir"
+require_relative "notices"
 
 # A gem that holds the extension, built for each series of Ruby, in place of its source.
 module NativeGem
   ROOT = File.dirname(__dir__)
+
+  NOTICES = "THIRD-PARTY-NOTICES.txt"
 
   RUBIES = %w[3.1 3.2 3.3 3.4 4.0].freeze
 
@@ -27,13 +30,16 @@ module NativeGem
         spec.files.each { |file| copy("#{ROOT}/#{file}", "#{stage}/#{file}") }
         extensions = RUBIES.to_h { |series| [series, "lib/sbloomfilter/#{series}/sbloomfilter.#{suffix}"] }
         extensions.each { |series, file| copy(yield(series), "#{stage}/#{file}") }
-        spec.files += extensions.values
+        File.write("#{stage}/#{NOTICES}", notices)
+        spec.files += [*extensions.values, NOTICES]
         Dir.chdir(stage) { Gem::Package.build(spec, false, false, path) }
       end
       path
     end
 
     private
+
+    def notices = @notices ||= Notices.text(TARGETS.values.map { _1[/[^.]+/] })
 
     def specification(platform)
       Gem::Specification.load("#{ROOT}/bloomfilter.gemspec").dup.tap do |spec|

@@ -4,7 +4,7 @@ require "shellwords"
 require_relative "support/redis_server"
 
 RSpec.describe "The docs" do
-  pages = Dir.glob("{README.md,docs/*.md}", base: Helpers::ROOT).to_h do |page|
+  pages = Dir.glob("{README.md,CHANGELOG.md,docs/**/*.md}", base: Helpers::ROOT).to_h do |page|
     [page, File.read("#{Helpers::ROOT}/#{page}", encoding: "UTF-8")]
   end
 
@@ -63,7 +63,7 @@ RSpec.describe "The docs" do
     overview = %w[filter/bloom_filter kinds/counting].sum("") do
       File.read("#{Helpers::ROOT}/lib/sbloomfilter/#{_1}.rb")
     end
-    types = %i[Scalable Counting Expiring Redis Lines DistinctLines Coder].map { BloomFilter.const_get(_1) }
+    types = %i[Scalable Counting Expiring Static Redis Lines DistinctLines Coder].map { BloomFilter.const_get(_1) }
     methods = [BloomFilter, *types].flat_map { |type| [type, type.singleton_class] }
                                    .flat_map { |type| type.public_instance_methods.map { type.instance_method(_1) } }
                                    .select { |method| method.owner.inspect.include?("BloomFilter") }

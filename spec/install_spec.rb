@@ -68,6 +68,20 @@ RSpec.describe "Installing" do
     end
   end
 
+  it "puts the notice of each linked library into a native gem" do
+    Gem::Package.new(NativeGem.build("x86_64-linux-gnu", directory) do
+                       file_with("an extension")
+                     end).extract_files(path_to("gem"))
+    notices = File.read(path_to("gem/THIRD-PARTY-NOTICES.txt"), encoding: "UTF-8")
+    expect(notices).to include("# magnus ", "# crc32fast ", "## zstd/LICENSE", "Copyright © WHATWG", "Meta Platforms")
+    expect(notices).not_to include("# bindgen ", "# loom ", "# sbloomfilter", Dir.home)
+  end
+
+  it "defines no constant when its gemspec is loaded" do
+    code = "Gem::Specification.load('bloomfilter.gemspec').then { print _1.version, defined?(BloomFilter) }"
+    expect(shell(RbConfig.ruby, "-e", code, chdir: source)).to eq BloomFilter::VERSION
+  end
+
   it "works from git, with Bundler.require" do
     shell("sh", "-c", "git init && git add . && git -c user.name=spec -c user.email=spec@example.com commit -m gem",
           chdir: source)

@@ -1,5 +1,5 @@
 # frozen_string_literal: true
 
 class BloomFilter
-  VERSION = "1.0.0"
+  VERSION = "2.0.0"
 end

@@ -1,6 +1,22 @@
 # frozen_string_literal: true
 
 RSpec.shared_examples "a filter of batches" do
+  it "tells whether any, none or all of some keys are present" do
+    filter.add_all(1..3)
+    forms = %i[itself to_a to_set each]
+    answers = [(3..5), (4..5), (1..3), (1...1)].map do |range|
+      forms.map { range.send(_1) }.map { [filter.intersect?(_1), filter.disjoint?(_1), filter.superset?(_1)] }.uniq
+    end
+    expect(answers).to eq [[[true, false, false]], [[false, true, false]], [[true, false, true]], [[false, true, true]]]
+    expect([filter.exclude?(3), filter.exclude?(4), filter.intersect?([30]) { _1 / 10 }]).to eq [false, true, true]
+  end
+
+  it "stops at a key that decides, so that endless keys have an answer" do
+    filter << 700
+    answers = [(1..), (1..(2**60))].map { [filter.intersect?(_1), filter.disjoint?(_1), filter.superset?(_1)] }
+    expect(answers).to all eq [true, false, false]
+  end
+
   it "takes any Enumerable", :gc do
     expect(filter.add_all(Set["a", "b"])).to eq 2
     expect(filter.add_all(1..3)).to eq 3

@@ -2,6 +2,7 @@
 
 require_relative "arguments"
 require_relative "errors"
+require_relative "mistakes"
 
 class BloomFilter
   module Native
@@ -13,6 +14,8 @@ class BloomFilter
       def self.from_size(m = 100_000_000, k = 4, seed = 0, hash: :xxh3, **rules)
         raise TypeError, "m is a number of bits; for keys, use new(capacity:).merge(keys)" if m.is_a?(Enumerable)
 
+        Mistakes.refuse_size(BloomFilter, [m, k]) if Mistakes.rate?(k)
+        Mistakes.check_keywords(BloomFilter, rules)
         m = Arguments.whole(:m, m, 1)
         k = Arguments.whole(:k, k, 1)
         classic(m, k, Arguments.whole(:seed, seed, 0), hash_name(hash), key_rules(**rules))
@@ -37,6 +40,7 @@ class BloomFilter
       end
 
       def self.check_keywords(type, options)
+        Mistakes.check_keywords(type, options)
         unknown = options.keys - type::DEFAULTS.keys
         raise ArgumentError, "unknown keyword: #{unknown.map(&:inspect).join(", ")}" if unknown.any?
       end

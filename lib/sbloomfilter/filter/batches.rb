@@ -39,8 +39,14 @@ class BloomFilter
       self
     end
 
-    # Whether every key of an Enumerable may be present.
-    def superset?(items, &) = pick(Native::CONTAINS, false, items, nil, &).zero?
+    # Whether any key of an Enumerable may be present. It stops at the first that is found.
+    def intersect?(items, &) = any_answer?(true, items, &)
+
+    # Whether every key of an Enumerable is surely absent. It stops at the first that is found.
+    def disjoint?(items, &) = !any_answer?(true, items, &)
+
+    # Whether every key of an Enumerable may be present. It stops at the first that is absent.
+    def superset?(items, &) = !any_answer?(false, items, &)
 
     # The same as +superset?+.
     def >=(other, &) = superset?(other, &)
@@ -52,6 +58,14 @@ class BloomFilter
       count = 0
       each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(op, wanted, keys, slice, picked) }
       count
+    end
+
+    # Whether +include?+ gives the +wanted+ answer for any item.
+    def any_answer?(wanted, items, &key_of)
+      each_slice_of_keys(items, key_of) do |keys, slice|
+        return true if pick_from_array(Native::CONTAINS, wanted, keys, slice, nil).positive?
+      end
+      false
     end
 
     # If the Enumerable or the block raises or breaks, or a key is bad, the keys before that are still yielded.

@@ -20,7 +20,7 @@ require_relative "statistics"
 #
 # [include?(key), member?(key)] Whether the key may have been added.
 # [===(object)] The same, and false for what cannot be a key.
-# [new_entry?(key)] Whether the key was surely never added. Changes nothing.
+# [exclude?(key), new_entry?(key)] Whether the key was surely never added. Changes nothing.
 # [add(key), <<(key)] Adds the key and returns self.
 # [add?(key)] Adds the key. Returns self if it was new, and nil otherwise.
 # [insert(key)] Adds the key and returns nil.

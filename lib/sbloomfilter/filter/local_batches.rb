@@ -26,6 +26,16 @@ class BloomFilter
       found
     end
 
+    def any_answer?(wanted, items, &key_of)
+      case (keys = key_of ? nil : at_hand(items))
+      when Array then Native.any_in_array(self, wanted, keys)
+      when Range then Native.any_in_range(self, wanted, Arguments.small_bounds(keys))
+      else Arguments.enumerable(items).enum_for(:each).each_entry.any? do |item|
+             include?(key_of ? yield(item) : item) == wanted
+           end
+      end
+    end
+
     def answer_lines(op, pipeline, limit) = pipeline.answer(self, op, limit)
 
     def pick(op, wanted, items, picked, &key_of)

@@ -31,7 +31,7 @@ class BloomFilter
     def full? = usage.then { |config, used| config.full?(used) }
 
     # The keys over the capacity, so 1.0 at capacity, or nil if there is none. An expiring filter
-    # counts the keys of the present half window, as those are what can fill it.
+    # starts an empty table every half window, and counts only the keys in that table.
     def load_factor = usage.then { |config, used| config.load_factor(used) }
 
     # Whether the filter holds no key.

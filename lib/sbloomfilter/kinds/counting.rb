@@ -17,7 +17,8 @@ class BloomFilter
     KIND = :counting
 
     # Takes the keywords of BloomFilter.new, but cannot grow.
-    def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+    def initialize(*size, populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+      Mistakes.refuse_size(Counting, size) unless size.empty?
       start(Native::Config.from_keywords(Counting, options), populate, &block)
     end
   end

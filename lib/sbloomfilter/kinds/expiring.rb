@@ -12,7 +12,8 @@ class BloomFilter
 
     # Takes +window:+, +renew:+ and the keywords of BloomFilter.new. +capacity+ is the most distinct
     # keys in any one window. +clock+ is a callable that gives seconds.
-    def initialize(clock: nil, populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+    def initialize(*size, clock: nil, populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+      Mistakes.refuse_size(Expiring, size) unless size.empty?
       use_clock(clock) if clock
       start(Native::Config.from_keywords(Expiring, options), populate, &block)
     end

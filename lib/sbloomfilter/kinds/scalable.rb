@@ -10,7 +10,8 @@ class BloomFilter
     DEFAULTS = { **BloomFilter::DEFAULTS, capacity: 100_000, on_full: :grow }.freeze
 
     # Takes the keywords of BloomFilter.new. +capacity+ is only the first size.
-    def initialize(populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+    def initialize(*size, populate: nil, **options, &block) # rubocop:disable Lint/MissingSuper
+      Mistakes.refuse_size(Scalable, size) unless size.empty?
       start(Native::Config.from_keywords(Scalable, options), populate, &block)
     end
   end

@@ -62,6 +62,9 @@ class BloomFilter
       @store.opening = opening
     end
 
+    # Always nil, as no file holds this filter.
+    def path = nil
+
     # The seconds until the filter expires, or nil if it never does.
     def ttl
       snapshot = @store.refresh(query: true).snapshot

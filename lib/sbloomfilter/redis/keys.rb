@@ -31,6 +31,7 @@ class BloomFilter
 
       # Whether the key was surely never added. Changes nothing.
       def new_entry?(key, &) = !include?(key, &)
+      alias exclude? new_entry?
 
       # Adds the key. Returns self if it was new, and nil otherwise. Among all the clients that
       # add one key, only one is told that it is new.
@@ -73,27 +74,21 @@ class BloomFilter
 
       def slice_size = [buffer_size * BUFFERS_PER_SLICE, LARGEST_SLICE].min
 
-      def pick(op, wanted, items, picked, &key_of)
-        return super if key_of || !items.is_a?(Array)
-
-        count = 0
-        each_slice_of(items) { |slice| count += pick_from_array(op, wanted, slice, slice, picked) }
-        count
-      end
-
       def find_each(items, &key_of)
         found = []
-        find = ->(keys, _ = nil) { found.concat(Job.new(@store, Native::CONTAINS, keys).run.found) }
-        items.is_a?(Array) && !key_of ? each_slice_of(items, &find) : each_slice_of_keys(items, key_of, &find)
+        each_slice_of_keys(items, key_of) { |keys, _| found.concat(Job.new(@store, Native::CONTAINS, keys).run.found) }
         found
       end
 
-      # The filter may grow from one slice to the next.
-      def each_slice_of(array)
+      # An Array's keys need no copies. The filter may grow from one slice to the next.
+      def each_slice_of_keys(items, key_of)
+        return super if key_of || !items.is_a?(Array)
+
         start = 0
         loop do
-          yield slice = array[start, slice_size] || []
-          break if (start += slice.size) >= array.size
+          slice = items[start, slice_size] || []
+          yield slice, slice
+          break if (start += slice.size) >= items.size
         end
       end
 

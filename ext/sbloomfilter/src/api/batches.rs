@@ -1,5 +1,7 @@
 //! The calls for many keys. Each applies an operation, and picks the keys with the `wanted` answer.
 
+use std::cell::Cell;
+
 use magnus::value::ReprValue;
 use magnus::{Error, Object, RArray, RModule, Ruby, Value, function};
 use sbloomfilter_core::Op;
@@ -140,6 +142,39 @@ fn find_in_range(
     })
 }
 
+/// Whether any key gets the `wanted` answer. No batch is loaded after the one that has such a key.
+fn any(
+    ruby: &Ruby,
+    this: FilterObject,
+    wanted: bool,
+    load: impl Fn(&mut KeyBatch, usize) -> bool,
+) -> Result<bool> {
+    let found = Cell::new(false);
+    let load = |batch: &mut KeyBatch, start| !found.get() && load(batch, start);
+    answer_all(ruby, this, Op::Contains, load, |_, answers| {
+        found.set(answers.contains(&wanted));
+        Ok(())
+    })?;
+    Ok(found.get())
+}
+
+fn any_in_array(ruby: &Ruby, this: FilterObject, wanted: bool, keys: RArray) -> Result<bool> {
+    any(ruby, this, wanted, |batch, start| {
+        batch.load(keys, None, start)
+    })
+}
+
+fn any_in_range(
+    ruby: &Ruby,
+    this: FilterObject,
+    wanted: bool,
+    (first, end): (i64, i64),
+) -> Result<bool> {
+    any(ruby, this, wanted, |batch, start| {
+        batch.load_integers(first + start as i64..end)
+    })
+}
+
 fn find_in_each(this: FilterObject, items: Value, key_of: Value, found: RArray) -> Result<()> {
     check_allowed(this, Op::Contains)?;
     runtime::pick_each::<Includes>(this, None, items, key_of, Some(found)).map(drop)
@@ -175,6 +210,8 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("pick_from_array", function!(pick_from_array, 6))?;
     native.define_singleton_method("find_in_array", function!(find_in_array, 3))?;
     native.define_singleton_method("find_in_range", function!(find_in_range, 3))?;
+    native.define_singleton_method("any_in_array", function!(any_in_array, 3))?;
+    native.define_singleton_method("any_in_range", function!(any_in_range, 3))?;
     native.define_singleton_method("find_in_each", function!(find_in_each, 4))?;
     native.define_singleton_method("pick_from_range", function!(pick_from_range, 5))?;
     native.define_singleton_method("pick_from_each", function!(pick_from_each, 6))

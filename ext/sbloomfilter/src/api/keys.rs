@@ -73,6 +73,7 @@ pub fn define(class: RClass, native: RModule) -> std::result::Result<(), Error> 
     define_key_method::<Includes>(class, c"member?");
     define_key_method::<Matches>(class, c"===");
     define_key_method::<IsNewEntry>(class, c"new_entry?");
+    define_key_method::<IsNewEntry>(class, c"exclude?");
     define_key_method::<Insert>(class, c"insert");
     define_key_method::<Add>(class, c"add");
     define_key_method::<Add>(class, c"<<");

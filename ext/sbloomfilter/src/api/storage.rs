@@ -125,6 +125,11 @@ fn open_file(ruby: &Ruby, path: PathBuf, writable: bool, check: bool) -> Result<
     )
 }
 
+/// As it was given, but absolute.
+fn path(this: FilterObject) -> Result<Option<PathBuf>> {
+    this.read(|filter| Ok(filter.origin().map(|origin| origin.given.clone())))
+}
+
 /// Through no link.
 fn real_path(this: FilterObject) -> Result<Option<PathBuf>> {
     this.read(|filter| Ok(filter.origin().map(|origin| origin.path.clone())))
@@ -209,6 +214,7 @@ pub fn define(native: RModule) -> std::result::Result<(), Error> {
     native.define_singleton_method("load_packed", function!(load_packed, 1))?;
     native.define_singleton_method("load_file", function!(load_file, 1))?;
     native.define_singleton_method("open_file", function!(open_file, 3))?;
+    native.define_singleton_method("path", function!(path, 1))?;
     native.define_singleton_method("real_path", function!(real_path, 1))?;
     native.define_singleton_method("reload", function!(reload, 1))?;
     native.define_singleton_method("create_file", function!(create_file, 2))?;
