@@ -1,4 +1,4 @@
-"""Reads a stored filter by docs/format.md alone, with no code in common with the gem.
+"""Reads a stored filter by docs/contributing/format.md alone, with no code in common with the gem.
 
 Usage: reader.py FILE < keys. Prints the keys that the filter may hold. It takes each key
 as the bytes that are hashed, and so applies no key rule.

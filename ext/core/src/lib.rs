@@ -1,6 +1,6 @@
 //! Bloom filters with no Ruby in them.
 //!
-//! Each module below uses only those that come after it. `docs/architecture.md` follows a key,
+//! Each module below uses only those that come after it. `docs/contributing/architecture.md` follows a key,
 //! a line and a save through them.
 
 #[cfg(not(all(

@@ -3,7 +3,7 @@
 class BloomFilter
   class Redis
     # Where everything lies in a shard's string, in bytes. The scripts get these constants too.
-    # docs/format.md says what each field holds.
+    # docs/contributing/format.md says what each field holds.
     module Layout
       MAGIC = "SBFR"
       # Version 3 is compact, and is for roots and most shards. Version 2 has room for many writers from the start.

@@ -1,4 +1,4 @@
-//! The stored form of a filter. `docs/format.md` is its specification.
+//! The stored form of a filter. `docs/contributing/format.md` is its specification.
 
 pub mod count;
 mod decode;
