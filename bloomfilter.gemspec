@@ -15,7 +15,7 @@ Gem::Specification.new do |spec|
 
   spec.files = Dir.glob(
     %w[
-      lib/**/*.{rb,lua} sig/**/*.rbs exe/* README.md CHANGELOG.md LICENSE docs/*.{md,svg}
+      lib/**/*.{rb,lua} sig/**/*.rbs exe/* README.md CHANGELOG.md LICENSE docs/**/*.{md,svg} examples/*
       Cargo.toml Cargo.lock ext/*/Cargo.toml ext/*/src/**/*.rs ext/sbloomfilter/extconf.rb ext/sbloomfilter/include/*.h
     ],
     base: __dir__

@@ -13,6 +13,18 @@ RSpec.describe BloomFilter, "when a call is guessed from another library" do
     expect_hint("Expiring.new(capacity: 1000, window: seconds)") { BloomFilter::Expiring.new(1000) }
   end
 
+  it "repeats only the arguments that can be a capacity or a rate" do
+    expect_hint("new(capacity: 1000, window: seconds)") { BloomFilter::Expiring.new(1000, 60) }
+    expect_hint("new(capacity: keys, error_rate: 0.01)") { BloomFilter::Scalable.new(0.01r) }
+    expect_hint("new(capacity: keys)") { BloomFilter::Scalable.new({ capacity: 5 }) }
+  end
+
+  it "gives a path that equals the one that was opened, whatever its letters" do
+    code = 'p BloomFilter.open("\u00e9", capacity: 9).path == File.expand_path("\u00e9")'
+    output, = Open3.capture2({ "LC_ALL" => "C.UTF-8" }, *Helpers::RUBY, "-rsbloomfilter", "-e", code, chdir: directory)
+    expect(output).to eq "true\n"
+  end
+
   it "shows error_rate: for false_positive_rate:, wherever it is given" do
     options = { false_positive_rate: 0.001 }
     expect_hint("write error_rate: 0.001") { described_class.new(capacity: 10, **options) }

@@ -18,6 +18,10 @@ RSpec.describe BloomFilter::Redis do
 
     it_behaves_like "any filter"
 
+    it "does not swallow an error that follows the key that decides" do
+      expect { filter.superset?([1, 2]) { _1 == 2 ? raise("from the block") : _1 } }.to raise_error("from the block")
+    end
+
     it "serves many threads" do
       shared = build(capacity: 1000, error_rate: 1e-9)
       threads = Array.new(4) { Thread.new { keys(300).select { |key| shared.add?(key) } } }

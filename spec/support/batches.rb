@@ -11,6 +11,12 @@ RSpec.shared_examples "a filter of batches" do
     expect([filter.exclude?(3), filter.exclude?(4), filter.intersect?([30]) { _1 / 10 }]).to eq [false, true, true]
   end
 
+  it "lets an error or a break out of superset?, however much is known by then" do
+    expect { filter.intersect?([1, 2]) { _1 == 2 ? raise("from the block") : _1 } }.to raise_error("from the block")
+    expect(filter.superset?([1, 2]) { break :left }).to eq :left
+    expect { filter.disjoint?([Helpers::Stringish.new("a", -> { raise StopIteration })]) }.to raise_error(StopIteration)
+  end
+
   it "stops at a key that decides, so that endless keys have an answer" do
     filter << 700
     answers = [(1..), (1..(2**60))].map { [filter.intersect?(_1), filter.disjoint?(_1), filter.superset?(_1)] }

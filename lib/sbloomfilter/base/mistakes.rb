@@ -9,8 +9,8 @@ class BloomFilter
 
     # For positional arguments that were meant as a capacity and an error rate.
     def refuse_size(type, size)
-      capacity, rate = size
-      keywords = { capacity:, error_rate: rate }.compact.map { |name, value| "#{name}: #{value.inspect}" }
+      capacity = size.first.is_a?(Numeric) && !rate?(size.first) ? size.first : "keys"
+      keywords = ["capacity: #{capacity}", *size.find { rate?(_1) }&.then { "error_rate: #{_1.to_f}" }]
       keywords << "window: seconds" if type::DEFAULTS.key?(:window)
       raise ArgumentError, "a capacity and an error rate are keywords; write #{type}.new(#{keywords.join(", ")})"
     end

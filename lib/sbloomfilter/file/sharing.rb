@@ -30,7 +30,7 @@ class BloomFilter
     end
 
     # The absolute path of the file that it maps, or nil for a filter in memory.
-    def path = Native.path(self)
+    def path = Native.path(self)&.force_encoding("filesystem")
 
     # Waits until all keys so far are on the disk, and returns self. Other processes see them
     # without this. It does nothing unless the filter is open for writing.

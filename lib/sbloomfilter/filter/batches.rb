@@ -7,8 +7,8 @@ class BloomFilter
   # Many keys in one call, with the same answers as one at a time, for a filter in any place.
   #
   # Each call applies one of Native's operations to every key, and picks the keys with the +wanted+
-  # answer. A class that includes this has +pick_from_array+, +find_each+, +answer_lines+ and
-  # +slice_size+, and may override the rest with faster ways.
+  # answer. A class that includes this has +pick_from_array+, +find_each+, +any_answer?+,
+  # +answer_lines+ and +slice_size+, and may override the rest with faster ways.
   module Batches
     include LineCalls
 
@@ -58,14 +58,6 @@ class BloomFilter
       count = 0
       each_slice_of_keys(items, key_of) { |keys, slice| count += pick_from_array(op, wanted, keys, slice, picked) }
       count
-    end
-
-    # Whether +include?+ gives the +wanted+ answer for any item.
-    def any_answer?(wanted, items, &key_of)
-      each_slice_of_keys(items, key_of) do |keys, slice|
-        return true if pick_from_array(Native::CONTAINS, wanted, keys, slice, nil).positive?
-      end
-      false
     end
 
     # If the Enumerable or the block raises or breaks, or a key is bad, the keys before that are still yielded.

@@ -30,9 +30,9 @@ class BloomFilter
       case (keys = key_of ? nil : at_hand(items))
       when Array then Native.any_in_array(self, wanted, keys)
       when Range then Native.any_in_range(self, wanted, Arguments.small_bounds(keys))
-      else Arguments.enumerable(items).enum_for(:each).each_entry.any? do |item|
-             include?(key_of ? yield(item) : item) == wanted
-           end
+      else
+        entries = Arguments.enumerable(items).enum_for(:each).each_entry
+        entries.any? { |item| include?(key_of ? yield(item) : item) == wanted }
       end
     end
 

@@ -80,15 +80,28 @@ class BloomFilter
         found
       end
 
+      def any_answer?(wanted, items, &key_of)
+        slices_of_keys(items, key_of).any? { |keys| find_each(keys).include?(wanted) }
+      end
+
+      # Unlike +each_slice_of_keys+, this yields nothing after an error, so leaving it early cannot swallow one.
+      def slices_of_keys(items, key_of)
+        return items.each_slice(slice_size) if items.is_a?(Array) && !key_of
+
+        entries = Arguments.enumerable(items).enum_for(:each).each_entry
+        entries.lazy.map { |item| Native.frozen_key(key_of ? key_of.call(item) : item) }.each_slice(buffer_size)
+      end
+
       # An Array's keys need no copies. The filter may grow from one slice to the next.
       def each_slice_of_keys(items, key_of)
         return super if key_of || !items.is_a?(Array)
 
         start = 0
-        loop do
-          slice = items[start, slice_size] || []
+        until start.positive? && start >= items.size
+          size = slice_size
+          slice = items[start, size]
           yield slice, slice
-          break if (start += slice.size) >= items.size
+          start += size
         end
       end
 
