@@ -42,14 +42,17 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let read = |size, chunks: &[&[u8]]| {
         let mut pipeline = lines::pipeline(&reading, size);
         // The second file has to fit under the first one's header.
-        let first = lines::read(&mut pipeline, chunks, usize::MAX, |_, _, _| {}).ok()?;
+        let first = lines::read(&mut pipeline, chunks, usize::MAX, |_, _, _| {});
+        let first = first.map_err(|error| format!("{error:?}"))?;
         let _ = lines::read(&mut pipeline, &[&text[text.len() / 2..]], 1, |_, _, _| {});
-        Some(first)
+        Ok::<_, String>(first)
     };
     let size = usize::from(*size) + 1;
     let (whole, cut) = (
         read(CHUNK, &[text]),
         read(size, &text.chunks(size).collect::<Vec<_>>()),
     );
-    assert!(whole == cut);
+    // A NUL after the first LF shows wide text, but a stream's first line does not wait for the next byte.
+    let is_wide = whole.as_ref().is_err_and(|error| error.contains("UTF-32"));
+    assert!(is_wide || whole.ok() == cut.ok());
 });
