@@ -59,5 +59,5 @@ class BloomFilter
 end
 
 RSpec.configure do |config|
-  config.after { expect(TypeChecker.take_mismatches).to be_empty }
+  config.after { TypeChecker.take_mismatches.then { expect(_1).to be_empty, _1.join("\n") } }
 end

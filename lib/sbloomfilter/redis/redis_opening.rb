@@ -64,7 +64,7 @@ class BloomFilter
       def read_store
         loop do
           @snapshot = @created || @root.look
-          @snapshot, query_only = Store.read(@root, query: true) if @snapshot.changing?
+          @snapshot, query_only = @snapshot.changing? ? Store.read(@root, query: true) : [@snapshot, false]
           manifest = @snapshot.manifest or return
           return Store.new(@root, @snapshot, query_only:) if manifest.current
 
