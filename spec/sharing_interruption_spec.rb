@@ -178,6 +178,13 @@ RSpec.describe BloomFilter, "in a shared file, cut short" do
       expect(sealed?(path)).to be true
     end
 
+    it "can be opened again at any point of opening it, as by a trap" do
+      visit("first")
+      count = 0
+      TracePoint.new(:call) { visit(count += 1) }.enable(target_thread: Thread.current) { visit("last") }
+      expect([count.positive?, described_class.load(path).superset?(1..count)]).to eq [true, true]
+    end
+
     it "keeps no lock past a timeout and a collection" do
       delays(30, 0.004).each do |delay|
         Thread.new { time_out(delay) { visit("a") } }.join

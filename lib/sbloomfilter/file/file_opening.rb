@@ -51,7 +51,7 @@ class BloomFilter
       Thread.handle_interrupt(Object => :never) { job&.stop(nil, filled ? nil : filter) }
     end
 
-    def meet_target(filter) = Reentry.holding(@target) { super }
+    def rebuild(filter) = Reentry.holding(@target) { super }
 
     def name = @path
 

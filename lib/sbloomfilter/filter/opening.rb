@@ -48,9 +48,9 @@ class BloomFilter
     def shortfall(config) = @request.shortfall(config).then { |keywords| keywords unless keywords.empty? }
 
     # Rebuilds a filter that is weaker than the request. False while another caller is rebuilding it.
-    def meet_target(filter)
-      return true unless shortfall(config_of(filter))
+    def meet_target(filter) = shortfall(config_of(filter)) ? rebuild(filter) : true
 
+    def rebuild(filter)
       filter.__send__(:try_rebuild, method(:shortfall)) { |replacement| @request.populate.call(replacement) }
     end
 
