@@ -4,6 +4,7 @@ require "etc"
 require "open3"
 require "rbconfig"
 require "rubygems/package"
+require "shellwords"
 require "tmpdir"
 
 EXTENSION = "sbloomfilter.#{RbConfig::CONFIG["DLEXT"]}".freeze
@@ -15,6 +16,12 @@ TEST_LIBRARY = "target/debug/libsbloomfilter.#{RbConfig::CONFIG["SOEXT"]}".freez
 
 # The builds for tests all name the same targets, so that they share their libraries.
 TEST_TARGETS = %w[--workspace --tests].freeze
+
+# What extconf.rb tells rb-sys: this Ruby, and a header that Ruby 4.0 needs and an old libclang lacks.
+CARGO_ENVIRONMENT = {
+  "RUBY" => RbConfig.ruby,
+  "BINDGEN_EXTRA_CLANG_ARGS" => "-idirafter #{"#{__dir__}/ext/sbloomfilter/include".shellescape}"
+}.freeze
 
 INSTALLS = "spec/install_spec.rb"
 
@@ -141,7 +148,7 @@ task :gem do
   Gem::Package.build(spec, false, false, "pkg/#{spec.file_name}")
 end
 
-def cargo(command, *arguments) = sh({ "RUBY" => RbConfig.ruby }, "cargo", command, "--quiet", "--locked", *arguments)
+def cargo(command, *arguments) = sh(CARGO_ENVIRONMENT, "cargo", command, "--quiet", "--locked", *arguments)
 
 # Gives each file a process, and runs as many at once as there are processors.
 def run_specs(files, *options, **variables)
