@@ -46,6 +46,11 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
     end
   end
 
+  it "does not take the lines of a quoted field for rows of another delimiter" do
+    rows = %(id,code\n1,"a;b\nc;d\ne;f"\n2,"a;b\nc;d\ne;f"\n)
+    expect([written(rows), written(rows, key: 2), warnings]).to eq [rows, rows.lines.first(4).join, []]
+  end
+
   it "prefers a fuller row that has the key's name too" do
     expect(written("Date,2024-01-31\n\nRef,Date,Sum\nA,1,5\nB,2,5\n", key: "date")).to eq "Ref,Date,Sum\nA,1,5\nB,2,5\n"
   end

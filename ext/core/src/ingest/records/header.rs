@@ -36,6 +36,8 @@ pub struct Sample<'a> {
 #[derive(Clone, Default)]
 pub struct Row {
     pub line: u64,
+    /// More than one if a quoted field has line breaks.
+    lines: u64,
     /// Where it is in the sample, with its ending.
     pub bytes: Range<usize>,
     pub cells: Vec<Vec<u8>>,
@@ -141,13 +143,14 @@ fn read_heads(
 impl Row {
     /// The cells that count as filled include the first ones of a row that has all the others, as
     /// pandas and R leave the columns of an index unnamed.
-    fn new(line: u64, bytes: Range<usize>, cells: Vec<Vec<u8>>) -> Self {
+    fn new(line: u64, lines: u64, bytes: Range<usize>, cells: Vec<Vec<u8>>) -> Self {
         let filled = cells.iter().filter(|it| !it.is_empty()).count();
         let unnamed = cells.iter().take_while(|it| it.is_empty()).count();
         let has_index = unnamed + filled == cells.len() && (unnamed == 1 || filled > 1);
         let filled = if has_index { cells.len() } else { filled };
         Self {
             line,
+            lines,
             bytes,
             cells,
             filled,
@@ -185,13 +188,14 @@ impl Head {
             };
             let bytes = start..sampled.len().min(start + end + 1);
             let text = sample.line_end.strip(&sampled[bytes.clone()]);
+            let lines = 1 + sample.line_end.count(text);
             start = bytes.end;
             if !text.iter().all(is_filler) {
                 let row = fields.split(dialect, text, MOST_NAMES)?;
                 let cells = (0..row.width()).map(|it| row.field(it).trim_ascii().to_vec());
-                rows.push(Row::new(line, bytes, cells.collect()));
+                rows.push(Row::new(line, lines, bytes, cells.collect()));
             }
-            line += 1 + sample.line_end.count(text);
+            line += lines;
         }
         if reading.has_quotes && delimiter != b'\t' {
             dialect.quotes = Quotes::Strict;
@@ -238,11 +242,16 @@ impl Head {
         stands_apart && 2 * fuller_below > below.len() && !starts_with_number && !is_prose
     }
 
-    /// How many rows, from the header on, agree on a width of two or more, and that width.
-    fn merit(&self) -> Option<(usize, usize, Reverse<usize>)> {
-        let widths = || self.rows.iter().skip(self.header).map(|it| it.cells.len());
-        let shared = widths().map(|width| (widths().filter(|&it| it == width).count(), width));
-        let (agreeing, width) = shared.max()?;
+    /// How many lines, from the header on, agree on a width of two or more, and that width.
+    /// Counting rows would favour a wrong delimiter, as it makes one of each line of a quoted field.
+    fn merit(&self) -> Option<(u64, usize, Reverse<usize>)> {
+        let rows = || self.rows.iter().skip(self.header);
+        let lines_with = |width| {
+            let agreeing = rows().filter(|it| it.cells.len() == width);
+            agreeing.map(|it| it.lines).sum::<u64>()
+        };
+        let widths = rows().map(|it| it.cells.len());
+        let (agreeing, width) = widths.map(|it| (lines_with(it), it)).max()?;
         (width > 1).then_some((agreeing, width, Reverse(self.header)))
     }
 }
