@@ -71,9 +71,9 @@ module Model
       table("id,b,a")
     end
 
-    # A blank row is no record.
+    # A blank row is no record. With no name to go by, a row that has a delimiter could be the header below a title.
     def one_column
-      @keywords = { format: :csv, key: pick("word", nil) }.compact
+      @keywords = { format: :csv, **pick({ key: "word" }, { skip: 0 }) }
       @records = texts_without("\r").grep(/\S/).map { record(quote(_1), [_1]) }
       table("word")
     end
