@@ -12,15 +12,14 @@ RSpec.describe "A file in", skip: Syscalls::Seccomp.obstacle do
   let(:moment) { 0.02 }
 
   # Yields a trial that has reached a step, the call that waits there, and a Random.
-  def at_each_step(operation, forks: false, only: :itself)
-    each_step(operation, only:) do |plan, step, random|
+  def at_each_step(operation, forks: false, **choice)
+    each_step(operation, **choice) do |plan, step, random|
       Syscalls::Trial.run(plan) do |trial|
         trial.child if forks
         trial.prepare
         trial.other.call(:open) if !operation.alone && random.rand < 0.6
         call = trial.hold(step)
-        # With another process about, the same step may be another call, such as an unlock for a lock.
-        yield trial, call, random if call&.then(&only)
+        yield trial, call, random if call
       end
     end
   end

@@ -140,15 +140,16 @@ module Syscalls
       end
     end
 
+    # A lock and an unlock have one name. They are counted apart, so that a step fails in the same ways in every run.
     def count(call)
-      nth = steps.count { _1.name == call.name } + 1
+      nth = steps.count { _1.name == call.name && _1.errors == call.errors } + 1
       Step.new(call.name, nth, call.read?, call.errors).tap { steps << _1 }
     end
 
     def decide(call)
       step = count(call)
       return call.fail_with(@failing.last) if @failing&.first == call.name && call.errors.any?
-      return resume(call) unless step.to_s == @target.to_s
+      return resume(call) unless step == @target
 
       @held = call
       @signaller.write(".")
