@@ -48,6 +48,27 @@ RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
     end
   end
 
+  ["\xFF\xFEa\nb", "\xEF\xBB\xBFa\nb", "\x1F\x8B\x08\nb", "%PDF-1.4\nb", "\n\0b", "a\rb"].map(&:b).each do |rest|
+    it "does not take #{rest.inspect} for the start of a file when it goes on" do
+      io = StringIO.new("first\n#{rest}")
+      expect((take(io, 1) + take(io, 9)).map(&:b)).to eq ["first", *rest.split("\n")]
+    end
+  end
+
+  it "goes on with the delimiter that it found in a table with no header" do
+    io = StringIO.new("a;1\nb;2\nc,d,e;3\n")
+    2.times { filter.add_lines(io, format: :csv, header: false, key: 1) { |line| break if line == "b;2" } }
+    expect(filter.select_included(%w[a b c c,d,e])).to eq %w[a b c,d,e]
+  end
+
+  it "takes the next file of ARGF for a new one, after a break at the last line of the first" do
+    ["a\nb", "a\nb\n"].each do |first|
+      io = ARGF.class.new(file_with(first, "first"), file_with(Zlib.gzip("c\n"), "second"))
+      filter.clear
+      expect([take(io, 2), take(io, 9)]).to eq [%w[a b], %w[c]]
+    end
+  end
+
   # As a Timeout does that comes just as a read returns.
   def interrupt_reads(io)
     reads = 0

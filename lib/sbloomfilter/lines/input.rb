@@ -10,7 +10,7 @@ class BloomFilter
     UTF16 = [Encoding::UTF_16LE, Encoding::UTF_16BE].freeze
     UNDECODED = [Encoding::UTF_8, Encoding::US_ASCII, Encoding::BINARY].freeze
     COMPRESSED_NAME = /\.(gz|zst|bz2|xz)\z/ni
-    # Where an IO keeps the lines that it could not take back, or else the number of those used.
+    # Where an IO keeps the lines that it could not take back, or else a checkpoint.
     LEFT_OVER = :@bloom_filter_lines
 
     # +size+ is that of a regular file that was opened here.
@@ -83,7 +83,7 @@ class BloomFilter
     # Leaves +state+ with the IO for the next reader. With a pipeline, one byte goes back, so that the
     # IO is not at its end while there are lines to come.
     def suspend(reading, state)
-      unread_byte = @last_byte if @last_byte && !state.is_a?(Integer) && give_back(@last_byte.dup)
+      unread_byte = @last_byte if @last_byte && state.is_a?(Native::Pipeline) && give_back(@last_byte.dup)
       @io.instance_variable_set(LEFT_OVER, [state, reading, position, unread_byte]) unless @io.frozen?
     end
 
@@ -92,7 +92,7 @@ class BloomFilter
       return unless @io.instance_variable_defined?(LEFT_OVER)
 
       state, its_reading, its_position, unread_byte = @io.instance_variable_get(LEFT_OVER)
-      if its_position == position && its_reading != reading && !state.is_a?(Integer)
+      if its_position == position && its_reading != reading && state.is_a?(Native::Pipeline)
         raise ArgumentError, "an earlier call has read ahead in this IO; go on with the same keywords, or rewind it"
       end
 

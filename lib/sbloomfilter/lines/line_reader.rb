@@ -20,7 +20,7 @@ class BloomFilter
       @may_stop_early = may_stop_early && !input.own?
       @stopped = stopped
       left = input.resume(@reading)
-      @pipeline = left.is_a?(Native::Pipeline) ? left : Native::Pipeline.new(*setup).tap { _1.count_from(left || 0) }
+      @pipeline = left.is_a?(Native::Pipeline) ? left : Native::Pipeline.new(*setup).tap { _1.resume_at(left) if left }
       @counts = NO_COUNTS
       @warnings = Warnings.new(@pipeline, @reading[:key], &)
     end
@@ -66,7 +66,7 @@ class BloomFilter
       rest = pipeline.unread
       return @input.suspend(@reading, pipeline) unless rest && @input.give_back(rest)
 
-      @input.suspend(@reading, pipeline.lines_used)
+      @input.suspend(@reading, (pipeline.checkpoint if @input.last_file?))
       pipeline.close
     end
 

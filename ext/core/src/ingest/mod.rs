@@ -34,7 +34,7 @@ pub use pipeline::Pipeline;
 pub use records::{Column, Format, Reading};
 pub use sink::Sink;
 pub use source::is_compressed;
-pub use splitter::Step;
+pub use splitter::{Checkpoint, Step};
 
 use crate::Error;
 

@@ -8,7 +8,7 @@ use super::keying::Keying;
 use super::records::Reading;
 use super::scheduler::{Queue, Stage};
 use super::source::Feed;
-use super::splitter::{Splitter, Step};
+use super::splitter::{Checkpoint, Splitter, Step};
 use crate::Result;
 use crate::hash::KeyRules;
 use crate::layout::Line;
@@ -107,17 +107,18 @@ impl Pipeline {
         Ok(Some(bytes))
     }
 
-    /// How many lines come before the first record that is not consumed.
-    pub fn lines_used(&self) -> u64 {
-        let front = self.queue.chunks.front();
-        front.map_or(self.queue.splitter.lines_split, |it| {
-            it.lines_before(it.resume_at())
-        })
+    /// Just before the first record that is not consumed.
+    pub fn checkpoint(&self) -> Checkpoint {
+        let mut checkpoint = self.queue.splitter.checkpoint();
+        if let Some(front) = self.queue.chunks.front() {
+            checkpoint.lines_used = front.lines_before(front.resume_at());
+        }
+        checkpoint
     }
 
-    /// For an input that an earlier pipeline has used some lines of.
-    pub fn count_from(&mut self, lines_used: u64) {
-        self.queue.splitter.lines_split = lines_used;
+    /// Goes on where an earlier pipeline has left its input.
+    pub fn resume_at(&mut self, checkpoint: Checkpoint) {
+        self.queue.splitter.resume_at(checkpoint);
     }
 
     /// Frees all but what `continue_after` needs.

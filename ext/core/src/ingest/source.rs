@@ -203,6 +203,10 @@ impl Text {
         &mut self.inner.inner
     }
 
+    pub fn take_as_plain(&mut self) {
+        (self.state, self.inner.state) = (State::Plain, State::Plain);
+    }
+
     pub fn is_transcoded(&self) -> bool {
         self.held_if_plain().is_none()
     }

@@ -53,6 +53,14 @@ pub enum Step {
     FileEnded,
 }
 
+/// What a new reader needs to go on within a file of plain text.
+#[derive(Clone, Copy)]
+pub struct Checkpoint {
+    pub lines_used: u64,
+    /// Known once the first line has been seen.
+    pub terminator: Option<u8>,
+}
+
 pub struct Splitter {
     pub source: Text,
     reading: Arc<Reading>,
@@ -118,9 +126,31 @@ impl Splitter {
     pub fn unread(&self) -> Option<Vec<&[u8]>> {
         let (first, second) = self.backlog.as_slices();
         let own = [&self.text[..self.len], first, second];
-        let stands_alone = self.extractor.as_ref().is_none_or(|it| !it.has_header());
-        let stands_alone = stands_alone && !self.is_discarding;
+        let needs_first_rows = self.extractor.as_ref().is_some_and(|it| {
+            it.has_header() || (it.dialect().is_some() && self.reading.delimiter.is_none())
+        });
+        let stands_alone = !needs_first_rows && !self.is_discarding;
         stands_alone.then_some([&own[..], &self.source.unread()?].concat())
+    }
+
+    /// Just after what has been split off.
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            lines_used: self.lines_split,
+            terminator: self.line_end.map(|it| it.terminator),
+        }
+    }
+
+    /// What follows is not a file's start, so no mark or signature is sought in it.
+    pub fn resume_at(&mut self, checkpoint: Checkpoint) {
+        self.lines_split = checkpoint.lines_used;
+        if let Some(terminator) = checkpoint.terminator {
+            self.line_end = Some(LineEnd {
+                terminator,
+                ..self.line_end()
+            });
+            self.source.take_as_plain();
+        }
     }
 
     /// Fills `chunk`, or else says why it has no whole record.

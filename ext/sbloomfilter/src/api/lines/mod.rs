@@ -18,7 +18,8 @@ use magnus::{
 };
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::ingest::{
-    self, Cause, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step, TextEncoding, Warning,
+    self, Cause, Checkpoint, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step,
+    TextEncoding, Warning,
 };
 use sbloomfilter_core::{self as core, Error as Core};
 
@@ -190,12 +191,16 @@ impl Pipeline {
         bytes.map(|it| append(text, &it).map(|()| text)).transpose()
     }
 
-    fn lines_used(&self) -> Result<u64> {
-        Ok(self.lock()?.lines.lines_used())
+    fn checkpoint(&self) -> Result<(u64, Option<u8>)> {
+        let checkpoint = self.lock()?.lines.checkpoint();
+        Ok((checkpoint.lines_used, checkpoint.terminator))
     }
 
-    fn count_from(&self, lines_used: u64) -> Result<()> {
-        self.lock()?.lines.count_from(lines_used);
+    fn resume_at(&self, (lines_used, terminator): (u64, Option<u8>)) -> Result<()> {
+        self.lock()?.lines.resume_at(Checkpoint {
+            lines_used,
+            terminator,
+        });
         Ok(())
     }
 
@@ -270,8 +275,8 @@ pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
     class.define_method("close", method!(Pipeline::close, 0))?;
     class.define_method("transcoded?", method!(Pipeline::is_transcoded, 0))?;
     class.define_method("unread", method!(Pipeline::unread, 0))?;
-    class.define_method("lines_used", method!(Pipeline::lines_used, 0))?;
-    class.define_method("count_from", method!(Pipeline::count_from, 1))?;
+    class.define_method("checkpoint", method!(Pipeline::checkpoint, 0))?;
+    class.define_method("resume_at", method!(Pipeline::resume_at, 1))?;
     class.define_method("note_idle", method!(Pipeline::note_idle, 0))?;
     class.define_method("warnings", method!(Pipeline::warnings, 0))?;
     class.define_method("missing_parts", method!(Pipeline::missing_parts, 0))?;
