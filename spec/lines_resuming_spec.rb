@@ -62,7 +62,7 @@ RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
   end
 
   it "takes the next file of ARGF for a new one, after a break at the last line of the first" do
-    ["a\nb", "a\nb\n"].each do |first|
+    %W[a\nb a\nb\n].each do |first|
       io = ARGF.class.new(file_with(first, "first"), file_with(Zlib.gzip("c\n"), "second"))
       filter.clear
       expect([take(io, 2), take(io, 9)]).to eq [%w[a b], %w[c]]
