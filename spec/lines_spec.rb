@@ -163,6 +163,13 @@ RSpec.describe BloomFilter, "#add_lines" do
     expect(picked.uniq.size).to eq 1
   end
 
+  it "needs no room for the lines that an older layer of the same period has" do
+    recent = BloomFilter::Expiring.new(capacity: 10, error_rate: 1e-9, window: 1e9, on_full: :grow).merge(1..100)
+    recent.on_full = :raise
+    expect { recent.add_all(1..100_000) }.to raise_error(BloomFilter::FullError)
+    expect(recent.add_lines(StringIO.new(text(1..100)), into: StringIO.new)).to eq 0
+  end
+
   it "writes the lines that it claimed before a custom hash raised" do
     custom = described_class.new(1000, 1, hash: ->(key) { [Integer(key)] })
     into = StringIO.new

@@ -54,6 +54,11 @@ impl Filter {
             || new)
     }
 
+    /// Whether adding the key would need a migration, or else fail.
+    pub(crate) fn needs_room(&self, key: &[u8]) -> bool {
+        self.calls.needs_room(key)
+    }
+
     /// Warms the cache for a key that will soon come by itself.
     pub fn prefetch(&self, key: &[u8]) {
         self.calls.prefetch(key);

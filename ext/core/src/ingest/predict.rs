@@ -77,7 +77,7 @@ fn predict(
         // Only the first key of a batch has the filter as it is.
         chunk.answered = index;
         if index == start {
-            if table.room == 0 {
+            if filter.needs_room(chunk.key(index)) {
                 filter.migration_for_room()?;
             }
             chunk.answered += 1;
