@@ -51,6 +51,12 @@ RSpec.describe BloomFilter, "#add_lines, with a key" do
     expect([written(rows), written(rows, key: 2), warnings]).to eq [rows, rows.lines.first(4).join, []]
   end
 
+  [%(1,"a;b;c\nd;e;f"\n2,"g;h;i\nd;e;f"\n), %(1,"a;b;c"\n2,"a;b;c"\n), %("1","a|b|c"\n"2","a|b|c"\n)].each do |rows|
+    it "prefers the delimiter that the quotes of #{rows.inspect} fit" do
+      expect([written(rows, header: false, key: 1), filter.select_included(1..2)]).to eq [rows, [1, 2]]
+    end
+  end
+
   it "prefers a fuller row that has the key's name too" do
     expect(written("Date,2024-01-31\n\nRef,Date,Sum\nA,1,5\nB,2,5\n", key: "date")).to eq "Ref,Date,Sum\nA,1,5\nB,2,5\n"
   end

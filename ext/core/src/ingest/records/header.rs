@@ -242,9 +242,10 @@ impl Head {
         stands_apart && 2 * fuller_below > below.len() && !starts_with_number && !is_prose
     }
 
-    /// How many lines, from the header on, agree on a width of two or more, and that width.
-    /// Counting rows would favour a wrong delimiter, as it makes one of each line of a quoted field.
-    fn merit(&self) -> Option<(u64, usize, Reverse<usize>)> {
+    /// How many lines, from the header on, agree on a width of two or more, then how few quotes are
+    /// left in the cells, and then that width. A wrong delimiter makes a row of each line of a
+    /// quoted field, and leaves its quotes.
+    fn merit(&self) -> Option<(u64, Reverse<usize>, usize, Reverse<usize>)> {
         let rows = || self.rows.iter().skip(self.header);
         let lines_with = |width| {
             let agreeing = rows().filter(|it| it.cells.len() == width);
@@ -252,6 +253,8 @@ impl Head {
         };
         let widths = rows().map(|it| it.cells.len());
         let (agreeing, width) = widths.map(|it| (lines_with(it), it)).max()?;
-        (width > 1).then_some((agreeing, width, Reverse(self.header)))
+        let cells = rows().flat_map(|it| &it.cells);
+        let quotes = cells.map(|it| memchr::memchr_iter(b'"', it).count()).sum();
+        (width > 1).then_some((agreeing, Reverse(quotes), width, Reverse(self.header)))
     }
 }
