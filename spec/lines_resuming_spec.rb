@@ -14,7 +14,9 @@ RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
     Object.new.tap { |reader| reader.define_singleton_method(:read) { |length, buffer| io.read(length, buffer) } }
   end
 
-  def take(io, count) = [].tap { |taken| filter.add_lines(io) { |line| break if (taken << line).size == count } }
+  def take(io, count, **reading)
+    [].tap { |taken| filter.add_lines(io, **reading) { |line| break if (taken << line).size == count } }
+  end
 
   plain = {
     "a File" => -> { file_of(bytes) }, "a pipe" => -> { pipe_of(bytes) }, "a StringIO" => -> { StringIO.new(bytes) },
@@ -55,17 +57,34 @@ RSpec.describe BloomFilter, "#add_lines, when its block leaves early" do
     end
   end
 
-  it "goes on with the delimiter that it found in a table with no header" do
-    io = StringIO.new("a;1\nb;2\nc,d,e;3\n")
-    2.times { filter.add_lines(io, format: :csv, header: false, key: 1) { |line| break if line == "b;2" } }
-    expect(filter.select_included(%w[a b c c,d,e])).to eq %w[a b c,d,e]
+  it "leaves a table with no header just after its row, and goes on with the delimiter that it found" do
+    io = file_of("a;1\nb;2\nsep=,\nc,d,e;3\n")
+    reading = { format: :csv, header: false, key: 1 }
+    expect([take(io, 2, **reading), io.pos, take(io, 9, **reading)]).to eq [%w[a;1 b;2], 8, ["sep=,", "c,d,e;3"]]
+    expect(filter).to include "c,d,e"
   end
 
-  it "takes the next file of ARGF for a new one, after a break at the last line of the first" do
-    %W[a\nb a\nb\n].each do |first|
-      io = ARGF.class.new(file_with(first, "first"), file_with(Zlib.gzip("c\n"), "second"))
-      filter.clear
-      expect([take(io, 2), take(io, 9)]).to eq [%w[a b], %w[c]]
+  {
+    ["a\nb", "c\n", Zlib.gzip("d\n")] => {}, %W[a\rb\rc d\n] => {},
+    %W[a\nb\n c\n d\n] => { format: :csv, header: false }, %W[id\na\nb\n id\nc\n id\nd\n] => { format: :csv }
+  }.each do |files, reading|
+    it "goes on through the files #{files} of ARGF" do
+      io = ARGF.class.new(*files.each_with_index.map { |bytes, index| file_with(bytes, index.to_s) })
+      expect(Array.new(4) { take(io, 1, **reading) }.flatten).to eq %w[a b c d]
+    end
+  end
+
+  { "\uFEFFid;v\n1;a\n" => { key: "id" }, "\uFEFFa;1\r\n" => { header: false, delimiter: ";" } }.each do |text, reading|
+    it "keeps the mark of #{text.inspect} through a Timeout and a failed write" do
+      reader, writer = IO.pipe
+      into = StringIO.new
+      writer << text.lines.first
+      failing = StringIO.new.tap(&:close)
+      expect { Timeout.timeout(0.02) { filter.add_lines(reader, format: :csv, into: failing, **reading) } }
+        .to raise_error(/execution expired|not opened/)
+      (writer << text.lines.drop(1).join).close
+      filter.add_lines(reader, format: :csv, into:, **reading)
+      expect(into.string.b).to eq text.b
     end
   end
 

@@ -83,15 +83,15 @@ class BloomFilter
     # Leaves +state+ with the IO for the next reader. With a pipeline, one byte goes back, so that the
     # IO is not at its end while there are lines to come.
     def suspend(reading, state)
-      unread_byte = @last_byte if @last_byte && state.is_a?(Native::Pipeline) && give_back(@last_byte.dup)
-      @io.instance_variable_set(LEFT_OVER, [state, reading, position, unread_byte]) unless @io.frozen?
+      unread_byte = @last_byte if @last_byte && state.is_a?(Native::Pipeline) && last_file? && give_back(@last_byte.dup)
+      @io.instance_variable_set(LEFT_OVER, [state, reading, position, unread_byte, @between_files]) unless @io.frozen?
     end
 
     # The state that was left with the IO, unless that has moved since.
     def resume(reading)
       return unless @io.instance_variable_defined?(LEFT_OVER)
 
-      state, its_reading, its_position, unread_byte = @io.instance_variable_get(LEFT_OVER)
+      state, its_reading, its_position, unread_byte, between_files = @io.instance_variable_get(LEFT_OVER)
       if its_position == position && its_reading != reading && state.is_a?(Native::Pipeline)
         raise ArgumentError, "an earlier call has read ahead in this IO; go on with the same keywords, or rewind it"
       end
@@ -99,6 +99,7 @@ class BloomFilter
       @io.remove_instance_variable(LEFT_OVER)
       return unless [its_reading, its_position] == [reading, position]
 
+      @between_files = between_files
       @io.read(1) if (@last_byte = unread_byte)
       state
     end

@@ -63,10 +63,11 @@ class BloomFilter
     private
 
     def give_back
-      rest = pipeline.unread
+      # Only the pipeline knows that a file of ARGF has ended.
+      rest = pipeline.unread if @input.last_file?
       return @input.suspend(@reading, pipeline) unless rest && @input.give_back(rest)
 
-      @input.suspend(@reading, (pipeline.checkpoint if @input.last_file?))
+      @input.suspend(@reading, pipeline.checkpoint)
       pipeline.close
     end
 

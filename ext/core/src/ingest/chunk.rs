@@ -150,11 +150,12 @@ impl Chunk {
         keyed.nth(last_skipped).unwrap_or_default()
     }
 
-    /// The text from `resume_at` on, unless some records in it are consumed.
+    /// The text from `resume_at` on, unless some records in it are consumed or a preamble is due.
     pub(super) fn unread(&self) -> Option<&[u8]> {
         let first = self.resume_at();
         let is_whole = !self.consumed_early.iter().skip(first).any(|&it| it);
-        is_whole.then(|| &self.text[self.start_of(first).min(self.len)..self.len])
+        (is_whole && !self.has_preamble)
+            .then(|| &self.text[self.start_of(first).min(self.len)..self.len])
     }
 
     pub(super) fn lines_before(&self, record: usize) -> u64 {

@@ -53,12 +53,14 @@ pub enum Step {
     FileEnded,
 }
 
-/// What a new reader needs to go on within a file of plain text.
-#[derive(Clone, Copy)]
+/// What a new reader needs to go on within a file of plain text: all that its start has shown.
+#[derive(Clone)]
 pub struct Checkpoint {
-    pub lines_used: u64,
-    /// Known once the first line has been seen.
-    pub terminator: Option<u8>,
+    pub(super) lines_used: u64,
+    line_end: Option<LineEnd>,
+    has_mark: bool,
+    extractor: Option<Arc<KeyExtractor>>,
+    first: Option<Arc<KeyExtractor>>,
 }
 
 pub struct Splitter {
@@ -126,10 +128,8 @@ impl Splitter {
     pub fn unread(&self) -> Option<Vec<&[u8]>> {
         let (first, second) = self.backlog.as_slices();
         let own = [&self.text[..self.len], first, second];
-        let needs_first_rows = self.extractor.as_ref().is_some_and(|it| {
-            it.has_header() || (it.dialect().is_some() && self.reading.delimiter.is_none())
-        });
-        let stands_alone = !needs_first_rows && !self.is_discarding;
+        let stands_alone = self.extractor.as_ref().is_none_or(|it| !it.has_header());
+        let stands_alone = stands_alone && !self.is_discarding;
         stands_alone.then_some([&own[..], &self.source.unread()?].concat())
     }
 
@@ -137,18 +137,19 @@ impl Splitter {
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
             lines_used: self.lines_split,
-            terminator: self.line_end.map(|it| it.terminator),
+            line_end: self.line_end,
+            has_mark: self.has_mark,
+            extractor: self.extractor.clone(),
+            first: self.first.clone(),
         }
     }
 
     /// What follows is not a file's start, so no mark or signature is sought in it.
     pub fn resume_at(&mut self, checkpoint: Checkpoint) {
         self.lines_split = checkpoint.lines_used;
-        if let Some(terminator) = checkpoint.terminator {
-            self.line_end = Some(LineEnd {
-                terminator,
-                ..self.line_end()
-            });
+        (self.line_end, self.has_mark) = (checkpoint.line_end, checkpoint.has_mark);
+        (self.extractor, self.first) = (checkpoint.extractor, checkpoint.first);
+        if self.line_end.is_some() {
             self.source.take_as_plain();
         }
     }

@@ -18,8 +18,7 @@ use magnus::{
 };
 use sbloomfilter_core::hash::KeyRules;
 use sbloomfilter_core::ingest::{
-    self, Cause, Checkpoint, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step,
-    TextEncoding, Warning,
+    self, Cause, Column, Fault, Format, Keying, Outcome, Reading, Sink, Step, TextEncoding, Warning,
 };
 use sbloomfilter_core::{self as core, Error as Core};
 
@@ -35,6 +34,9 @@ const FORKED: Core = Core::Unsupported("a forked process cannot go on reading it
 
 #[magnus::wrap(class = "BloomFilter::Native::Pipeline", free_immediately)]
 pub struct Pipeline(PerProcess<State>);
+
+#[magnus::wrap(class = "BloomFilter::Native::Checkpoint", free_immediately)]
+struct Checkpoint(ingest::Checkpoint);
 
 struct State {
     lines: ingest::Pipeline,
@@ -191,16 +193,12 @@ impl Pipeline {
         bytes.map(|it| append(text, &it).map(|()| text)).transpose()
     }
 
-    fn checkpoint(&self) -> Result<(u64, Option<u8>)> {
-        let checkpoint = self.lock()?.lines.checkpoint();
-        Ok((checkpoint.lines_used, checkpoint.terminator))
+    fn checkpoint(&self) -> Result<Checkpoint> {
+        Ok(Checkpoint(self.lock()?.lines.checkpoint()))
     }
 
-    fn resume_at(&self, (lines_used, terminator): (u64, Option<u8>)) -> Result<()> {
-        self.lock()?.lines.resume_at(Checkpoint {
-            lines_used,
-            terminator,
-        });
+    fn resume_at(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.lock()?.lines.resume_at(checkpoint.0.clone());
         Ok(())
     }
 
@@ -260,6 +258,7 @@ impl Pipeline {
 }
 
 pub fn define(ruby: &Ruby, native: RModule) -> std::result::Result<(), Error> {
+    super::define_class::<Checkpoint>(ruby, native, "Checkpoint")?;
     let class = super::define_class::<Pipeline>(ruby, native, "Pipeline")?;
     class.const_set("CHUNK", ingest::CHUNK)?;
     class.define_singleton_method("new", function!(Pipeline::new, 3))?;
