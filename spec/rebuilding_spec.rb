@@ -14,6 +14,14 @@ RSpec.describe "Filling a filter" do
     kill ? Process.kill(:KILL, child.pid) && Process.wait(child.pid) : opener.write(".") && child.call
   end
 
+  # Returns once the child runs, as it has its parent's locks until then. It lives until +gate+ has a byte.
+  def start_child(gate)
+    IO.pipe do |started, starter|
+      fork { starter.write(".") && gate.read(1) && exit!(0) }
+      started.read(1)
+    end
+  end
+
   describe "#rebuild in a file" do
     let!(:filter) { open_filter << "old" }
     let(:rebuild) { ->(fill) { open_filter.rebuild(capacity: 2000, &fill) } }
@@ -41,7 +49,7 @@ RSpec.describe "Filling a filter" do
 
     it "can start again at once, even if a child of the dead process lives on" do
       IO.pipe do |gate, opener|
-        forking = ->(fill) { rebuild.call(->(fresh) { fork { gate.read(1) && exit!(0) } && fill.call(fresh) }) }
+        forking = ->(fill) { rebuild.call(->(fresh) { start_child(gate) && fill.call(fresh) }) }
         while_filling(forking, kill: true) { filter << "meanwhile" }
         expect(filter.rebuild { filter << "later" }.select_included(probes)).to eq %w[later]
       ensure
