@@ -98,10 +98,13 @@ Syscalls.operation("on_full=", from: in_use, kinds: [BloomFilter, BloomFilter::E
   flush
 end
 
-Syscalls.operation("clear of one table", from: in_use) do
-  clear
-  add
-  flush
+# An expiring filter's first add after a clear starts a period.
+{ "one table" => Syscalls::KINDS - expiring, "an expiring filter" => expiring }.each do |subject, kinds|
+  Syscalls.operation("clear of #{subject}", from: in_use, kinds:, migrates: kinds == expiring) do
+    clear
+    add
+    flush
+  end
 end
 
 Syscalls.operation("clear of layers", from: grown, kinds: growing, migrates: true) do
