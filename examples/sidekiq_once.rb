@@ -7,7 +7,7 @@
 #
 # WINDOW gives the seconds for which a job is remembered, and LEASE those for which one may run.
 
-require "digest"
+require "digest/sha2"
 require "sbloomfilter"
 require "securerandom"
 require "sidekiq"
