@@ -44,7 +44,7 @@ RSpec.describe "The Sidekiq example", :slow, unless: ENV.key?("SECOND_RUBY") do
   end
 
   describe "with a short window" do
-    let(:window) { 4 }
+    let(:window) { 6 }
 
     it "runs each job once in each of several windows, in two processes" do
       users = keys(200, "user")

@@ -3,11 +3,14 @@
 # The Sidekiq example, with jobs whose first run goes wrong. With arguments, it enqueues one of them.
 
 require "active_job"
+require "sidekiq/scheduled"
 require_relative "../../examples/sidekiq_once"
 
 ActiveJob::Base.queue_adapter = :sidekiq
 ActiveJob::Base.logger = Logger.new(nil)
 Sidekiq.options[:poll_interval_average] = 0.1
+# The first poll would come after up to five seconds, and a job's copy could then outlast a short window.
+Sidekiq::Scheduled::Poller.prepend(Module.new { def initial_wait = nil })
 
 module FirstRunGoesWrong
   def perform(how)
